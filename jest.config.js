@@ -1,8 +1,15 @@
+// scripts/run.js names one of the long suites, which `npm test` leaves out and which run one file at a time.
+const longSuite = process.env.METALFLOW_TEST_SUITE;
+
 export default {
-  testMatch: ['<rootDir>/test/**/*.test.ts'],
+  testMatch: [longSuite ? `<rootDir>/test/${longSuite}/**/*.test.ts` : '<rootDir>/test/**/*.test.ts'],
+  testPathIgnorePatterns: longSuite ? [] : ['<rootDir>/test/(cluster|faults)/'],
+  maxWorkers: longSuite ? 1 : 2,
+  testTimeout: 180_000,
+  reporters: ['default', '<rootDir>/scripts/run/closing-line.js'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023', parser: { syntax: 'typescript' } } }] },
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   modulePathIgnorePatterns: ['<rootDir>/dist'],
-  testTimeout: 180_000,
+  watchman: false,
 };

@@ -7,7 +7,7 @@ import { cacheFolder, installOnce } from './cache.js';
 import type { InstallOptions } from './conda.js';
 import type { Release } from './releases.js';
 
-const SHA512_HEX_LENGTH = 128;
+const SHA256_HEX_LENGTH = 64;
 
 async function get(url: string): Promise<Response> {
   const response = await fetch(url).catch((error: Error) => {
@@ -17,19 +17,14 @@ async function get(url: string): Promise<Response> {
   return response;
 }
 
-async function expectedChecksum({ checksum, url }: Release): Promise<string> {
-  if ('pinned' in checksum) return checksum.pinned;
-  for (const line of (await (await get(checksum.url)).text()).split('\n')) {
-    const [digest = '', file = basename(url)] = line.trim().split(/\s+\*?/);
-    if (/^[0-9a-f]{64}$/.test(digest) && file === basename(url)) return digest;
-  }
-  throw new Error(`${checksum.url} lists no checksum for ${basename(url)}.`);
+async function expectedChecksum({ checksum }: Release): Promise<string> {
+  return 'pinned' in checksum ? checksum.pinned : (await (await get(checksum.url)).text()).slice(0, SHA256_HEX_LENGTH);
 }
 
 async function downloadVerified(release: Release, file: string): Promise<void> {
   const expected = await expectedChecksum(release);
   await pipeline((await get(release.url)).body ?? [], createWriteStream(file));
-  const hash = createHash(expected.length === SHA512_HEX_LENGTH ? 'sha512' : 'sha256');
+  const hash = createHash(expected.length > SHA256_HEX_LENGTH ? 'sha512' : 'sha256');
   await pipeline(createReadStream(file), hash);
   const actual = hash.digest('hex');
   if (actual !== expected) {

@@ -25,22 +25,29 @@ export interface FindOptions extends InstallOptions {
   releaseOf?: (program: string) => Release | undefined;
 }
 
+function cachedProgram(program: Program, options: FindOptions): string | undefined {
+  const release = (options.releaseOf ?? releaseOf)(program);
+  const fromConda = join(condaPrefix(CONDA_PACKAGES[program], options.env), 'bin', program);
+  return [fromConda, ...(release ? [releasePath(release, options.env)] : [])].find((path) => existsSync(path));
+}
+
+/** A program that is in the cache or on PATH already. Fetches nothing. */
+export function installedProgram(program: Program): string | undefined {
+  return cachedProgram(program, {}) ?? findOnPath(program);
+}
+
 /** The path of a program: from PATH, else the cache, else conda-forge, else its makers' release. */
 export async function findProgram(program: Program, options: FindOptions = {}): Promise<string> {
-  const { env, preferPinned } = options;
-  const onPath = findOnPath(program, env);
-  if (onPath && !preferPinned) return onPath;
+  const onPath = findOnPath(program, options.env);
+  if (onPath && !options.preferPinned) return onPath;
+  const cached = cachedProgram(program, options);
+  if (cached) return cached;
 
-  const spec = CONDA_PACKAGES[program];
   const release = (options.releaseOf ?? releaseOf)(program);
-  const cached = [join(condaPrefix(spec, env), 'bin', program), ...(release ? [releasePath(release, env)] : [])];
-  const installed = cached.find((path) => existsSync(path));
-  if (installed) return installed;
-
   const failures: string[] = [];
   const note = (error: Error): undefined => void failures.push(error.message.trim());
   const path =
-    (await condaProgram(spec, program, options).catch(note)) ??
+    (await condaProgram(CONDA_PACKAGES[program], program, options).catch(note)) ??
     onPath ??
     (release && (await downloadRelease(release, options).catch(note)));
   if (path) return path;

@@ -3,7 +3,7 @@ export interface Release {
   /** Names the download in the cache. */
   name: string;
   url: string;
-  /** A pinned SHA-256 or SHA-512 in hex, or else the address of the makers' SHA-256 list. */
+  /** A pinned SHA-256 or SHA-512 in hex, or else the address of the makers' own SHA-256 file. */
   checksum: { pinned: string } | { url: string };
   /** The program's path inside a .tar.gz. Without it, the download is the program. */
   member?: string;
@@ -24,6 +24,13 @@ const ENVTEST_SHA512: Record<string, string> = {
     'bf13d2456183e66d084e28e1c9eed6a408fb77a06d8d1fd0461a7d9bc0c90b63d29ea67870b28f80d1f992acb026007d6f43987753c859c81d6a78bc1ca2c903',
 };
 
+const TEMPORAL_SHA256: Record<string, string> = {
+  'darwin-amd64': 'a289156e464bdbb667a125b5e94abeab98a74814771ea4828731970cab4e907c',
+  'darwin-arm64': '88a59ea7b1a51309a873e2a914360865123d5b36528d55f8d7c34c6d79007fda',
+  'linux-amd64': '8b5de72e622f4ae062d0d5d948ca398de6212d63b2f25766a1cb810a3dc2d0ed',
+  'linux-arm64': 'f78d8cf0353b4e04c9024f11e66eaba372f07efe9956de0f41cf03bd31c302f3',
+};
+
 /** The makers' release of a program for this platform, if they publish one. */
 export function releaseOf(
   program: string,
@@ -31,7 +38,7 @@ export function releaseOf(
   cpu: string = process.arch,
 ): Release | undefined {
   const arch = cpu === 'x64' ? 'amd64' : cpu;
-  const pinned = ENVTEST_SHA512[`${os}-${arch}`];
+  const pinned = (program === 'temporal' ? TEMPORAL_SHA256 : ENVTEST_SHA512)[`${os}-${arch}`];
   if (!pinned) return undefined;
 
   if (['etcd', 'kube-apiserver', 'kubectl'].includes(program)) {
@@ -46,7 +53,7 @@ export function releaseOf(
   if (program === 'temporal') {
     const name = `temporal_cli_${TEMPORAL}_${os}_${arch}`;
     const folder = `https://github.com/temporalio/cli/releases/download/v${TEMPORAL}`;
-    return { name, url: `${folder}/${name}.tar.gz`, checksum: { url: `${folder}/checksums.txt` }, member: program };
+    return { name, url: `${folder}/${name}.tar.gz`, checksum: { pinned }, member: program };
   }
   return undefined;
 }

@@ -6,7 +6,10 @@ import tseslint from 'typescript-eslint';
 const SOURCE = ['domain', 'workflows', 'activities', 'worker', 'client', 'lab'].map((folder) => `${folder}/**/*.ts`);
 
 const topLevel = (...folders) => `^(\\.\\./)+(${folders.join('|')})/`;
-const notTheLab = { regex: topLevel('test', 'bench', 'lab/(?!stack/)[^/]+'), message: 'The product never imports tests or test hosts.' };
+const notTheLab = {
+  regex: topLevel('test', 'bench', 'lab/(?!stack/)[^/]+'),
+  message: 'The product never imports tests or test hosts.',
+};
 const oneWay = (...folders) => ({
   regex: topLevel(...folders),
   message: 'Imports point one way: worker and client, then workflows and activities, then domain.',

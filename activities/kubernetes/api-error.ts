@@ -1,0 +1,52 @@
+import { Problem, type Remedy } from '../../domain/resource/problem.js';
+
+function classify(code: number): { remedy: Remedy; reason: string } {
+  if (code === 401 || code === 403) return { remedy: 'retry', reason: 'KubernetesDenied' };
+  if (code === 400 || code === 413 || code === 422) return { remedy: 'stall', reason: 'KubernetesRefused' };
+  if (code === 404 || code === 409) return { remedy: 'retry', reason: 'KubernetesConflict' };
+  return { remedy: 'retry', reason: 'KubernetesUnavailable' };
+}
+
+export interface FailureStatus {
+  message?: string;
+  reason?: string;
+  details?: { causes?: { reason?: string; message?: string; field?: string }[] };
+}
+
+/** The API server's refusal. `code` is the HTTP status, or 0 if no answer came. */
+export class KubeApiError extends Problem {
+  constructor(
+    readonly code: number,
+    message: string,
+    readonly status: FailureStatus = {},
+  ) {
+    super({ ...classify(code), message });
+  }
+}
+
+export function hasCode(error: unknown, ...codes: number[]): error is KubeApiError {
+  return error instanceof KubeApiError && codes.includes(error.code);
+}
+
+export async function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (hasCode(error, 404)) return undefined;
+    throw error;
+  }
+}
+
+const CONFLICT_ATTEMPTS = 12;
+
+/** Runs a read followed by a conditional write again for as long as someone else writes in between. */
+export async function redoOnConflict<T>(readThenWrite: () => Promise<T>): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await readThenWrite();
+    } catch (error) {
+      if (!hasCode(error, 409) || attempt === CONFLICT_ATTEMPTS) throw error;
+      await new Promise((resolve) => setTimeout(resolve, Math.random() * 20 * attempt));
+    }
+  }
+}

@@ -1,0 +1,75 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { KubeConfig, type User } from '@kubernetes/client-node';
+import { parse } from 'yaml';
+
+export interface KubeconfigOptions {
+  /** One file. The default is `KUBECONFIG`, then `~/.kube/config`, then the pod's service account. */
+  kubeconfig?: string;
+  context?: string;
+}
+
+export function loadKubeconfig({ kubeconfig, context }: KubeconfigOptions = {}): KubeConfig {
+  const named = kubeconfig ? [kubeconfig] : (process.env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
+  const files = (named.length ? named : [join(homedir(), '.kube', 'config')]).filter((file) => existsSync(file));
+  const config = new KubeConfig();
+  if (files.length) mergeFiles(config, files);
+  else if (named.length) throw new Error(`The kubeconfig ${named.join(delimiter)} does not exist.`);
+  else if (process.env.KUBERNETES_SERVICE_HOST) config.loadFromCluster();
+  else
+    throw new Error('Found no kubeconfig. Set KUBECONFIG, or run `metalflow up` for a management stack of your own.');
+
+  if (context) config.setCurrentContext(context);
+  if (!config.getCurrentCluster()) {
+    const known = config.getContexts().map(({ name }) => name);
+    throw new Error(
+      `The kubeconfig has no context "${config.getCurrentContext() ?? ''}". Pass --context with one of: ${known.join(', ')}.`,
+    );
+  }
+  return config;
+}
+
+/** As in kubectl, the first file to define a name wins. The library would refuse the repeat. */
+function mergeFiles(config: KubeConfig, files: string[]): void {
+  const parts = files.map(readFile);
+  config.loadFromOptions({
+    clusters: parts.flatMap((part) => part.getClusters()),
+    users: parts.flatMap((part) => part.getUsers()),
+    contexts: parts.flatMap((part) => part.getContexts()),
+    currentContext: parts.map((part) => part.getCurrentContext()).find(Boolean),
+  });
+}
+
+function readFile(file: string): KubeConfig {
+  const part = new KubeConfig();
+  try {
+    part.loadFromFile(file);
+  } catch {
+    // The parser's own message quotes the lines around the fault, which may hold a credential.
+    throw new Error(`${file} is not a valid kubeconfig. \`kubectl config view\` shows what is wrong with it.`);
+  }
+  part.users = part.getUsers().map((user) => withTokenFile(user, file));
+  return part;
+}
+
+/** The library ignores kubectl's `tokenFile`, but its provider for pods reads a token file again as it rotates. */
+function withTokenFile(user: User, file: string): User {
+  const { users } = parse(readFileSync(file, 'utf8'), { uniqueKeys: false }) as {
+    users: { name: string; user?: { tokenFile?: string } }[];
+  };
+  const tokenFile = users.find(({ name }) => name === user.name)?.user?.tokenFile;
+  if (!tokenFile) return user;
+  const authProvider = { name: 'tokenFile', config: { tokenFile: resolve(dirname(file), tokenFile) } };
+  return { ...user, token: undefined, authProvider };
+}
+
+export function parseKubeconfig(text: string): KubeConfig {
+  const config = new KubeConfig();
+  config.loadFromString(text);
+  return config;
+}
+
+export function namespaceOf(config: KubeConfig): string {
+  return config.getContextObject(config.getCurrentContext())?.namespace ?? 'default';
+}

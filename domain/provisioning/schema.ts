@@ -1,0 +1,140 @@
+import { z } from 'zod';
+import { kubeadmSpec, kubeadmStatus } from '../kubeadm/schema.js';
+import { hostAddress, subnet } from '../network/address.js';
+import { MAC_PATTERN, parseHostMac } from '../network/mac.js';
+import { BPA_API_VERSION } from '../resource/api-group.js';
+import { namespaced } from '../resource/builtin.js';
+import { duration, labelMap, objectName } from '../resource/fields.js';
+import { isLabelKey, LABEL_VALUE } from '../resource/names.js';
+import { NOT_YET_OBSERVED, statusFields } from '../resource/status-schema.js';
+import type { Resource } from '../resource/status.js';
+import { hostObject } from '../hosts/host-record.js';
+import { sshSettings } from './ssh-settings.js';
+
+export const MAX_NODES = 2000;
+
+// Upstream's Go types write an empty string for a field that is not set.
+const macAddress = z
+  .string()
+  .max(64)
+  .meta({ crd: { pattern: `^$|${MAC_PATTERN.source}` } })
+  .refine(
+    (text) => text === '' || parseHostMac(text),
+    'must be a MAC of twelve hexadecimal digits, not all zero, such as "52:54:00:aa:00:01"',
+  )
+  .transform(parseHostMac);
+
+const taint = z.strictObject({
+  key: z.string().max(317).refine(isLabelKey, 'must be a key such as "dedicated" or "example.com/gpu"'),
+  value: z.string().max(63).regex(LABEL_VALUE, 'may hold only letters, digits, "-", "_" and "."').optional(),
+  effect: z.enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute']),
+});
+
+const nodeFields = z.strictObject({
+  'mac-address': macAddress.optional().describe("The MAC of one of the host's NICs."),
+  address: hostAddress.optional().describe('An IP address or DNS name to connect to.'),
+  selector: labelMap.optional().describe('Takes any free BareMetalHost with these labels.'),
+  machine: objectName.optional().describe('A Machine in this namespace.'),
+  cpu: z.int().min(0).optional().describe('With a selector, the least number of CPUs.'),
+  memory: z
+    .union([z.string(), z.int()], 'must be a quantity, such as 64Gi')
+    .meta({ crdOnly: { 'x-kubernetes-int-or-string': true } })
+    .optional()
+    .describe('With a selector, the least memory, such as 64Gi.'),
+  sriov: z.boolean().optional().describe('Has no effect.'),
+  qat: z.boolean().optional().describe('Has no effect.'),
+  labels: labelMap.optional().describe('Labels of the Kubernetes Node. Needs kubeadm.'),
+  taints: z.array(taint).max(100).optional().describe('Taints of the Kubernetes Node. Needs kubeadm.'),
+});
+
+const NODE_NAME = /^[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?$/;
+const NODE_NAME_RULE =
+  'must be a node name: at most 63 letters, digits, "-", "_" and ".", with a letter or digit at each end';
+
+export const nodeName = z.string().regex(NODE_NAME, NODE_NAME_RULE);
+export const nodeSettings = nodeFields.nullable();
+
+const nodeList = z
+  .array(z.record(nodeName, nodeSettings))
+  .max(MAX_NODES, `a cluster may have at most ${MAX_NODES} nodes`);
+
+const plugin = z
+  .string()
+  .max(63)
+  .regex(/^[A-Za-z0-9][-A-Za-z0-9_.]*$/, 'must be a plugin name: letters, digits, "-", "_" and "."');
+
+export const provisioningSpec = z.strictObject({
+  masters: nodeList.min(1, 'needs at least one master').describe('The control-plane nodes, each as name: settings.'),
+  workers: nodeList.default([]).describe('The worker nodes. With none, every master is a worker.'),
+  PodSubnet: z
+    .string()
+    .max(49)
+    .meta({ crd: { pattern: '^$|^[0-9A-Fa-f:.]+/[0-9]{1,3}$' } })
+    .transform((text) => text || undefined)
+    .pipe(subnet.optional())
+    .optional(),
+  KUDPlugins: z.array(plugin).max(100).default([]),
+  ssh: sshSettings,
+  kud: z
+    .strictObject({
+      timeout: duration.prefault('3h').describe('How long the Job may run. The default is 3h.'),
+      verifyHosts: z.boolean().default(false).describe("Checks each host's identity over SSH before the Job starts."),
+    })
+    .prefault({}),
+  kubeadm: kubeadmSpec.optional().describe('Installs Kubernetes over SSH, in place of the KUD Job.'),
+  suspend: z.boolean().default(false).describe('Finishes the current step and starts no other.'),
+  deletionPolicy: z
+    .enum(['Retain', 'Reset'])
+    .default('Retain')
+    .describe('Reset wipes Kubernetes from the hosts. Needs kubeadm.'),
+});
+
+const nodeStatus = z.object({
+  name: z.string(),
+  roles: z.array(z.enum(['master', 'worker'])),
+  state: z.enum(['Waiting', 'Claimed', 'Installing', 'Ready', 'Reimaged', 'Unavailable', 'Leaving']),
+  message: z.string().optional(),
+  mac: z.string().optional(),
+  address: z.string().optional(),
+  addressSource: z.enum(['spec', 'networkData', 'lease', 'inspection', 'pod', 'machine']).optional(),
+  host: hostObject.optional(),
+  record: z.string().optional().describe('The HostRecord that holds the claim.'),
+  image: z.string().optional().describe('Which installation of its OS the host has.'),
+  locator: z.string().optional().describe('How the spec named this host when it was claimed.'),
+  firstRecord: z.string().optional().describe('The HostRecord at the time of the claim, if it was another.'),
+});
+
+const installStatus = z.object({
+  phase: z.enum(['Pending', 'Running', 'Succeeded', 'Failed']),
+  digest: z.string().describe('A hash of what this run installs.'),
+  attempt: z.string().describe('A hash that also covers how it was run.'),
+  generation: z.int().describe('The generation that this run was made for.'),
+  job: z.object({ namespace: z.string(), name: z.string(), uid: z.string() }).optional(),
+  reason: z.string().optional(),
+  message: z.string().optional(),
+});
+
+export const provisioningStatus = z
+  .object({
+    ...statusFields,
+    cluster: z.string().optional(),
+    installer: z.enum(['kud', 'kubeadm']).optional().describe('Set, and fixed, once hosts are claimed.'),
+    nodeCount: z.int().optional(),
+    nodes: z.array(nodeStatus).optional(),
+    requests: z.record(z.string(), z.string()).optional().describe('The last value of each request that was taken up.'),
+    kud: installStatus.optional().describe('The latest run of the KUD installer.'),
+    kubeadm: kubeadmStatus.optional(),
+  })
+  .meta(NOT_YET_OBSERVED);
+
+export type ProvisioningSpec = z.output<typeof provisioningSpec>;
+export type NodeFields = z.output<typeof nodeFields>;
+export type Taint = z.output<typeof taint>;
+export type NodeStatus = z.output<typeof nodeStatus>;
+export type Role = NodeStatus['roles'][number];
+export type AddressSource = NonNullable<NodeStatus['addressSource']>;
+export type KudRun = z.output<typeof installStatus>;
+export type ProvisioningStatus = z.output<typeof provisioningStatus>;
+export type Provisioning = Resource<ProvisioningStatus>;
+
+export const PROVISIONINGS = namespaced<Provisioning>(BPA_API_VERSION, 'Provisioning', 'provisionings');

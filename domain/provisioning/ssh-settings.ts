@@ -1,0 +1,27 @@
+import { z } from 'zod';
+import { hostAddress } from '../network/address.js';
+import { objectName } from '../resource/fields.js';
+
+const user = z
+  .string()
+  .max(64)
+  .regex(/^[A-Za-z0-9_][-A-Za-z0-9_.@]*$/, 'must be a login name: letters, digits, "_", "-", "." and "@"');
+const port = z.int().min(1).max(65535);
+
+const bastion = z.strictObject({
+  address: hostAddress,
+  user: user.optional().describe("The default is the nodes' user."),
+  port: port.default(22),
+  secretName: objectName.optional().describe("The default is the nodes' Secret."),
+});
+
+export const sshSettings = z
+  .strictObject({
+    user: user.default('root').describe('The default is root. Any other user needs sudo with no password.'),
+    port: port.default(22),
+    secretName: objectName.default('ssh-key-secret').describe('The Secret with the private key.'),
+    bastion: bastion.optional().describe('A jump host through which every node is reached.'),
+  })
+  .prefault({});
+
+export type SshSettings = z.output<typeof sshSettings>;

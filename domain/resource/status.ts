@@ -1,0 +1,93 @@
+import type { KubeObject } from './object.js';
+import type { Obstacle } from './problem.js';
+import { clip, printable } from './text.js';
+
+export interface Condition {
+  type: string;
+  status: 'True' | 'False' | 'Unknown';
+  reason: string;
+  message: string;
+  observedGeneration?: number;
+  lastTransitionTime: string;
+}
+
+export interface ResourceStatus {
+  observedGeneration?: number;
+  conditions?: Condition[];
+  workflowId?: string;
+  /** When the controller next wakes this resource, though nothing has changed. */
+  nextCheckAt?: string;
+}
+
+export interface Resource<Status extends ResourceStatus = ResourceStatus> extends KubeObject {
+  spec?: unknown;
+  status?: Status;
+}
+
+/** Where a resource stands, by the kstatus convention. */
+export interface State {
+  phase: 'Ready' | 'Reconciling' | 'Stalled';
+  reason: string;
+  message: string;
+}
+
+const MESSAGE_LIMIT = 8000;
+
+export function ready(reason: string, message: string): State {
+  return { phase: 'Ready', reason, message };
+}
+
+export function reconciling(reason: string, message: string): State {
+  return { phase: 'Reconciling', reason, message };
+}
+
+export function stateFor({ remedy, reason, message }: Obstacle): State {
+  return { phase: remedy === 'stall' ? 'Stalled' : 'Reconciling', reason, message };
+}
+
+export function statusMessage(message: string): string {
+  return clip(printable(message), MESSAGE_LIMIT);
+}
+
+/** Sets one condition, keeping its place in the list and, unless its status flips, its time. */
+export function withCondition(
+  conditions: Condition[],
+  next: Omit<Condition, 'lastTransitionTime'>,
+  now: Date,
+): Condition[] {
+  const previous = conditions.find(({ type }) => type === next.type);
+  const lastTransitionTime =
+    previous?.status === next.status ? previous.lastTransitionTime : now.toISOString().replace(/\.\d+Z$/, 'Z');
+  const condition = { ...next, message: statusMessage(next.message), lastTransitionTime };
+  return previous ? conditions.map((item) => (item === previous ? condition : item)) : [...conditions, condition];
+}
+
+/** `Ready` is always there. `Reconciling` and `Stalled` are there only while they are true. */
+export function withState<S extends ResourceStatus>(status: S, state: State, generation: number, now: Date): S {
+  const { phase, reason, message } = state;
+  const shared = { reason, message, observedGeneration: generation };
+  let conditions = (status.conditions ?? []).filter(
+    ({ type }) => type === phase || !['Reconciling', 'Stalled'].includes(type),
+  );
+  conditions = withCondition(
+    conditions,
+    { type: 'Ready', status: phase === 'Ready' ? 'True' : 'False', ...shared },
+    now,
+  );
+  if (phase !== 'Ready') conditions = withCondition(conditions, { type: phase, status: 'True', ...shared }, now);
+  return { ...status, observedGeneration: generation, conditions };
+}
+
+/** The state of the resource's present spec, or nothing if no worker has looked at that spec yet. */
+export function stateOf({ metadata, status }: Resource): State | undefined {
+  const find = (type: string): Condition | undefined => status?.conditions?.find((item) => item.type === type);
+  const condition = find('Ready');
+  if (!condition || (condition.observedGeneration ?? status?.observedGeneration) !== metadata.generation)
+    return undefined;
+  const unready = find('Stalled')?.status === 'True' ? 'Stalled' : 'Reconciling';
+  return {
+    phase: condition.status === 'True' ? 'Ready' : unready,
+    reason: condition.reason,
+    message: condition.message,
+  };
+}

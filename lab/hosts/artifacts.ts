@@ -1,0 +1,65 @@
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { labScript } from '../sandbox/scripts.js';
+import { cacheFolder } from '../stack/cache.js';
+import { attempt } from './command.js';
+
+// The kernel frees the lock of a build that is killed, and the next build clears its folder.
+const BUILD_ONCE = `
+  folder=$1 script=$2
+  shift 2
+  [ -d "$folder" ] && exit
+  rm -rf --one-file-system "$folder.partial"
+  umask 022
+  mkdir "$folder.partial"
+  bash "$script" "$folder.partial" "$@" >"$folder.log" 2>&1 && mv "$folder.partial" "$folder"`;
+
+export function labCache(): string {
+  return join(cacheFolder(), 'lab');
+}
+
+/** A folder in the cache that a script in build/ fills. Its name changes with anything that it is made from. */
+export class Artifact {
+  readonly path: string;
+  readonly #script: string;
+
+  /** `sources` are the script, then the other files in build/ that it uses. */
+  constructor(name: string, sources: [string, ...string[]], inputs: (Artifact | string)[] = []) {
+    const hash = createHash('sha256').update(process.arch);
+    for (const source of sources) hash.update(readFileSync(labScript(`hosts/build/${source}`)));
+    for (const input of inputs) hash.update(typeof input === 'string' ? input : basename(input.path));
+    this.path = join(labCache(), `${name}-${hash.digest('hex').slice(0, 10)}`);
+    this.#script = labScript(`hosts/build/${sources[0]}`);
+  }
+
+  get isBuilt(): boolean {
+    return existsSync(this.path);
+  }
+
+  async build(args: string[]): Promise<void> {
+    // Only root may look inside: the hosts' root holds set-user-ID programs that get no security updates.
+    mkdirSync(dirname(labCache()), { recursive: true });
+    mkdirSync(labCache(), { recursive: true, mode: 0o700 });
+    const locked = ['flock', `${this.path}.lock`, 'bash', '-c', BUILD_ONCE, 'build', this.path, this.#script];
+    const { code, stderr } = await attempt([...locked, ...args]);
+    if (code === 0) return;
+    const log = `${this.path}.log`;
+    const lastLines = existsSync(log) ? readFileSync(log, 'utf8').trimEnd().split('\n').slice(-10).join('\n') : '';
+    throw new Error(`Could not build ${basename(this.path)}. The end of ${log}:\n${lastLines}${stderr}`);
+  }
+}
+
+/** Small packages for tests to install, shells that are not POSIX, and what a Kubernetes node needs from Debian. */
+export const DEBIAN_PACKAGES = [
+  ...['hello', 'jq', 'htop', 'tmux', 'tree', 'tcsh', 'fish', 'gpg', 'psmisc'],
+  ...['containerd', 'containernetworking-plugins', 'keepalived', 'iptables', 'conntrack', 'ethtool', 'socat', 'kmod'],
+];
+
+export function baseSystem(): Artifact {
+  return new Artifact('base', ['base.sh']);
+}
+
+export function debianPackages(): Artifact {
+  return new Artifact('debian-packages', ['debian-packages.sh', 'apt.sh'], [baseSystem(), ...DEBIAN_PACKAGES]);
+}

@@ -1,0 +1,149 @@
+import { mkdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { currentSandbox, whyNoSandbox } from '../sandbox/index.js';
+import { baseSystem, debianPackages } from './artifacts.js';
+import { run } from './command.js';
+import type { Files } from './files.js';
+import { Host } from './host.js';
+import { writeImage } from './image.js';
+import { Repository } from './repository.js';
+import { Segment, type Link } from './segment.js';
+import { FileServer } from './server.js';
+import { SigningKey } from './signing-key.js';
+
+export interface HostOptions {
+  name?: string;
+  /** Boots systemd, as a Kubernetes node needs. Otherwise only sshd runs, which is quicker. */
+  systemd?: boolean;
+  /** Puts the host on the hidden segment, which only a bastion reaches. */
+  behind?: Host;
+  /** On its disk from the first boot, and again after a wipe. */
+  files?: Files;
+}
+
+export interface RepositoryOptions {
+  expiredKey?: boolean;
+  /** A folder with packages and their index to start from. */
+  contents?: string;
+}
+
+const MOST_LABS = 255;
+
+/** Why no lab can start in this process, or undefined if one can. */
+export function whyNoLab(): string | undefined {
+  if (!currentSandbox()) return whyNoSandbox() ?? 'The lab runs only in its sandbox, which `npm test` makes.';
+  return debianPackages().isBuilt ? undefined : "The lab's hosts have not been built. `npm test` builds them.";
+}
+
+/** Numbers are never used again, so no two hosts of a sandbox share an address or a MAC. */
+function claimLabNumber(sandbox: string): number {
+  for (let number = 1; number <= MOST_LABS; number++) {
+    try {
+      mkdirSync(join(sandbox, 'labs', String(number)));
+      return number;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+    }
+  }
+  throw new Error(`A sandbox has room for ${MOST_LABS} labs.`);
+}
+
+/** A network of hosts, with a server for their packages. Labs in one sandbox share nothing. */
+export class Lab {
+  readonly folder: string;
+  readonly privateKeyFile: string;
+  readonly segment: Segment;
+  readonly hiddenSegment: Segment;
+  readonly server: FileServer;
+  /** In every host's sources, beside Debian's packages. Empty at first. */
+  packages!: Repository;
+  readonly #hosts: Host[] = [];
+  readonly #keys: SigningKey[] = [];
+
+  private constructor(
+    private readonly sandbox: string,
+    private readonly number: number,
+  ) {
+    this.folder = join(sandbox, 'labs', String(number));
+    this.privateKeyFile = join(this.folder, 'id_ed25519');
+    this.segment = new Segment(number, false);
+    this.hiddenSegment = new Segment(number, true);
+    this.server = new FileServer(join(this.folder, 'www'));
+  }
+
+  static async start(): Promise<Lab> {
+    const [sandbox, obstacle] = [currentSandbox(), whyNoLab()];
+    if (!sandbox || obstacle) throw new Error(obstacle);
+    const lab = new Lab(sandbox, claimLabNumber(sandbox));
+    await run(['ssh-keygen', '-q', '-t', 'ed25519', '-N', '', '-C', 'lab', '-f', lab.privateKeyFile]);
+    await writeImage(lab.image, lab.publicKey);
+    for (const segment of [lab.segment, lab.hiddenSegment]) {
+      await segment.create();
+      await lab.server.listen(segment.gateway);
+    }
+    await lab.#serve('debian', undefined, debianPackages().path);
+    lab.packages = await lab.#serve('local');
+    return lab;
+  }
+
+  /** The layer between the cached Debian system and each host's own disk. */
+  get image(): string {
+    return join(this.folder, 'image');
+  }
+
+  get privateKey(): string {
+    return readFileSync(this.privateKeyFile, 'utf8');
+  }
+
+  get publicKey(): string {
+    return readFileSync(`${this.privateKeyFile}.pub`, 'utf8').trim();
+  }
+
+  startHost(options: HostOptions = {}): Promise<Host> {
+    return this.#start([(options.behind ? this.hiddenSegment : this.segment).newLink()], options);
+  }
+
+  startHosts(count: number, options: Omit<HostOptions, 'name'> = {}): Promise<Host[]> {
+    return Promise.all(Array.from({ length: count }, () => this.startHost(options)));
+  }
+
+  /** A host on both segments, which forwards no packets between them. */
+  startBastion(options: Omit<HostOptions, 'behind'> = {}): Promise<Host> {
+    return this.#start([this.segment.newLink(), this.hiddenSegment.newLink()], options);
+  }
+
+  /** A signed repository that is in no host's sources. */
+  async addRepository(path: string, options: RepositoryOptions = {}): Promise<Repository> {
+    const key = await SigningKey.create(join(this.folder, 'keys', path.replace(/\W/g, '')), !!options.expiredKey);
+    this.#keys.push(key);
+    return this.#serve(path, key, options.contents);
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([...this.#hosts.map((host) => host.stop()), ...this.#keys.map((key) => key.stopAgent())]);
+    this.server.close();
+    await Promise.all([this.segment.remove(), this.hiddenSegment.remove()]);
+    await run(['rm', '-rf', '--one-file-system', join(this.folder, 'hosts')]);
+  }
+
+  #serve(path: string, key?: SigningKey, contents?: string): Promise<Repository> {
+    return Repository.create(join(this.server.folder, path), `http://${this.segment.gateway}/${path}/`, key, contents);
+  }
+
+  async #start(links: [Link, ...Link[]], options: HostOptions): Promise<Host> {
+    const index = this.#hosts.length + 1;
+    const { name = `host-${index}`, systemd = false } = options;
+    const { gateway } = links[0].segment;
+    const files = {
+      '/etc/hosts': `127.0.0.1 localhost\n127.0.1.1 ${name}\n${gateway} packages.lab registry.lab\n`,
+      '/etc/apt/sources.list': ['debian', 'local'].map((path) => `deb [trusted=yes] http://${gateway}/${path}/ /\n`).join(''),
+      ...options.files,
+    };
+    const place = { sandbox: this.sandbox, folder: join(this.folder, 'hosts', String(index)) };
+    const layers = [this.image, baseSystem().path];
+    const host = new Host({ id: `${this.number}-${index}`, name, ...place, layers, links, systemd }, files, this.publicKey);
+    this.#hosts.push(host);
+    await host.start();
+    return host;
+  }
+}

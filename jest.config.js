@@ -11,5 +11,7 @@ export default {
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023', parser: { syntax: 'typescript' } } }] },
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   modulePathIgnorePatterns: ['<rootDir>/dist'],
+  // The sandbox has a new temporary folder every time.
+  cacheDirectory: '<rootDir>/.cache/jest',
   watchman: false,
 };

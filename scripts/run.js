@@ -2,19 +2,14 @@
 // Each does all of its own set-up, so that it works on a fresh clone.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { fetchPrograms, LeftOut } from './run/downloads.js';
+import { fetchStack, fetchTestTools, LeftOut } from './run/downloads.js';
+import { mayUseLab } from './run/lab-use.js';
 import { build, installDependencies, root, say } from './run/set-up.js';
 
 const LONG_SUITES = ['cluster', 'faults'];
+const JEST = [process.execPath, '--experimental-vm-modules', '--no-warnings', 'node_modules/jest/bin/jest.js'];
 
-function testRun(task, args) {
-  const isAskedFor = (suite) => task === `test:${suite}` || args.some((arg) => arg.includes(`test/${suite}/`));
-  const suite = LONG_SUITES.find(isAskedFor) ?? '';
-  const jest = ['--experimental-vm-modules', '--no-warnings', 'node_modules/jest/bin/jest.js'];
-  return { args: [...jest, ...args], env: { METALFLOW_TEST_SUITE: suite } };
-}
-
-async function runToEnd([command, ...args], env) {
+async function runToEnd([command, ...args], env = {}) {
   const child = spawn(command, args, { cwd: root, stdio: 'inherit', env: { ...process.env, ...env } });
   // The terminal sends Ctrl-C to the child as well. Stay until it has cleaned up.
   process.on('SIGINT', () => {});
@@ -23,17 +18,33 @@ async function runToEnd([command, ...args], env) {
   return status ?? 1;
 }
 
-async function main(task, args) {
-  installDependencies();
-  build();
-  const leftOut = new LeftOut();
-  await fetchPrograms(task, leftOut);
-  const run = task === 'demo' ? { args: ['dist/lab/demo/main.js', ...args] } : testRun(task, args);
-  return runToEnd([process.execPath, ...run.args], { ...run.env, METALFLOW_LEFT_OUT: leftOut.toString() });
+async function test(task, args, leftOut) {
+  const isAskedFor = (suite) => task === `test:${suite}` || args.some((arg) => arg.includes(`test/${suite}`));
+  const suite = LONG_SUITES.find(isAskedFor) ?? '';
+  await fetchTestTools(leftOut);
+
+  const { runInSandbox, whyNoSandbox } = await import('../dist/lab/sandbox/index.js');
+  const obstacle = whyNoSandbox();
+  if (obstacle) {
+    leftOut.add('the tests on real SSH hosts', obstacle);
+  } else if (mayUseLab(args)) {
+    const { prepareLab } = await import('../dist/lab/hosts/prepare.js');
+    await prepareLab({ kubernetes: true, upgrades: suite === 'cluster', onProgress: say });
+  }
+
+  const env = { METALFLOW_TEST_SUITE: suite, METALFLOW_LEFT_OUT: leftOut.toString() };
+  return obstacle ? runToEnd([...JEST, ...args], env) : runInSandbox([...JEST, ...args], { env, cwd: root });
 }
 
 try {
-  process.exitCode = await main(process.argv[2], process.argv.slice(3));
+  const [task, ...args] = process.argv.slice(2);
+  const leftOut = new LeftOut();
+  installDependencies();
+  build();
+  await fetchStack(leftOut);
+  process.exitCode = await (task === 'demo'
+    ? runToEnd([process.execPath, 'dist/lab/demo/main.js', ...args])
+    : test(task, args, leftOut));
 } catch (error) {
   say(error.message);
   process.exitCode = 1;

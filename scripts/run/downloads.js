@@ -1,7 +1,7 @@
 // Fetches what the tests and the demo run, while there is still a network.
 import { say } from './set-up.js';
 
-const TEST_TOOLS = ['ansible-inventory', 'helm', 'docker-compose', 'actionlint'];
+const OPTIONAL_TOOLS = ['ansible-inventory', 'helm', 'docker-compose', 'actionlint'];
 
 /** What cannot run on this machine, and why. In CI that is an error. */
 export class LeftOut {
@@ -18,15 +18,17 @@ export class LeftOut {
   }
 }
 
-export async function fetchPrograms(task, leftOut) {
-  const { findProgram, stackPrograms } = await import('../../dist/lab/stack/programs.js');
+export async function fetchStack(leftOut) {
+  const { stackPrograms } = await import('../../dist/lab/stack/programs.js');
   const { controllerManager } = await stackPrograms({ onProgress: say });
   if (!controllerManager) leftOut.add('Jobs and garbage collection', 'No kube-controller-manager was found.');
-  if (task === 'demo') return;
+}
 
+export async function fetchTestTools(leftOut) {
+  const { findProgram } = await import('../../dist/lab/stack/programs.js');
   const options = { preferPinned: true, onProgress: say };
   await findProgram('kubectl', options);
-  for (const tool of task === 'test' ? TEST_TOOLS : []) {
+  for (const tool of OPTIONAL_TOOLS) {
     await findProgram(tool, options).catch((error) => leftOut.add(`the checks with ${tool}`, error.message));
   }
 }

@@ -26,7 +26,9 @@ export class Instances {
   async byIds(instanceIds: string[]): Promise<Instance[]> {
     const found: Instance[] = [];
     for (let start = 0; start < instanceIds.length; start += IDS_PER_CALL) {
-      found.push(...(await this.describe({ InstanceIds: JSON.stringify(instanceIds.slice(start, start + IDS_PER_CALL)) })));
+      found.push(
+        ...(await this.describe({ InstanceIds: JSON.stringify(instanceIds.slice(start, start + IDS_PER_CALL)) })),
+      );
     }
     return found;
   }
@@ -67,7 +69,9 @@ export class Instances {
 
   private describe(filter: Query): Promise<Instance[]> {
     const query = { ...filter, MaxResults: 100, AdditionalAttributes: ['NETWORK_PRIMARY_ENI_IP'] };
-    return allByToken('DescribeInstances', (NextToken) => this.ecs('DescribeInstances', { ...query, NextToken }, instancePage));
+    return allByToken('DescribeInstances', (NextToken) =>
+      this.ecs('DescribeInstances', { ...query, NextToken }, instancePage),
+    );
   }
 
   private ecs<T>(action: string, query: Query, reply: z.ZodType<T>): Promise<T> {

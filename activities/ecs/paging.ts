@@ -3,7 +3,10 @@ import { unreadableReply } from './ecs-error.js';
 const MAX_PAGES = 200;
 
 /** Reads every page of a list that hands out tokens. */
-export async function allByToken<T>(action: string, page: (token?: string) => Promise<{ items: T[]; next?: string }>): Promise<T[]> {
+export async function allByToken<T>(
+  action: string,
+  page: (token?: string) => Promise<{ items: T[]; next?: string }>,
+): Promise<T[]> {
   const all: T[] = [];
   let token: string | undefined;
   for (let count = 0; count < MAX_PAGES; count++) {
@@ -16,7 +19,10 @@ export async function allByToken<T>(action: string, page: (token?: string) => Pr
 }
 
 /** Reads every page of a list that is numbered from 1. */
-export async function allByNumber<T>(action: string, page: (number: number) => Promise<{ items: T[]; total: number }>): Promise<T[]> {
+export async function allByNumber<T>(
+  action: string,
+  page: (number: number) => Promise<{ items: T[]; total: number }>,
+): Promise<T[]> {
   const all: T[] = [];
   for (let number = 1; number <= MAX_PAGES; number++) {
     const { items, total } = await page(number);

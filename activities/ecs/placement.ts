@@ -7,10 +7,14 @@ import { tagQuery } from './instances.js';
 import { allByNumber, allByToken } from './paging.js';
 import type { Call } from './transport.js';
 
-const images = z.object({ Images: z.object({ Image: z.array(z.object({ ImageId: z.string(), Status: z.string() })) }) });
+const images = z.object({
+  Images: z.object({ Image: z.array(z.object({ ImageId: z.string(), Status: z.string() })) }),
+});
 const resourceGroupPage = z
   .object({
-    ResourceGroups: z.object({ ResourceGroup: z.array(z.object({ Id: z.string(), Name: z.string(), Status: z.string() })) }),
+    ResourceGroups: z.object({
+      ResourceGroup: z.array(z.object({ Id: z.string(), Name: z.string(), Status: z.string() })),
+    }),
     TotalCount: z.number(),
   })
   .transform((reply) => ({ items: reply.ResourceGroups.ResourceGroup, total: reply.TotalCount }));
@@ -37,7 +41,8 @@ export async function resolvePlacement(call: Call, spec: ProviderSpec): Promise<
   for (const [index, group] of spec.securityGroups.entries()) {
     const id = idOf(group);
     const ids = id ? [id] : await findSecurityGroups(call, spec, group, resourceGroupId);
-    if (ids.length === 0) throw badSpec(`securityGroups[${index}]: nothing in resource group ${resourceGroupId} has ${wanted(group)}`);
+    if (ids.length === 0)
+      throw badSpec(`securityGroups[${index}]: nothing in resource group ${resourceGroupId} has ${wanted(group)}`);
     securityGroupIds.push(...ids);
   }
   return { resourceGroupId, securityGroupIds, vSwitchId: idOf(spec.vSwitch) ?? (await findVSwitch(call, spec)) };
@@ -45,9 +50,12 @@ export async function resolvePlacement(call: Call, spec: ProviderSpec): Promise<
 
 async function checkImage(call: Call, { regionId, imageId }: ProviderSpec): Promise<void> {
   const query = { RegionId: regionId, ImageId: imageId, ShowExpired: true, Status: 'Creating,Waiting,Available' };
-  const image = (await call('ecs', 'DescribeImages', query, images)).Images.Image.find(({ ImageId }) => ImageId === imageId);
+  const image = (await call('ecs', 'DescribeImages', query, images)).Images.Image.find(
+    ({ ImageId }) => ImageId === imageId,
+  );
   if (!image) throw badSpec(`imageId: ${regionId} has no available image ${imageId}`);
-  if (image.Status !== 'Available') throw new EcsError(`The image ${imageId} is still being made`, 'ImageNotReady', 'Busy');
+  if (image.Status !== 'Available')
+    throw new EcsError(`The image ${imageId} is still being made`, 'ImageNotReady', 'Busy');
 }
 
 async function findResourceGroup(call: Call, group: Reference): Promise<string> {
@@ -59,8 +67,18 @@ async function findResourceGroup(call: Call, group: Reference): Promise<string> 
   throw badSpec(`resourceGroup: ${exact.length} resource groups have ${wanted(group)}, and exactly one must`);
 }
 
-async function findSecurityGroups(call: Call, spec: ProviderSpec, group: Reference, resourceGroupId: string): Promise<string[]> {
-  const query = { RegionId: spec.regionId, VpcId: spec.vpcId, ResourceGroupId: resourceGroupId, ...filter(group, 'SecurityGroupName') };
+async function findSecurityGroups(
+  call: Call,
+  spec: ProviderSpec,
+  group: Reference,
+  resourceGroupId: string,
+): Promise<string[]> {
+  const query = {
+    RegionId: spec.regionId,
+    VpcId: spec.vpcId,
+    ResourceGroupId: resourceGroupId,
+    ...filter(group, 'SecurityGroupName'),
+  };
   const found = await allByToken('DescribeSecurityGroups', (NextToken) =>
     call('ecs', 'DescribeSecurityGroups', { ...query, MaxResults: 100, NextToken }, securityGroupPage),
   );
@@ -86,5 +104,7 @@ function filter({ type, name, tags = [] }: Reference, nameParameter: string): Qu
 }
 
 function wanted({ type, name, tags = [] }: Reference): string {
-  return type === 'Name' ? `the name ${name}` : `the tags ${tags.map(({ key, value }) => `${key}=${value}`).join(', ')}`;
+  return type === 'Name'
+    ? `the name ${name}`
+    : `the tags ${tags.map(({ key, value }) => `${key}=${value}`).join(', ')}`;
 }

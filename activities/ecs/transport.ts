@@ -17,7 +17,8 @@ export type Call = <T>(service: Service, action: string, parameters: Query, repl
 /** Signed calls with one access key in one region. Each is sent once: retrying is the workflow's job. */
 export function signedCalls(key: AccessKey, regionId: string, { endpoint, timeoutMs = 30_000 }: EcsOptions): Call {
   return async (service, action, parameters, reply) => {
-    if (!key.accessKeyId || !key.accessKeySecret) throw new EcsError('The access key is empty', 'InvalidCredentials', 'Access');
+    if (!key.accessKeyId || !key.accessKeySecret)
+      throw new EcsError('The access key is empty', 'InvalidCredentials', 'Access');
     // With a static key the SDK has no reason to ask the metadata service. This takes away the means as well.
     process.env.ALIBABA_CLOUD_ECS_METADATA_DISABLED = 'true';
     // Loading takes half a second and 25 MB, which workers without Machines are spared.
@@ -28,7 +29,13 @@ export function signedCalls(key: AccessKey, regionId: string, { endpoint, timeou
     let response: { body?: unknown };
     try {
       const client = new sdk.default(
-        new Config({ ...key, endpoint: host, protocol: protocol.slice(0, -1), readTimeout: timeoutMs, connectTimeout: timeoutMs }),
+        new Config({
+          ...key,
+          endpoint: host,
+          protocol: protocol.slice(0, -1),
+          readTimeout: timeoutMs,
+          connectTimeout: timeoutMs,
+        }),
       );
       response = await client.callApi(
         new Params({

@@ -22,14 +22,18 @@ export function canonicalAddress(text: string): string | undefined {
 }
 
 /** The Machine's `status.addresses`, and whatever ECS gave as an address that is none. */
-export function machineAddresses(instance: Instance, machineName: string): { addresses: MachineAddress[]; unreadable: string[] } {
+export function machineAddresses(
+  instance: Instance,
+  machineName: string,
+): { addresses: MachineAddress[]; unreadable: string[] } {
   const addresses: MachineAddress[] = [];
   const unreadable = new Set<string>();
   const add = (type: string, texts: string[]): void => {
     for (const text of texts.filter(Boolean)) {
       const address = canonicalAddress(text);
       if (address === undefined) unreadable.add(text);
-      else if (!addresses.some((known) => known.type === type && known.address === address)) addresses.push({ type, address });
+      else if (!addresses.some((known) => known.type === type && known.address === address))
+        addresses.push({ type, address });
     }
   };
 

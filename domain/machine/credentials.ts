@@ -8,7 +8,15 @@ export interface AccessKey {
 
 type Parsed = { key: AccessKey } | { problem: string };
 
-const OTHER_TYPES = ['ram_role_arn', 'ecs_ram_role', 'rsa_key_pair', 'sts', 'bearer', 'oidc_role_arn', 'credentials_uri'];
+const OTHER_TYPES = [
+  'ram_role_arn',
+  'ecs_ram_role',
+  'rsa_key_pair',
+  'sts',
+  'bearer',
+  'oidc_role_arn',
+  'credentials_uri',
+];
 const field = z.string().optional().catch(undefined);
 const profiles = z.object({ default: z.object({ type: field, access_key_id: field, access_key_secret: field }) });
 
@@ -24,7 +32,9 @@ export function parseCredentials(data: Record<string, string>): Parsed {
   if (!profile) return { problem: 'has no [default] section under the key credentials' };
   if (profile.type !== 'access_key') {
     const seen = OTHER_TYPES.find((type) => type === profile.type);
-    return { problem: `${seen ? `has type ${seen}, which is not supported` : 'has no known type'}: set type = access_key` };
+    return {
+      problem: `${seen ? `has type ${seen}, which is not supported` : 'has no known type'}: set type = access_key`,
+    };
   }
   return accessKey(['access_key_id', profile.access_key_id], ['access_key_secret', profile.access_key_secret]);
 }

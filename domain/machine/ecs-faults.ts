@@ -25,7 +25,10 @@ const CLASSES: [FaultClass, RegExp][] = [
   ['Access', /^(Forbidden|Forbbiden|NoPermission|InvalidUser\.PassRoleForbidden)/],
   ['Access', /^(InvalidAccountStatus|InsufficientBalance|Account\.Arrearage)/],
   ['NotFound', /^Invalid(InstanceId|ResourceId)\.NotFound$/],
-  ['DeleteBlocked', /^(InvalidOperation\.DeletionProtection|InstanceLockedForSecurity|ChargeTypeViolation|DependencyViolation)/],
+  [
+    'DeleteBlocked',
+    /^(InvalidOperation\.DeletionProtection|InstanceLockedForSecurity|ChargeTypeViolation|DependencyViolation)/,
+  ],
   ['BadSpec', /^Invalid(ImageId|VSwitchId|ResourceGroup|RamRole|SecurityGroupId|RegionId|ZoneId)\.NotFound$/],
   ['BadSpec', /^Invalid(SystemDisk|DataDisk|InstanceType|UserData|HostName|InstanceName|TagKey|TagValue|Parameter)/],
   ['BadSpec', /^(Duplicate\.TagKey|MissingParameter)/],

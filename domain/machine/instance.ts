@@ -21,7 +21,9 @@ const networkInterface = z
   .object({
     Type: z.string().optional(),
     PrimaryIpAddress: z.string().optional(),
-    PrivateIpSets: z.object({ PrivateIpSet: z.array(z.object({ PrivateIpAddress: z.string() })).optional() }).optional(),
+    PrivateIpSets: z
+      .object({ PrivateIpSet: z.array(z.object({ PrivateIpAddress: z.string() })).optional() })
+      .optional(),
     Ipv6Sets: z.object({ Ipv6Set: z.array(z.object({ Ipv6Address: z.string() })).optional() }).optional(),
   })
   .transform((reply) => {
@@ -42,23 +44,23 @@ export const instanceSchema = z
     InstanceType: z.string().default(''),
     Status: z.string().min(1),
     CreationTime: z.string().default(''),
-    Tags: z.object({ Tag: z.array(z.object({ TagKey: z.string(), TagValue: z.string().default('') })).optional() }).optional(),
+    Tags: z
+      .object({ Tag: z.array(z.object({ TagKey: z.string(), TagValue: z.string().default('') })).optional() })
+      .optional(),
     NetworkInterfaces: z.object({ NetworkInterface: z.array(networkInterface).optional() }).optional(),
     VpcAttributes: z.object({ PrivateIpAddress: addressList }).optional(),
     PublicIpAddress: addressList,
     EipAddress: z.object({ IpAddress: z.string().optional() }).optional(),
   })
-  .transform(
-    (reply): Instance => ({
-      instanceId: reply.InstanceId,
-      regionId: reply.RegionId,
-      zoneId: reply.ZoneId,
-      instanceType: reply.InstanceType,
-      state: reply.Status,
-      createdAt: reply.CreationTime,
-      tags: Object.fromEntries((reply.Tags?.Tag ?? []).map((tag) => [tag.TagKey, tag.TagValue])),
-      interfaces: reply.NetworkInterfaces?.NetworkInterface ?? [],
-      vpcAddresses: reply.VpcAttributes?.PrivateIpAddress?.IpAddress ?? [],
-      publicAddresses: [...(reply.PublicIpAddress?.IpAddress ?? []), reply.EipAddress?.IpAddress ?? ''].filter(Boolean),
-    }),
-  );
+  .transform((reply): Instance => ({
+    instanceId: reply.InstanceId,
+    regionId: reply.RegionId,
+    zoneId: reply.ZoneId,
+    instanceType: reply.InstanceType,
+    state: reply.Status,
+    createdAt: reply.CreationTime,
+    tags: Object.fromEntries((reply.Tags?.Tag ?? []).map((tag) => [tag.TagKey, tag.TagValue])),
+    interfaces: reply.NetworkInterfaces?.NetworkInterface ?? [],
+    vpcAddresses: reply.VpcAttributes?.PrivateIpAddress?.IpAddress ?? [],
+    publicAddresses: [...(reply.PublicIpAddress?.IpAddress ?? []), reply.EipAddress?.IpAddress ?? ''].filter(Boolean),
+  }));

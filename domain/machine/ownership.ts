@@ -25,16 +25,22 @@ function maintainedTags(owner: Owner): Tags {
 /** The user's tags and then ours, which they cannot override. The first of a repeated key wins. */
 export function tagsForCreate(owner: Owner, userTags: { key: string; value: string }[]): [string, string][] {
   const ours: Tags = { ...maintainedTags(owner), 'sigs.k8s.io/cloud-provider-alibaba/origin': 'ocp', GISV: 'ocp' };
-  const theirs = firstOfEachKey(userTags).filter(([key]) => !Object.hasOwn(ours, key) && !key.startsWith(CLUSTER_TAG_PREFIX));
+  const theirs = firstOfEachKey(userTags).filter(
+    ([key]) => !Object.hasOwn(ours, key) && !key.startsWith(CLUSTER_TAG_PREFIX),
+  );
   return [...theirs, ...Object.entries(ours)];
 }
 
 export function firstOfEachKey(tags: { key: string; value: string }[]): [string, string][] {
-  return tags.filter(({ key }, index) => tags.findIndex((tag) => tag.key === key) === index).map(({ key, value }) => [key, value]);
+  return tags
+    .filter(({ key }, index) => tags.findIndex((tag) => tag.key === key) === index)
+    .map(({ key, value }) => [key, value]);
 }
 
 export function tagsToRestore(owner: Owner, instance: Instance): Tags {
-  return Object.fromEntries(Object.entries(maintainedTags(owner)).filter(([key, value]) => instance.tags[key] !== value));
+  return Object.fromEntries(
+    Object.entries(maintainedTags(owner)).filter(([key, value]) => instance.tags[key] !== value),
+  );
 }
 
 /**
@@ -55,5 +61,7 @@ export function owns(owner: Owner, instance: Instance, acquaintance: Acquaintanc
 export function rankInstances(instances: Instance[]): Instance[] {
   const running = (instance: Instance): number => Number(instance.state === 'Running');
   const created = (instance: Instance): number => Date.parse(instance.createdAt) || 0;
-  return instances.toSorted((a, b) => running(b) - running(a) || created(b) - created(a) || (a.instanceId < b.instanceId ? -1 : 1));
+  return instances.toSorted(
+    (a, b) => running(b) - running(a) || created(b) - created(a) || (a.instanceId < b.instanceId ? -1 : 1),
+  );
 }

@@ -8,11 +8,16 @@ const text = z.string({ error: (issue) => (issue.input === undefined ? 'is requi
 const required = { error: (issue: { input: unknown }) => (issue.input === undefined ? 'is required' : undefined) };
 const between = (min: number, max: number): z.ZodNumber => {
   const error = `must be a whole number from ${min} to ${max}`;
-  return z.number({ error }).refine((value) => value === 0 || (Number.isInteger(value) && value >= min && value <= max), error);
+  return z
+    .number({ error })
+    .refine((value) => value === 0 || (Number.isInteger(value) && value >= min && value <= max), error);
 };
 
 const regionId = text.regex(REGION_ID, 'must be a region ID such as cn-hangzhou');
-const secretRef = z.object({ name: text.regex(/^[a-z0-9][-a-z0-9.]{0,252}$/, 'must be the name of a Secret') }, required);
+const secretRef = z.object(
+  { name: text.regex(/^[a-z0-9][-a-z0-9.]{0,252}$/, 'must be the name of a Secret') },
+  required,
+);
 const diskName = text.min(2, 'must have 2 to 128 characters').max(128, 'must have 2 to 128 characters');
 // ECS keeps adding disk categories, so it is left to judge their names.
 const category = text.regex(/^[a-z][a-z0-9_]*$/, 'must be a disk category such as cloud_essd');
@@ -33,14 +38,22 @@ const reference = z
       type: z.enum(['ID', 'Name', 'Tags']),
       id: text.optional(),
       name: text.optional(),
-      tags: z.array(z.object({ key: text, value: text.default('') })).max(20).optional(),
+      tags: z
+        .array(z.object({ key: text, value: text.default('') }))
+        .max(20)
+        .optional(),
     },
     required,
   )
   .check(({ value, issues }) => {
     const member = MEMBER[value.type];
     if (value[member]?.length) return;
-    issues.push({ code: 'custom', input: value, path: [member], message: `must not be empty when type is ${value.type}` });
+    issues.push({
+      code: 'custom',
+      input: value,
+      path: [member],
+      message: `must not be empty when type is ${value.type}`,
+    });
   });
 
 const dataDisk = z

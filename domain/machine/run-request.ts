@@ -21,13 +21,16 @@ export function launchProblems(owner: Owner, spec: ProviderSpec): string[] {
     problems.push('metadata.name: is the host name, so it needs 2 to 64 characters and no two of "-" and "." in a row');
   }
   const excess = tagsForCreate(owner, spec.tag).length - MAX_TAGS;
-  if (excess > 0) problems.push(`tag: takes at most ${MAX_TAGS - tagsForCreate(owner, []).length} tags; remove ${excess}`);
+  if (excess > 0)
+    problems.push(`tag: takes at most ${MAX_TAGS - tagsForCreate(owner, []).length} tags; remove ${excess}`);
   return problems;
 }
 
 export function userDataProblem(base64: string): string | undefined {
   const bytes = Buffer.byteLength(base64, 'base64');
-  return bytes > MAX_USER_DATA_BYTES ? `holds ${bytes} bytes of user data, and ECS takes ${MAX_USER_DATA_BYTES}` : undefined;
+  return bytes > MAX_USER_DATA_BYTES
+    ? `holds ${bytes} bytes of user data, and ECS takes ${MAX_USER_DATA_BYTES}`
+    : undefined;
 }
 
 export function runRequest(owner: Owner, spec: ProviderSpec, placement: Placement): RunRequest {
@@ -80,7 +83,8 @@ export function flattenParameters(parameters: Query): Record<string, string> {
   const flatten = (name: string, value: Parameter): [string, string][] => {
     if (value === undefined) return [];
     if (Array.isArray(value)) return value.flatMap((item, index) => flatten(`${name}.${index + 1}`, item));
-    if (typeof value === 'object') return Object.entries(value).flatMap(([key, item]) => flatten(`${name}.${key}`, item));
+    if (typeof value === 'object')
+      return Object.entries(value).flatMap(([key, item]) => flatten(`${name}.${key}`, item));
     return [[name, String(value)]];
   };
   return Object.fromEntries(Object.entries(parameters).flatMap(([name, value]) => flatten(name, value)));

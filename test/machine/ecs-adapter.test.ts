@@ -21,7 +21,8 @@ function connect({ key = {}, timeoutMs = undefined } = {}) {
   const call = signedCalls({ accessKeyId, accessKeySecret }, REGION, { endpoint: ecs.url, timeoutMs });
   const specOf = (changes) => parseProviderSpec(providerSpec(changes)).spec;
   const place = (changes) => resolvePlacement(call, specOf(changes));
-  const request = async (changes = {}) => runRequest({ name: 'cloud-0', uid: 'u1', clusterId: 'edge' }, specOf(changes), await place(changes));
+  const request = async (changes = {}) =>
+    runRequest({ name: 'cloud-0', uid: 'u1', clusterId: 'edge' }, specOf(changes), await place(changes));
   return { account, instances: new Instances(call, REGION), place, request };
 }
 const many = (length, make) => Array.from({ length }, (_, index) => make(index));
@@ -37,9 +38,12 @@ describe('signing', () => {
       'x-acs-version': '2014-05-26',
     };
     const query = { RegionId: 'cn-shanghai', ImageId: 'win2019_1809_x64_dtc_zh-cn_40G_alibase_20230811.vhd' };
-    expect(signatureOf({ method: 'POST', query, headers, signedHeaders: Object.keys(headers), body: '' }, 'YourAccessKeySecret')).toBe(
-      '06563a9e1b43f5dfe96b81484da74bceab24a1d853912eee15083a6f0f3283c0',
-    );
+    expect(
+      signatureOf(
+        { method: 'POST', query, headers, signedHeaders: Object.keys(headers), body: '' },
+        'YourAccessKeySecret',
+      ),
+    ).toBe('06563a9e1b43f5dfe96b81484da74bceab24a1d853912eee15083a6f0f3283c0');
   });
 
   test('awkward text and 32 KB of binary user data arrive unchanged', async () => {
@@ -73,7 +77,11 @@ describe('errors', () => {
 
   test('throttling carries the wait that ECS asks for', async () => {
     const { account, instances } = connect();
-    account.disturb('DescribeInstances', { code: 'Throttling.User', status: 400, headers: { 'x-acs-retry-after': '1500' } });
+    account.disturb('DescribeInstances', {
+      code: 'Throttling.User',
+      status: 400,
+      headers: { 'x-acs-retry-after': '1500' },
+    });
     await expect(instances.byIds(['i-1'])).rejects.toMatchObject({ fault: 'Throttled', retryAfterMs: 1500 });
   });
 
@@ -88,12 +96,24 @@ describe('errors', () => {
   test.each([
     ['Throttled', 'Throttling Request.Throttling'],
     ['OutcomeUnknown', 'InternalError ServiceUnavailable.Regional UnknownError'],
-    ['Busy', 'LastTokenProcessing IdempotentProcessing OperationConflict OperationDenied.CreatingConflict IncorrectVSwitchStatus'],
+    [
+      'Busy',
+      'LastTokenProcessing IdempotentProcessing OperationConflict OperationDenied.CreatingConflict IncorrectVSwitchStatus',
+    ],
     ['WrongState', 'IncorrectInstanceStatus IncorrectInstanceStatus.Initializing'],
     ['TokenConflict', 'IdempotentParameterMismatch InvalidIdempotenceParameter.Mismatch'],
-    ['Shortage', 'OperationDenied.NoStock Zone.NotOnSale QuotaExceed.ElasticQuota QuotaExceeded SecurityGroupInstanceLimitExceed'],
-    ['Access', 'InvalidAccessKeyId.Inactive IllegalTimestamp Forbbiden InvalidUser.PassRoleForbidden Account.Arrearage'],
-    ['BadSpec', 'InvalidRamRole.NotFound InvalidSystemDiskSize.LessThanImageSize Duplicate.TagKey InvalidParameter.Conflict'],
+    [
+      'Shortage',
+      'OperationDenied.NoStock Zone.NotOnSale QuotaExceed.ElasticQuota QuotaExceeded SecurityGroupInstanceLimitExceed',
+    ],
+    [
+      'Access',
+      'InvalidAccessKeyId.Inactive IllegalTimestamp Forbbiden InvalidUser.PassRoleForbidden Account.Arrearage',
+    ],
+    [
+      'BadSpec',
+      'InvalidRamRole.NotFound InvalidSystemDiskSize.LessThanImageSize Duplicate.TagKey InvalidParameter.Conflict',
+    ],
     ['NotFound', 'InvalidInstanceId.NotFound InvalidResourceId.NotFound'],
     ['DeleteBlocked', 'InvalidOperation.DeletionProtection ChargeTypeViolation DependencyViolation.RouteEntry'],
     ['Refused', 'SomethingNew'],
@@ -105,19 +125,36 @@ describe('errors', () => {
 describe('references', () => {
   test('every page is read, and a resource group needs one exact match', async () => {
     const { account, place } = connect();
-    account.resourceGroups.unshift(...many(150, (index) => ({ Id: `rg-${index}`, Name: `main-${index}`, Status: 'OK' })));
-    account.securityGroups.push(...many(120, (index) => ({ SecurityGroupId: `sg-${index}`, ResourceGroupId: 'rg-main', tags: { a: 'b' } })));
-    const byTags = { type: 'Tags', tags: [{ Key: 'a', Value: 'b' }, { Key: 'a', Value: 'ignored' }] };
+    account.resourceGroups.unshift(
+      ...many(150, (index) => ({ Id: `rg-${index}`, Name: `main-${index}`, Status: 'OK' })),
+    );
+    account.securityGroups.push(
+      ...many(120, (index) => ({ SecurityGroupId: `sg-${index}`, ResourceGroupId: 'rg-main', tags: { a: 'b' } })),
+    );
+    const byTags = {
+      type: 'Tags',
+      tags: [
+        { Key: 'a', Value: 'b' },
+        { Key: 'a', Value: 'ignored' },
+      ],
+    };
     const placement = await place({ resourceGroup: { type: 'Name', name: 'main' }, securityGroups: [byTags] });
     expect(placement.resourceGroupId).toBe('rg-main');
     expect(placement.securityGroupIds).toHaveLength(120);
     await expect(place({ resourceGroup: { type: 'Name', name: 'mai' } })).rejects.toMatchObject({ fault: 'BadSpec' });
     account.resourceGroups.push({ Id: 'rg-twin', Name: 'main', Status: 'OK' });
-    await expect(place({ resourceGroup: { type: 'Name', name: 'main' } })).rejects.toThrow('2 resource groups have the name main');
+    await expect(place({ resourceGroup: { type: 'Name', name: 'main' } })).rejects.toThrow(
+      '2 resource groups have the name main',
+    );
   });
 
   test('a security group that is named twice is sent once', async () => {
-    const request = await connect().request({ securityGroups: [{ type: 'Name', name: 'nodes' }, { type: 'ID', id: 'sg-nodes' }] });
+    const request = await connect().request({
+      securityGroups: [
+        { type: 'Name', name: 'nodes' },
+        { type: 'ID', id: 'sg-nodes' },
+      ],
+    });
     expect([request['SecurityGroupIds.1'], request['SecurityGroupIds.2']]).toEqual(['sg-nodes', undefined]);
   });
 
@@ -125,8 +162,13 @@ describe('references', () => {
     const { account, request } = connect();
     account.vSwitches.push({ VSwitchId: 'vsw-b', VSwitchName: 'a', ZoneId: `${REGION}-b`, tags: {} });
     const vSwitch = { type: 'Name', name: 'a' };
-    expect(await request({ vSwitch, zoneId: `${REGION}-b` })).toMatchObject({ VSwitchId: 'vsw-b', ZoneId: `${REGION}-b` });
-    await expect(request({ vSwitch, zoneId: `${REGION}-c` })).rejects.toThrow('vSwitch: nothing in cn-hangzhou-c has the name a');
+    expect(await request({ vSwitch, zoneId: `${REGION}-b` })).toMatchObject({
+      VSwitchId: 'vsw-b',
+      ZoneId: `${REGION}-b`,
+    });
+    await expect(request({ vSwitch, zoneId: `${REGION}-c` })).rejects.toThrow(
+      'vSwitch: nothing in cn-hangzhou-c has the name a',
+    );
   });
 
   test('a missing image is a bad spec, and one that is being made is waited for', async () => {

@@ -16,7 +16,10 @@ const tagsIn = (request) =>
 
 describe('the provider spec', () => {
   test('matches keys in any letter case', () => {
-    const { regionId, ...rest } = providerSpec({ TAG: [{ Key: 'a', value: 'b' }], dataDisk: [{ SIZE: 20, SnapshotID: 's-1' }] });
+    const { regionId, ...rest } = providerSpec({
+      TAG: [{ Key: 'a', value: 'b' }],
+      dataDisk: [{ SIZE: 20, SnapshotID: 's-1' }],
+    });
     expect(parseProviderSpec({ ...rest, RegionID: regionId })).toMatchObject({
       warnings: [],
       spec: { regionId, tag: [{ key: 'a', value: 'b' }], dataDisk: [{ size: 20, snapshotId: 's-1' }] },
@@ -54,7 +57,15 @@ describe('the provider spec', () => {
   });
 
   test('never throws, whatever a field holds', () => {
-    const keys = [...Object.keys(providerSpec()), 'tag', 'dataDisk', 'bandwidth', 'systemDisk', '__proto__', 'constructor'];
+    const keys = [
+      ...Object.keys(providerSpec()),
+      'tag',
+      'dataDisk',
+      'bandwidth',
+      'systemDisk',
+      '__proto__',
+      'constructor',
+    ];
     const property = fc.property(fc.constantFrom(...keys), fc.jsonValue(), (key, value) => {
       const parsed = parseProviderSpec(providerSpec({ [key]: value }));
       expect('spec' in parsed || parsed.problems.length > 0).toBe(true);
@@ -74,7 +85,10 @@ describe('the provider spec', () => {
 
 describe('the create request', () => {
   test('keeps a PreserveDisk data disk when the instance is deleted', () => {
-    const dataDisk = [{ Size: 100, DiskPreservation: 'PreserveDisk', DiskEncryption: 'encrypted', Name: 'db' }, { size: 20, diskName: 'tmp' }];
+    const dataDisk = [
+      { Size: 100, DiskPreservation: 'PreserveDisk', DiskEncryption: 'encrypted', Name: 'db' },
+      { size: 20, diskName: 'tmp' },
+    ];
     expect(requestFor({ dataDisk })).toMatchObject({
       'DataDisk.1.DeleteWithInstance': 'false',
       'DataDisk.1.Encrypted': 'true',
@@ -85,7 +99,12 @@ describe('the create request', () => {
   });
 
   test('leaves out what is unset, zero or empty', () => {
-    const request = requestFor({ vpcId: '', ramRoleName: '', systemDisk: { size: 0, name: '' }, bandwidth: { internetMaxBandwidthOut: 0 } });
+    const request = requestFor({
+      vpcId: '',
+      ramRoleName: '',
+      systemDisk: { size: 0, name: '' },
+      bandwidth: { internetMaxBandwidthOut: 0 },
+    });
     expect(Object.fromEntries(Object.entries(request).filter(([name]) => !name.startsWith('Tag.')))).toEqual({
       ClientToken: 'metalflow-7d1c',
       RegionId: 'cn-hangzhou',
@@ -103,7 +122,15 @@ describe('the create request', () => {
   });
 
   test('lets no user tag override a reserved one', () => {
-    const keys = ['team', 'Name', 'GISV', UID_TAG, 'kubernetes.io/cluster/other', 'kubernetes-sigs/cluster-api', 'constructor'];
+    const keys = [
+      'team',
+      'Name',
+      'GISV',
+      UID_TAG,
+      'kubernetes.io/cluster/other',
+      'kubernetes-sigs/cluster-api',
+      'constructor',
+    ];
     const tag = [...keys.map((key) => ({ key, value: 'mine' })), { key: 'team', value: 'second' }];
     expect(tagsIn(requestFor({ tag }))).toEqual([
       ['team', 'mine'],
@@ -137,7 +164,10 @@ describe('a credentials Secret', () => {
     ['a plain file', { credentials: base64(file) }],
     ['a file with a BOM and CRLF', { credentials: base64(`\ufeff${file.replaceAll('\n', '\r\n')}`) }],
     ['a UTF-16 file', { credentials: base64(`\ufeff${file}`, 'utf16le') }],
-    ['comments and other sections', { credentials: base64(`# keys\n[other]\naccess_key_id = no\n${file.replace('key\n', 'key # static\n')}`) }],
+    [
+      'comments and other sections',
+      { credentials: base64(`# keys\n[other]\naccess_key_id = no\n${file.replace('key\n', 'key # static\n')}`) },
+    ],
     ['the two-key form', { accessKeyID: base64('LTAI5t\n'), accessKeySecret: base64('s3cr3t\n') }],
   ])('is read from %s', (_, data) => expect(parseCredentials(data)).toEqual({ key }));
 

@@ -37,7 +37,13 @@ export class Account {
   images = [{ ImageId: 'm-linux', Status: 'Available', Size: 20 }];
   resourceGroups = [{ Id: 'rg-main', Name: 'main', Status: 'OK' }];
   securityGroups = [
-    { SecurityGroupId: 'sg-nodes', SecurityGroupName: 'nodes', VpcId: 'vpc-main', ResourceGroupId: 'rg-main', tags: {} },
+    {
+      SecurityGroupId: 'sg-nodes',
+      SecurityGroupName: 'nodes',
+      VpcId: 'vpc-main',
+      ResourceGroupId: 'rg-main',
+      tags: {},
+    },
   ];
   vSwitches = [{ VSwitchId: 'vsw-a', VSwitchName: 'a', VpcId: 'vpc-main', ZoneId: `${REGION}-a`, tags: {} }];
 

@@ -5,8 +5,10 @@ const listOf = (query, name, suffix = '') => {
   while (`${name}.${values.length + 1}${suffix}` in query) values.push(query[`${name}.${values.length + 1}${suffix}`]);
   return values;
 };
-const tagsOf = (query) => listOf(query, 'Tag', '.Key').map((key, index) => [key, query[`Tag.${index + 1}.Value`] ?? '']);
-const hasTags = (item, query) => tagsOf(query).every(([key, value]) => key in item.tags && (!value || item.tags[key] === value));
+const tagsOf = (query) =>
+  listOf(query, 'Tag', '.Key').map((key, index) => [key, query[`Tag.${index + 1}.Value`] ?? '']);
+const hasTags = (item, query) =>
+  tagsOf(query).every(([key, value]) => key in item.tags && (!value || item.tags[key] === value));
 const matches = (item, query, ...fields) => fields.every((field) => !query[field] || item[field] === query[field]);
 const withoutTags = ({ tags, ...item }) => item;
 
@@ -23,7 +25,10 @@ function pageByToken(items, query) {
 function pageByNumber(items, query, largest) {
   const [number, size] = [Number(query.PageNumber ?? 1), Number(query.PageSize ?? 10)];
   demand(size <= largest, 400, 'InvalidParameter');
-  return [items.slice((number - 1) * size, number * size), { TotalCount: items.length, PageNumber: number, PageSize: size }];
+  return [
+    items.slice((number - 1) * size, number * size),
+    { TotalCount: items.length, PageNumber: number, PageSize: size },
+  ];
 }
 
 function describe(instance) {
@@ -51,14 +56,17 @@ function targets(account, query, name, notFound) {
   const ids = listOf(query, name);
   demand(ids.length > 0, 400, 'MissingParameter');
   return ids.map((id) => {
-    const instance = account.instances.find((candidate) => candidate.id === id && candidate.regionId === query.RegionId);
+    const instance = account.instances.find(
+      (candidate) => candidate.id === id && candidate.regionId === query.RegionId,
+    );
     demand(instance, 404, notFound);
     return instance;
   });
 }
 
 function checkRun(account, query) {
-  for (const name of ['InstanceType', 'ImageId', 'VSwitchId', 'SecurityGroupIds.1']) demand(query[name], 400, 'MissingParameter');
+  for (const name of ['InstanceType', 'ImageId', 'VSwitchId', 'SecurityGroupIds.1'])
+    demand(query[name], 400, 'MissingParameter');
   const image = account.images.find(({ ImageId, Status }) => ImageId === query.ImageId && Status === 'Available');
   const vSwitch = account.vSwitches.find(({ VSwitchId }) => VSwitchId === query.VSwitchId);
   const groups = listOf(query, 'SecurityGroupIds');
@@ -66,15 +74,28 @@ function checkRun(account, query) {
   demand(image, 404, 'InvalidImageId.NotFound');
   demand(vSwitch, 404, 'InvalidVSwitchId.NotFound');
   demand(matches(vSwitch, query, 'ZoneId'), 400, 'InvalidParameter.Mismatch');
-  demand(account.resourceGroups.some(({ Id }) => Id === query.ResourceGroupId), 404, 'InvalidResourceGroup.NotFound');
-  for (const id of groups) demand(account.securityGroups.some((group) => group.SecurityGroupId === id), 404, 'InvalidSecurityGroupId.NotFound');
+  demand(
+    account.resourceGroups.some(({ Id }) => Id === query.ResourceGroupId),
+    404,
+    'InvalidResourceGroup.NotFound',
+  );
+  for (const id of groups)
+    demand(
+      account.securityGroups.some((group) => group.SecurityGroupId === id),
+      404,
+      'InvalidSecurityGroupId.NotFound',
+    );
   demand(new Set(groups).size === groups.length && keys.length <= 20, 400, 'InvalidParameter');
   demand(new Set(keys).size === keys.length, 400, 'Duplicate.TagKey');
   demand(!keys.some((key) => /^(aliyun|acs:|$)|https?:\/\//.test(key)), 400, 'InvalidTagKey.Malformed');
   demand(query.InstanceType.startsWith('ecs.'), 400, 'InvalidInstanceType.ValueNotSupported');
   demand(Number(query['SystemDisk.Size'] ?? 40) >= image.Size, 404, 'InvalidSystemDiskSize.LessThanImageSize');
   demand(Buffer.from(query.UserData ?? '', 'base64').length <= 32768, 400, 'InvalidUserData.SizeExceeded');
-  demand(/^[\w.-]{2,64}$/.test(query.HostName) && !/^[-.]|[-.]{2}|[-.]$/.test(query.HostName), 400, 'InvalidHostName.Malformed');
+  demand(
+    /^[\w.-]{2,64}$/.test(query.HostName) && !/^[-.]|[-.]{2}|[-.]$/.test(query.HostName),
+    400,
+    'InvalidHostName.Malformed',
+  );
   demand((query.ClientToken ?? '').length <= 64, 400, 'InvalidClientToken.ValueNotSupported');
   return vSwitch;
 }
@@ -100,19 +121,27 @@ const ecs = {
   },
 
   DescribeInstances(account, query) {
-    if (query.DryRun === 'true') throw account.mayList ? new Refusal(400, 'DryRunOperation') : new Refusal(403, 'Forbidden.RAM');
+    if (query.DryRun === 'true')
+      throw account.mayList ? new Refusal(400, 'DryRunOperation') : new Refusal(403, 'Forbidden.RAM');
     const ids = query.InstanceIds && JSON.parse(query.InstanceIds);
     demand(!ids || ids.length <= 100, 400, 'InvalidInstanceIds.Malformed');
     const listed = account.instances
       .filter((instance) => account.mayList && Date.now() - instance.createdAt >= account.lagMs)
-      .filter((instance) => instance.regionId === query.RegionId && (!ids || ids.includes(instance.id)) && hasTags(instance, query));
+      .filter(
+        (instance) =>
+          instance.regionId === query.RegionId && (!ids || ids.includes(instance.id)) && hasTags(instance, query),
+      );
     const [page, paging] = pageByToken(listed, query);
     return { Instances: { Instance: page.map(describe) }, ...paging };
   },
 
   StopInstances(account, query) {
     const instances = targets(account, query, 'InstanceId', 'InvalidInstanceId.NotFound');
-    demand(instances.every(({ state }) => state === 'Running'), 403, 'IncorrectInstanceStatus');
+    demand(
+      instances.every(({ state }) => state === 'Running'),
+      403,
+      'IncorrectInstanceStatus',
+    );
     for (const instance of instances) instance.pass('Stopping', account.guestsHang ? 'Stopping' : 'Stopped');
     const InstanceResponse = instances.map(({ id }) => ({ InstanceId: id, Code: '200', CurrentStatus: 'Stopping' }));
     return { InstanceResponses: { InstanceResponse } };
@@ -123,7 +152,11 @@ const ecs = {
     const instances = targets(account, query, 'InstanceId', 'InvalidInstanceId.NotFound');
     const allowed = query.Force === 'true' ? ['Stopped', 'Running', 'Stopping'] : ['Stopped'];
     demand(!instances.some(({ deletionProtection }) => deletionProtection), 403, 'InvalidOperation.DeletionProtection');
-    demand(instances.every(({ state }) => allowed.includes(state)), 403, 'IncorrectInstanceStatus');
+    demand(
+      instances.every(({ state }) => allowed.includes(state)),
+      403,
+      'IncorrectInstanceStatus',
+    );
     for (const instance of instances) instance.pass(instance.state, 'Released');
     return {};
   },
@@ -166,7 +199,9 @@ const vpc = {
 
 const resourceManager = {
   ListResourceGroups(account, query) {
-    const found = account.resourceGroups.filter((group) => group.Name.includes(query.Name ?? '') && matches(group, query, 'Status'));
+    const found = account.resourceGroups.filter(
+      (group) => group.Name.includes(query.Name ?? '') && matches(group, query, 'Status'),
+    );
     const [ResourceGroup, paging] = pageByNumber(found, query, 100);
     return { ResourceGroups: { ResourceGroup }, ...paging };
   },

@@ -6,7 +6,14 @@ import { Account, Refusal } from './account.js';
 import { perform } from './actions.js';
 import { sha256, signatureOf } from './signature.js';
 
-const MUST_BE_SIGNED = ['host', 'x-acs-action', 'x-acs-version', 'x-acs-date', 'x-acs-signature-nonce', 'x-acs-content-sha256'];
+const MUST_BE_SIGNED = [
+  'host',
+  'x-acs-action',
+  'x-acs-version',
+  'x-acs-date',
+  'x-acs-signature-nonce',
+  'x-acs-content-sha256',
+];
 
 /** A stand-in for ECS, VPC and Resource Manager on a loopback port. */
 export async function startEcs() {
@@ -21,8 +28,10 @@ export async function startEcs() {
     const account = accounts.get(keyId);
     if (!account) throw new Refusal(404, 'InvalidAccessKeyId.NotFound');
     const expected = signatureOf({ method, query, headers, signedHeaders, body }, account.accessKeySecret);
-    if (signature !== expected || headers['x-acs-content-sha256'] !== sha256(body)) throw new Refusal(400, 'SignatureDoesNotMatch');
-    if (!(Math.abs(Date.now() - Date.parse(headers['x-acs-date'])) < 15 * 60_000)) throw new Refusal(400, 'IllegalTimestamp');
+    if (signature !== expected || headers['x-acs-content-sha256'] !== sha256(body))
+      throw new Refusal(400, 'SignatureDoesNotMatch');
+    if (!(Math.abs(Date.now() - Date.parse(headers['x-acs-date'])) < 15 * 60_000))
+      throw new Refusal(400, 'IllegalTimestamp');
     if (nonces.has(headers['x-acs-signature-nonce'])) throw new Refusal(400, 'SignatureNonceUsed');
     nonces.add(headers['x-acs-signature-nonce']);
     return account;
@@ -50,7 +59,11 @@ export async function startEcs() {
     } catch (error) {
       if (!(error instanceof Refusal)) return void response.destroy(error);
       // Quotes the request, as ECS does for a bad signature, so that tests notice a message that is passed on.
-      reply(error.status, { HostId: request.headers.host, Code: error.code, Message: `Refused ${request.url}` }, error.headers);
+      reply(
+        error.status,
+        { HostId: request.headers.host, Code: error.code, Message: `Refused ${request.url}` },
+        error.headers,
+      );
     }
   }
 

@@ -1,0 +1,121 @@
+import pLimit from 'p-limit';
+import { PODS, type KubeNode, type Pod } from '../../domain/resource/builtin.js';
+import { controllerOf, keyOf } from '../../domain/resource/object.js';
+import { listSome } from '../../domain/resource/text.js';
+import { hasCode, KubeApiError } from '../kubernetes/api-error.js';
+import { pathOf, type KubeApi } from '../kubernetes/api.js';
+import { cordon, drainStartedAt } from './cordon.js';
+
+const EVICTIONS_AT_ONCE = 10;
+const UNREACHABLE_GRACE_SECONDS = 1;
+
+export interface RemainingPod {
+  /** `namespace/name` */
+  pod: string;
+  /** Why the eviction was refused. A pod without it is shutting down. */
+  refusal?: string;
+  /** The disruption budget that refused, as `namespace/name`. */
+  budget?: string;
+}
+
+export interface DrainReport {
+  drained: boolean;
+  remaining: RemainingPod[];
+  /** For a status: names the pods that remain and the budgets that hold them. */
+  message: string;
+}
+
+export interface DrainOptions {
+  /** Deletes a pod whose eviction is refused. Only for a user who has asked for it. */
+  force?: boolean;
+}
+
+/**
+ * One round of a drain: cordons the Node, asks its pods to leave, and reports those that remain. It never waits,
+ * and is safe to repeat until `drained`. A missing Node counts as drained.
+ */
+export async function drainNode(
+  api: KubeApi,
+  name: string,
+  { force = false }: DrainOptions = {},
+): Promise<DrainReport> {
+  const node = await cordon(api, name);
+  if (!node) return report(name, []);
+  const podsToMove = async (): Promise<Pod[]> =>
+    (await api.list(PODS, { fieldSelector: `spec.nodeName=${name}` })).filter((pod) => mustLeave(pod, node));
+
+  // No kubelet will confirm a shutdown on an unreachable Node.
+  const grace = isUnreachable(node) ? UNREACHABLE_GRACE_SECONDS : undefined;
+  const toEvict = (await podsToMove()).filter((pod) => !pod.metadata.deletionTimestamp || grace !== undefined);
+  const refusals = new Map<string | undefined, KubeApiError>();
+  const askToLeave = async (pod: Pod): Promise<void> => {
+    const refusal = await evict(api, pod, grace);
+    if (refusal && force) await api.delete(PODS, pod.metadata, { uid: pod.metadata.uid, gracePeriodSeconds: grace });
+    else if (refusal) refusals.set(pod.metadata.uid, refusal);
+  };
+  const limit = pLimit(EVICTIONS_AT_ONCE);
+  await Promise.all(toEvict.map((pod) => limit(askToLeave, pod)));
+  return report(
+    name,
+    (await podsToMove()).map((pod) => remainingPod(pod, refusals.get(pod.metadata.uid))),
+  );
+}
+
+function isUnreachable(node: KubeNode): boolean {
+  return node.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'Unknown') ?? false;
+}
+
+function mustLeave(pod: Pod, node: KubeNode): boolean {
+  const { annotations, creationTimestamp = '', deletionTimestamp = '' } = pod.metadata;
+  if (controllerOf(pod)?.kind === 'DaemonSet' || annotations?.['kubernetes.io/config.mirror'] !== undefined)
+    return false;
+  if (isUnreachable(node) && Date.now() - Date.parse(deletionTimestamp) > UNREACHABLE_GRACE_SECONDS * 1000)
+    return false;
+  // Such a pod's replacement can land here again, and evicting each in turn would never end.
+  return !(toleratesCordon(pod) && Date.parse(creationTimestamp) > drainStartedAt(node));
+}
+
+function toleratesCordon(pod: Pod): boolean {
+  return (pod.spec?.tolerations ?? []).some(
+    ({ key, effect }) => (!key || key === 'node.kubernetes.io/unschedulable') && (!effect || effect === 'NoSchedule'),
+  );
+}
+
+/** Gives the refusal, if there is one: from a budget, from two budgets that overlap, or from an admission webhook. */
+async function evict(api: KubeApi, { metadata }: Pod, gracePeriodSeconds?: number): Promise<KubeApiError | undefined> {
+  const { name, namespace, uid } = metadata;
+  const body = {
+    apiVersion: 'policy/v1',
+    kind: 'Eviction',
+    metadata: { name, namespace },
+    // A StatefulSet's pod may be back under the same name on another Node.
+    deleteOptions: { gracePeriodSeconds, preconditions: { uid } },
+  };
+  try {
+    await api.transport.text({ method: 'POST', path: pathOf(PODS, metadata, 'eviction'), body });
+    return undefined;
+  } catch (error) {
+    if (hasCode(error, 404, 409)) return undefined;
+    if (error instanceof KubeApiError && [400, 403, 422, 429, 500].includes(error.code)) return error;
+    throw error;
+  }
+}
+
+function remainingPod({ metadata }: Pod, refusal?: KubeApiError): RemainingPod {
+  const cause = refusal?.status.details?.causes?.find(({ reason }) => reason === 'DisruptionBudget')?.message;
+  const name = /disruption budget (\S+)/.exec(cause ?? '')?.[1];
+  return {
+    pod: keyOf(metadata),
+    ...(refusal && { refusal: cause ?? refusal.message }),
+    ...(name && { budget: keyOf({ namespace: metadata.namespace, name }) }),
+  };
+}
+
+function report(node: string, pods: RemainingPod[]): DrainReport {
+  if (pods.length === 0) return { drained: true, remaining: [], message: `Node ${node} is drained.` };
+  const remaining = pods.toSorted((a, b) => Number(!a.refusal) - Number(!b.refusal));
+  const lines = remaining.map(({ pod, refusal }) =>
+    refusal ? `${pod} may not be evicted (${refusal})` : `${pod} is shutting down`,
+  );
+  return { drained: false, remaining, message: `Pods remain on Node ${node}: ${listSome(lines, 5, '; ')}.` };
+}

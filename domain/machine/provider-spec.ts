@@ -1,8 +1,9 @@
 import { z } from 'zod';
+import { unknownField, type FieldIssue, type FieldPath } from '../resource/validation.js';
 import { foldKeys } from './fold-keys.js';
 import { REGION_ID } from './provider-id.js';
 
-export const PROVIDER_KIND = 'AlibabaCloudMachineProviderConfig';
+const PROVIDER_KIND = 'AlibabaCloudMachineProviderConfig';
 
 const text = z.string({ error: (issue) => (issue.input === undefined ? 'is required' : 'must be text; quote it') });
 const required = { error: (issue: { input: unknown }) => (issue.input === undefined ? 'is required' : undefined) };
@@ -123,21 +124,29 @@ const REPLACED_BY = new Map([
   ['tags', 'tag'],
 ]);
 
-export type ParsedProviderSpec = { warnings: string[] } & ({ spec: ProviderSpec } | { problems: string[] });
+interface ParsedProviderSpec {
+  /** Missing if there are issues. */
+  spec?: ProviderSpec;
+  issues: FieldIssue[];
+  warnings: FieldIssue[];
+}
 
 /** Messages name keys and never repeat values: an obsolete manifest holds a password. */
 export function parseProviderSpec(value: unknown): ParsedProviderSpec {
   const { folded, unknown, repeated } = foldKeys(value, providerSpecSchema);
-  const warnings = unknown.map((path) => {
-    const replacement = REPLACED_BY.get(path.toLowerCase());
-    return replacement ? `${path} is obsolete: use ${replacement}` : `${path} is not a known field`;
+  const warnings = unknown.map(({ path, known }) => {
+    const replacement = REPLACED_BY.get(path.join('.').toLowerCase());
+    return {
+      path,
+      message: replacement ? `is obsolete; use ${replacement}` : unknownField(String(path.at(-1)), known),
+    };
   });
   const parsed = providerSpecSchema.safeParse(folded);
-  const problems = [
-    ...repeated.map((path) => `${path} is given twice, in different letter case`),
-    ...(parsed.error?.issues.map((issue) => `${z.core.toDotPath(issue.path)}: ${issue.message}`) ?? []),
+  const issues = [
+    ...repeated.map((path) => ({ path, message: 'is given twice, in different letter case' })),
+    ...(parsed.error?.issues.map(({ path, message }) => ({ path: path as FieldPath, message })) ?? []),
   ];
-  return parsed.success && problems.length === 0 ? { spec: parsed.data, warnings } : { problems, warnings };
+  return { spec: issues.length === 0 ? parsed.data : undefined, issues, warnings };
 }
 
 const outline = z.object({

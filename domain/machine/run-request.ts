@@ -1,7 +1,6 @@
 import { tagsForCreate, type Owner } from './ownership.js';
 import type { ProviderSpec } from './provider-spec.js';
 
-const MAX_TAGS = 20;
 const MAX_USER_DATA_BYTES = 32 * 1024;
 
 /** The parameters of RunInstances in their wire form, without the user data. Machine status stores it. */
@@ -12,18 +11,6 @@ export interface Placement {
   resourceGroupId: string;
   securityGroupIds: string[];
   vSwitchId: string;
-}
-
-/** What ECS would refuse about the Machine itself, beyond its provider spec's schema. */
-export function launchProblems(owner: Owner, spec: ProviderSpec): string[] {
-  const problems = [];
-  if (!/^(?=.{2,64}$)[a-z0-9]+([-.][a-z0-9]+)*$/i.test(owner.name)) {
-    problems.push('metadata.name: is the host name, so it needs 2 to 64 characters and no two of "-" and "." in a row');
-  }
-  const excess = tagsForCreate(owner, spec.tag).length - MAX_TAGS;
-  if (excess > 0)
-    problems.push(`tag: takes at most ${MAX_TAGS - tagsForCreate(owner, []).length} tags; remove ${excess}`);
-  return problems;
 }
 
 export function userDataProblem(base64: string): string | undefined {

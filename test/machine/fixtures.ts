@@ -18,3 +18,12 @@ export const providerSpec = (changes = {}) => ({
   credentialsSecret: { name: 'cloud' },
   ...changes,
 });
+
+export const CLUSTER_LABEL = 'machine.openshift.io/cluster-api-cluster';
+
+export const machineManifest = (metadata, changes = {}, spec = {}) => ({
+  apiVersion: 'machine.openshift.io/v1beta1',
+  kind: 'Machine',
+  metadata: { labels: { [CLUSTER_LABEL]: 'edge' }, ...metadata },
+  spec: { providerSpec: { value: providerSpec(changes) }, ...spec },
+});

@@ -1,9 +1,11 @@
 import fc from 'fast-check';
+import { checkNewMachine } from '../../domain/machine/check.js';
 import { parseCredentials } from '../../domain/machine/credentials.js';
 import { UID_TAG } from '../../domain/machine/ownership.js';
 import { outlineProviderSpec, parseProviderSpec } from '../../domain/machine/provider-spec.js';
-import { launchProblems, runRequest, userDataProblem } from '../../domain/machine/run-request.js';
-import { base64, credentialsFile, providerSpec } from './fixtures.js';
+import { runRequest, userDataProblem } from '../../domain/machine/run-request.js';
+import { formatIssue } from '../../domain/resource/validation.js';
+import { base64, credentialsFile, machineManifest, providerSpec } from './fixtures.js';
 
 const owner = { name: 'cloud-0', uid: '7d1c', clusterId: 'edge' };
 const placement = { resourceGroupId: 'rg-main', securityGroupIds: ['sg-nodes'], vSwitchId: 'vsw-a' };
@@ -29,7 +31,10 @@ describe('the provider spec', () => {
   test('warns of unknown keys by name and never by value', () => {
     const { spec, warnings } = parseProviderSpec(providerSpec({ password: 'hunter2', systemDisk: { sise: 4711 } }));
     expect(spec).toBeDefined();
-    expect(warnings).toEqual(['password is obsolete: use userDataSecret', 'systemDisk.sise is not a known field']);
+    expect(warnings.map(formatIssue)).toEqual([
+      'password: is obsolete; use userDataSecret',
+      'systemDisk.sise: unknown field; did you mean "size"?',
+    ]);
   });
 
   test.each([
@@ -38,7 +43,7 @@ describe('the provider spec', () => {
     [{ credentialsSecret: undefined }, 'credentialsSecret: is required'],
     [{ credentialsSecret: { name: '../other' } }, 'credentialsSecret.name: must be the name of a Secret'],
     [{ regionId: 'cn-a.example.com/' }, 'regionId: must be a region ID'],
-    [{ REGIONID: 'cn-beijing' }, 'regionId is given twice'],
+    [{ REGIONID: 'cn-beijing' }, 'regionId: is given twice'],
     [{ securityGroups: [] }, 'securityGroups: needs at least one'],
     [{ securityGroups: [{ type: 'Tags', tags: [] }] }, 'securityGroups[0].tags: must not be empty'],
     [{ vSwitch: { type: 'ID', name: 'a' } }, 'vSwitch.id: must not be empty'],
@@ -53,7 +58,9 @@ describe('the provider spec', () => {
     [{ tag: [{ key: 'site', value: 'https://a' }] }, 'tag[0].value: must not'],
     [{ tag: [{ key: 'rack', value: 12 }] }, 'tag[0].value: must be text'],
   ])('refuses %j and names the field', (changes, problem) => {
-    expect(parseProviderSpec(providerSpec(changes)).problems).toEqual([expect.stringContaining(problem)]);
+    expect(parseProviderSpec(providerSpec(changes)).issues.map(formatIssue)).toEqual([
+      expect.stringContaining(problem),
+    ]);
   });
 
   test('never throws, whatever a field holds', () => {
@@ -68,7 +75,7 @@ describe('the provider spec', () => {
     ];
     const property = fc.property(fc.constantFrom(...keys), fc.jsonValue(), (key, value) => {
       const parsed = parseProviderSpec(providerSpec({ [key]: value }));
-      expect('spec' in parsed || parsed.problems.length > 0).toBe(true);
+      expect((parsed.spec === undefined) === parsed.issues.length > 0).toBe(true);
       expect(outlineProviderSpec(value).isEcs).toBe(false);
     });
     fc.assert(property, { seed: 6, numRuns: 300 });
@@ -145,11 +152,12 @@ describe('the create request', () => {
   });
 
   test('checks the host name, the number of tags and the size of user data beforehand', () => {
-    const withTags = (length) => specOf({ tag: Array.from({ length }, (_, index) => ({ key: `k${index}` })) });
-    expect(launchProblems(owner, withTags(14))).toEqual([]);
-    expect(launchProblems(owner, withTags(15))).toEqual(['tag: takes at most 14 tags; remove 1']);
+    const issuesOf = (name, changes) => checkNewMachine(machineManifest({ name }, changes)).issues?.map(formatIssue);
+    const tags = (length) => ({ tag: Array.from({ length }, (_, index) => ({ key: `k${index}` })) });
+    expect(issuesOf('cloud-0', tags(14))).toBeUndefined();
+    expect(issuesOf('cloud-0', tags(15))).toEqual(['spec.providerSpec.value.tag: takes at most 14 tags; remove 1']);
     for (const name of ['a', 'a--b', 'a'.repeat(65)]) {
-      expect(launchProblems({ ...owner, name }, specOf({}))).toEqual([expect.stringContaining('metadata.name')]);
+      expect(issuesOf(name, {})).toEqual([expect.stringContaining('metadata.name')]);
     }
     expect(userDataProblem(base64('x'.repeat(32768)))).toBeUndefined();
     expect(userDataProblem(base64('x'.repeat(32769)))).toContain('32769 bytes');

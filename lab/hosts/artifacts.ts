@@ -63,3 +63,16 @@ export function baseSystem(): Artifact {
 export function debianPackages(): Artifact {
   return new Artifact('debian-packages', ['debian-packages.sh', 'apt.sh'], [baseSystem(), ...DEBIAN_PACKAGES]);
 }
+
+export const KUBERNETES_VERSION = '1.34.3';
+export const EARLIER_KUBERNETES_VERSION = '1.33.4';
+export const COREDNS_VERSION = '1.8.4';
+
+export function sharedLayers(): Artifact {
+  const sources: [string, ...string[]] = ['shared-layers.sh', 'apt.sh', 'layer.sh', 'pause.c'];
+  return new Artifact('shared-layers', sources, [baseSystem(), COREDNS_VERSION]);
+}
+
+export function kubernetesRelease(version: string): Artifact {
+  return new Artifact(`kubernetes-${version}`, ['kubernetes.sh', 'layer.sh'], [debianPackages()]);
+}

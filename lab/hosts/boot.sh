@@ -1,6 +1,6 @@
 #!/bin/bash
 # Process 1 of a host, in new namespaces. Plugs it in, mounts its disk and hands over to its own init.
-# Settings: HOST_NAME, FOLDER, LAYERS, LINKS (words of the form veth,bridge,mac,address), DROPPED, SYSTEMD.
+# Settings: HOST_NAME, FOLDER, LAYERS, LINKS (words of the form veth,bridge,mac,address), GATEWAY, DROPPED, SYSTEMD.
 set -euo pipefail
 root=$FOLDER/root
 
@@ -15,6 +15,8 @@ connect() {
     printf 'address add %s dev eth%s\nlink set eth%s up\n' "$address" $index $index | ip -batch -
     index=$((index + 1))
   done
+  # It leads nowhere, but a packet for a Service must have some route before kube-proxy's rules see it.
+  if [ -n "$SYSTEMD" ]; then ip route add default via "$GATEWAY"; fi
 }
 
 mount_disk() {

@@ -49,7 +49,7 @@ export class Boot {
     const boot = ['setpriv', '--pdeathsig', 'KILL', 'unshare', ...namespaces, 'bash', labScript('hosts/boot.sh')];
     const log = openSync(this.#log, 'w');
     this.#process = spawn('sh', ['-c', JOIN_CGROUPS, 'boot', ...this.#cgroups, '--', ...boot], {
-      env: { ...settings, PATH, DROPPED, SYSTEMD: systemd ? 'yes' : '' },
+      env: { ...settings, PATH, DROPPED, GATEWAY: links[0].segment.gateway, SYSTEMD: systemd ? 'yes' : '' },
       stdio: ['ignore', log, log],
       detached: true,
     });

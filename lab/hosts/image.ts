@@ -1,4 +1,4 @@
-import { mkdir, symlink } from 'node:fs/promises';
+import { symlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { writeFiles } from './files.js';
 
@@ -30,7 +30,6 @@ const CONTAINERD_CONFIG = `version = 2
 export async function writeImage(folder: string, publicKey: string): Promise<void> {
   await writeFiles(folder, {
     '/root/.ssh/authorized_keys': `${publicKey}\n`,
-    '/etc/resolv.conf': '# The lab has no name server.\nnameserver 127.0.0.1\n',
     '/etc/apt/apt.conf.d/90lab': 'Acquire::Languages "none";\n',
     '/etc/systemd/journald.conf.d/lab.conf': '[Journal]\nReadKMsg=no\nAudit=\nStorage=volatile\n',
     // Only the network's settings can be written, and systemd would call the rest a failure.
@@ -40,8 +39,7 @@ export async function writeImage(folder: string, publicKey: string): Promise<voi
       '[Unit]\nStartLimitIntervalSec=0\n[Service]\nExecStart=\nExecStart=/usr/sbin/sshd -D -E /var/log/sshd.log\n',
     // The first runs modprobe, and the limits may be above what this machine's root can grant.
     '/etc/systemd/system/containerd.service.d/lab.conf': '[Service]\nExecStartPre=\nLimitNOFILE=65536\n',
+    '/etc/containerd/config.toml': CONTAINERD_CONFIG,
   });
   for (const unit of MASKED_UNITS) await symlink('/dev/null', join(folder, 'etc/systemd/system', unit));
-  await mkdir(join(folder, 'etc/containerd'));
-  await writeFiles(folder, { '/etc/containerd/config.toml': CONTAINERD_CONFIG });
 }

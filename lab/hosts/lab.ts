@@ -135,7 +135,9 @@ export class Lab {
     const { name = `host-${index}`, systemd = false } = options;
     const { gateway } = links[0].segment;
     const files = {
-      '/etc/hosts': `127.0.0.1 localhost\n127.0.1.1 ${name}\n${gateway} packages.lab registry.lab\n`,
+      '/etc/hosts': `127.0.0.1 localhost\n127.0.1.1 ${name}\n${gateway} registry.lab\n`,
+      // Nothing answers there, so look-ups fail at once. With a loopback address, CoreDNS would ask itself.
+      '/etc/resolv.conf': `nameserver ${gateway}\n`,
       '/etc/apt/sources.list': ['debian', 'local'].map((path) => `deb [trusted=yes] http://${gateway}/${path}/ /\n`).join(''),
       ...options.files,
     };

@@ -1,5 +1,8 @@
 import { join } from 'node:path';
-import { baseSystem, DEBIAN_PACKAGES, debianPackages, labCache } from './artifacts.js';
+import { condaProgram } from '../stack/conda.js';
+import { findOnPath } from '../stack/search-path.js';
+import { baseSystem, COREDNS_VERSION, DEBIAN_PACKAGES, debianPackages, labCache, sharedLayers } from './artifacts.js';
+import { EARLIER_KUBERNETES_VERSION, KUBERNETES_VERSION, kubernetesRelease } from './artifacts.js';
 import { attempt, run } from './command.js';
 
 export interface PrepareOptions {
@@ -33,6 +36,29 @@ async function debianMirror(): Promise<string> {
   return stdout.split('\n').find((uri) => /^https?:/.test(uri)) ?? '';
 }
 
+const CONDA_PACKAGES = {
+  'kubernetes-client': ['kubectl'],
+  // It brings the programs of kubernetes-node with it.
+  'kubernetes-server': ['kubeadm', 'kubelet', 'kube-apiserver', 'kube-controller-manager', 'kube-proxy', 'kube-scheduler'],
+};
+
+async function prepareKubernetes(version: string, onProgress: (message: string) => void): Promise<void> {
+  const layers = sharedLayers();
+  if (!layers.isBuilt) {
+    const coredns = await condaProgram(`coredns=${COREDNS_VERSION}`, 'coredns', { onProgress });
+    onProgress("Building the lab's images of etcd and CoreDNS");
+    await layers.build([baseSystem().path, coredns]);
+  }
+  const release = kubernetesRelease(version);
+  if (release.isBuilt) return;
+  const programs = [];
+  for (const [name, contents] of Object.entries(CONDA_PACKAGES)) {
+    for (const program of contents) programs.push(await condaProgram(`${name}=${version}`, program, { onProgress }));
+  }
+  onProgress(`Building the lab's packages and images of Kubernetes ${version}`);
+  await release.build([version, debianPackages().path, ...programs]);
+}
+
 /** Fetches and builds what labs are made from, unless it is cached. Needs the network, so call it outside the sandbox. */
 export async function prepareLab(options: PrepareOptions = {}): Promise<void> {
   const say = options.onProgress ?? ((message): void => void process.stderr.write(`${message}\n`));
@@ -48,4 +74,9 @@ export async function prepareLab(options: PrepareOptions = {}): Promise<void> {
     say("Fetching the lab's Debian packages");
     await packages.build([base.path, ...DEBIAN_PACKAGES]);
   }
+
+  // Without a conda client the SSH hosts are still of use, and whyNoKubernetesLab says what is missing.
+  if (!options.kubernetes || !['micromamba', 'mamba', 'conda'].some((client) => findOnPath(client))) return;
+  await prepareKubernetes(KUBERNETES_VERSION, say);
+  if (options.upgrades) await prepareKubernetes(EARLIER_KUBERNETES_VERSION, say);
 }

@@ -7,19 +7,12 @@ import { join, normalize } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { Identity } from '../stack/certificates.js';
 
-export interface Download {
-  file: string;
-  headers?: Record<string, string>;
-}
-
-/** Answers for the paths that it knows, ahead of the folder. */
-export type Route = (path: string) => Promise<Download | undefined>;
-
 /** Serves a lab's repositories and images, read-only, on the lab's own addresses. */
 export class FileServer {
   /** Every request so far, as `ADDRESS METHOD PATH`. */
   readonly requests: string[] = [];
-  readonly routes: Route[] = [];
+  /** More headers of the answer, by path. */
+  readonly headers = new Map<string, Record<string, string>>();
   readonly #servers: Server[] = [];
 
   constructor(readonly folder: string) {}
@@ -43,19 +36,11 @@ export class FileServer {
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const path = normalize(decodeURIComponent(request.url?.split('?')[0] ?? '/'));
     this.requests.push(`${request.socket.remoteAddress} ${request.method} ${path}`);
-    const { file, headers } = await this.#find(path);
+    const file = join(this.folder, path);
     const found = await stat(file).catch(() => undefined);
     if (!path.startsWith('/') || !found?.isFile()) return void response.writeHead(404, { 'Content-Length': 0 }).end();
-    response.writeHead(200, { ...headers, 'Content-Length': found.size });
+    response.writeHead(200, { ...this.headers.get(path), 'Content-Length': found.size });
     if (request.method === 'HEAD') return void response.end();
     await pipeline(createReadStream(file, { highWaterMark: 1024 * 1024 }), response);
-  }
-
-  async #find(path: string): Promise<Download> {
-    for (const route of this.routes) {
-      const download = await route(path);
-      if (download) return download;
-    }
-    return { file: join(this.folder, path) };
   }
 }

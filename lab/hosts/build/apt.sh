@@ -5,7 +5,7 @@ use_suite() {
   local base=$1 suite=$2 root=$work/apt-$2 mirror
   mirror=$(awk '{ print $2; exit }' "$base/etc/apt/sources.list")
   mkdir -p "$root"/{etc/apt/{apt.conf.d,preferences.d,sources.list.d},var/lib/apt/lists/partial,var/cache/apt/archives/partial}
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$root/etc/apt/sources.list"
+  echo "deb [signed-by=$base/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$root/etc/apt/sources.list"
   {
     env -u APT_CONFIG apt-config dump | grep -i '^Acquire::http' || true
     echo "Dir \"$root\"; Dir::State::status \"$base/var/lib/dpkg/status\";"

@@ -19,4 +19,4 @@ for deb in $(find . -name '*.deb' -size +500k); do
   dpkg-deb -Znone --build "$work/package" "$deb"
   rm -rf "$work/package"
 done
-dpkg-scanpackages --multiversion . >Packages
+dpkg-scanpackages --multiversion --hash sha256 . >Packages

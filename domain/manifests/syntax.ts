@@ -1,0 +1,89 @@
+import { Composer, Lexer, LineCounter, Parser, type CST, type ErrorCode, type ParsedNode, type YAMLError } from 'yaml';
+import { indentContinuations } from './continuations.js';
+import type { DocumentText } from './documents.js';
+import { MAX_DEPTH, TOO_DEEP } from './limits.js';
+import { lineAt, TextFault } from './text-fault.js';
+
+export interface SyntaxTree {
+  root: ParsedNode | null;
+  lineOf: (node: ParsedNode) => number;
+}
+
+const CHECK_INDENTATION = 'check the indentation, and put a value that holds ": " in quotes';
+
+// The library's own messages may quote the text, which may be a Secret's.
+const EXPLANATIONS: Partial<Record<ErrorCode, string>> = {
+  TAB_AS_INDENT: 'this line is indented with a tab; YAML needs spaces',
+  BAD_INDENT: 'this line is not indented like its neighbours, or a bracket above it is not closed',
+  BAD_DQ_ESCAPE: 'a backslash in double quotes starts no known escape; double it, or use single quotes',
+  BAD_SCALAR_START: 'a value that starts with this character must be in quotes',
+  BLOCK_AS_IMPLICIT_KEY: `a key stands where a value should; ${CHECK_INDENTATION}`,
+  MULTILINE_IMPLICIT_KEY: `a key lacks its ": ", or a value runs on into a key; ${CHECK_INDENTATION}`,
+  BLOCK_IN_FLOW: 'a comma or a closing bracket is missing',
+  MISSING_CHAR: 'a closing quote or bracket, a comma, a "- " or a ": " is missing; check the indentation too',
+};
+const UNEXPECTED = 'this is not valid YAML or JSON; check the indentation, quotes and brackets';
+
+// Control characters, and the Unicode line breaks, on which versions of YAML disagree.
+const NOT_TEXT = /[^\P{Cc}\t\n]|[\u2028\u2029\ufffe\uffff]/u;
+
+export function parseSyntax(document: DocumentText): SyntaxTree {
+  const { firstLine, isJson } = document;
+  if (!isJson) refuseControlCharacters(document);
+  const text = isJson ? withoutLeadingBlanks(document.text) : withFinalBreak(document.text);
+  const strict = compose(text, firstLine);
+  if (!(strict instanceof TextFault)) return strict;
+
+  const indented = indentContinuations(text);
+  const lenient = indented === text ? strict : compose(indented, firstLine);
+  // The first fault is the one to show: a quote that was never closed has by now swallowed the lines below it.
+  if (lenient instanceof TextFault) throw strict;
+  return lenient;
+}
+
+function compose(text: string, firstLine: number): SyntaxTree | TextFault {
+  const lines = new LineCounter();
+  const lineOfOffset = (offset: number): number =>
+    firstLine + lines.linePos(Math.min(offset, text.length - 1)).line - 1;
+  const composer = new Composer({ schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false, strict: false });
+  const [first, ...rest] = composer.compose(tokensOf(text, lines, lineOfOffset));
+
+  const error = first?.errors.reduce<YAMLError | undefined>((a, b) => (a && a.pos[0] <= b.pos[0] ? a : b), undefined);
+  if (error) return new TextFault(EXPLANATIONS[error.code] ?? UNEXPECTED, lineOfOffset(error.pos[0]));
+  const extra = rest.find(({ contents }) => contents && contents.range[1] > contents.range[0]);
+  if (extra) {
+    return new TextFault('kubectl would skip what follows "..."; put "---" before it', lineOfOffset(extra.range[0]));
+  }
+  return { root: first?.contents ?? null, lineOf: (node) => lineOfOffset(node.range[0]) };
+}
+
+function withoutLeadingBlanks(text: string): string {
+  return text.replace(/^\s+/, (space) => space.replace(/[^\n]/g, ''));
+}
+
+/** kubectl ends the last line, and a block of text there then keeps that line break. */
+function withFinalBreak(text: string): string {
+  return text.endsWith('\n') ? text : `${text}\n`;
+}
+
+function refuseControlCharacters({ text, firstLine }: DocumentText): void {
+  const found = NOT_TEXT.exec(text);
+  if (!found) return;
+  const code = found[0].charCodeAt(0).toString(16).toUpperCase().padStart(4, '0');
+  throw new TextFault(
+    `this line holds the control character U+${code}; remove it, or write it as an escape in double quotes`,
+    firstLine + lineAt(text, found.index) - 1,
+  );
+}
+
+/** Feeds the parser by hand, to stop at the depth limit before the rest is read. */
+function* tokensOf(text: string, lines: LineCounter, lineOfOffset: (offset: number) => number): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  lines.addNewLine(0);
+  for (const lexeme of new Lexer().lex(text)) {
+    yield* parser.next(lexeme);
+    // Besides the collections, the stack holds the document and a scalar.
+    if (parser.stack.length > MAX_DEPTH + 2) throw new TextFault(TOO_DEEP, lineOfOffset(parser.offset));
+  }
+  yield* parser.end();
+}

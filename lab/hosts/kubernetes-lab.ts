@@ -36,7 +36,7 @@ const KUBEADM_CONFIG = {
 
 /** Why this machine cannot run Kubernetes nodes though it can run SSH hosts, or undefined if it can. */
 export function whyNoNodes(version = KUBERNETES_VERSION): string | undefined {
-  if (!kubernetesRelease(version).isBuilt) {
+  if (!kubernetesRelease(version).isBuilt || !sharedLayers().isBuilt) {
     return `The lab's Kubernetes ${version} is built from conda-forge, which needs micromamba, mamba or conda on PATH.`;
   }
   if (!existsSync('/proc/sys/net/bridge')) {

@@ -138,12 +138,18 @@ export class Lab {
       '/etc/hosts': `127.0.0.1 localhost\n127.0.1.1 ${name}\n${gateway} registry.lab\n`,
       // Nothing answers there, so look-ups fail at once. With a loopback address, CoreDNS would ask itself.
       '/etc/resolv.conf': `nameserver ${gateway}\n`,
-      '/etc/apt/sources.list': ['debian', 'local'].map((path) => `deb [trusted=yes] http://${gateway}/${path}/ /\n`).join(''),
+      '/etc/apt/sources.list': ['debian', 'local']
+        .map((path) => `deb [trusted=yes] http://${gateway}/${path}/ /\n`)
+        .join(''),
       ...options.files,
     };
     const place = { sandbox: this.sandbox, folder: join(this.folder, 'hosts', String(index)) };
     const layers = [this.image, baseSystem().path];
-    const host = new Host({ id: `${this.number}-${index}`, name, ...place, layers, links, systemd }, files, this.publicKey);
+    const host = new Host(
+      { id: `${this.number}-${index}`, name, ...place, layers, links, systemd },
+      files,
+      this.publicKey,
+    );
     this.#hosts.push(host);
     await host.start();
     return host;

@@ -23,7 +23,14 @@ async function installMachinePackages(say: (message: string) => void): Promise<v
   const missing = MACHINE_PACKAGES.filter((name) => !stdout.split('\n').includes(`${name} installed`));
   if (missing.length === 0) return;
   say(`Installing what the lab needs on this machine: ${missing.join(', ')}`);
-  const apt = ['env', 'DEBIAN_FRONTEND=noninteractive', 'NEEDRESTART_MODE=l', 'apt-get', '-o', 'DPkg::Lock::Timeout=600'];
+  const apt = [
+    'env',
+    'DEBIAN_FRONTEND=noninteractive',
+    'NEEDRESTART_MODE=l',
+    'apt-get',
+    '-o',
+    'DPkg::Lock::Timeout=600',
+  ];
   // One unreachable source fails the update, though the others may have all that we need.
   await attempt([...apt, 'update']);
   await run([...apt, 'install', '--yes', '--no-install-recommends', ...missing]);
@@ -39,7 +46,14 @@ async function debianMirror(): Promise<string> {
 const CONDA_PACKAGES = {
   'kubernetes-client': ['kubectl'],
   // It brings the programs of kubernetes-node with it.
-  'kubernetes-server': ['kubeadm', 'kubelet', 'kube-apiserver', 'kube-controller-manager', 'kube-proxy', 'kube-scheduler'],
+  'kubernetes-server': [
+    'kubeadm',
+    'kubelet',
+    'kube-apiserver',
+    'kube-controller-manager',
+    'kube-proxy',
+    'kube-scheduler',
+  ],
 };
 
 async function prepareKubernetes(version: string, onProgress: (message: string) => void): Promise<void> {

@@ -48,7 +48,12 @@ export class Registry {
     const configBlob = describe('config.v1+json', config);
     await writeFile(join(folder, 'blobs', configBlob.digest), config);
 
-    const manifest = JSON.stringify({ schemaVersion: 2, mediaType: `${OCI}.manifest.v1+json`, config: configBlob, layers });
+    const manifest = JSON.stringify({
+      schemaVersion: 2,
+      mediaType: `${OCI}.manifest.v1+json`,
+      config: configBlob,
+      layers,
+    });
     const { mediaType, digest } = describe('manifest.v1+json', manifest);
     for (const reference of [...tags, digest]) {
       await writeFile(join(folder, 'manifests', reference), manifest);

@@ -2,7 +2,7 @@ import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } fr
 import { basename, dirname, join } from 'node:path';
 
 const ROOT = '/sys/fs/cgroup';
-const KUBELET_CONTROLLERS = ['cpu', 'cpuset', 'io', 'memory', 'pids', 'hugetlb'];
+const KUBELET_CONTROLLERS = ['cpu', 'cpuset', 'io', 'memory', 'pids'];
 
 function isUnified(): boolean {
   return existsSync(join(ROOT, 'cgroup.controllers'));
@@ -44,6 +44,13 @@ function handDownControllers(cgroup: string): string[] {
   return missing;
 }
 
+/** By default all hosts together would get the share of one process, and a busy machine would starve a cluster. */
+function raiseShareOfProcessor(cgroup: string): void {
+  for (const [file, value] of Object.entries({ 'cpu.shares': '4096', 'cpu.weight': '400' })) {
+    if (existsSync(join(cgroup, file))) writeFileSync(join(cgroup, file), value);
+  }
+}
+
 /** Makes an empty cgroup below the sandbox's in every hierarchy, and returns their paths. */
 export function makeCgroups(sandbox: string, name: string): string[] {
   return sandboxCgroups(sandbox).map((parent) => {
@@ -59,6 +66,7 @@ export function makeCgroups(sandbox: string, name: string): string[] {
       mkdirSync(cgroup);
       inheritCpuset(cgroup);
     }
+    raiseShareOfProcessor(parent);
     return cgroup;
   });
 }

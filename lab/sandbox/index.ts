@@ -48,7 +48,7 @@ function endOnSignals(sandbox: ChildProcess, onSignal: (signal: NodeJS.Signals) 
  */
 export async function runInSandbox(command: string[], options: SandboxOptions = {}): Promise<number> {
   // /tmp is often kept in memory, and a Kubernetes node writes over a gigabyte.
-  const folder = mkdtempSync('/var/tmp/metalflow-');
+  const folder = mkdtempSync(join(currentSandbox() ?? '/var/tmp', 'metalflow-'));
   const sweeper = spawn('bash', [labScript('sandbox/sweep.sh'), folder, ...sandboxCgroups(folder)], {
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],

@@ -24,9 +24,12 @@ rm -rf libc/usr/lib/*/gconv
 mkdir -m 1777 libc/tmp
 mkdir libc/root
 echo 'root:x:0:0::/root:/bin/sh' >libc/etc/passwd
+echo 'hosts: files dns' >libc/etc/nsswitch.conf
 
-unpack shell busybox-static
-for applet in $(shell/bin/busybox --list); do
+# The static build crashes when it looks up a name.
+unpack shell busybox
+cp -a libc runnable && cp shell/bin/busybox runnable/
+for applet in $(chroot runnable /busybox --list); do
   [ -e "shell/bin/$applet" ] || ln -s busybox "shell/bin/$applet"
 done
 

@@ -1,0 +1,64 @@
+import { digestOf } from '../../domain/resource/names.js';
+import type { KubeObject, ResourceRef, ResourceRevision, ResourceType } from '../../domain/resource/object.js';
+import { stateOf, withState, type Resource, type ResourceStatus, type State } from '../../domain/resource/status.js';
+import { redoOnConflict, unlessMissing } from '../kubernetes/api-error.js';
+import type { KubeApi } from '../kubernetes/api.js';
+import { recordEvent } from './events.js';
+
+type WithStatus = KubeObject & { status?: object };
+type StatusOf<T extends WithStatus> = NonNullable<T['status']>;
+type StatusChange<T extends WithStatus> = (status: StatusOf<T>, resource: T) => StatusOf<T>;
+
+/** The one place that writes status. */
+export class StatusWriter {
+  constructor(
+    private readonly api: KubeApi,
+    private readonly workflowIdOf: (ref: ResourceRef) => string,
+  ) {}
+
+  /**
+   * Writes what `change` makes of the stored status, if that differs, and records an Event when the state turns.
+   * `change` runs again if someone else wrote first. Gives nothing if the resource is gone or has been made again.
+   */
+  update<T extends WithStatus>(
+    type: ResourceType<T>,
+    target: ResourceRef & { uid?: string },
+    change: StatusChange<T>,
+  ): Promise<T | undefined> {
+    return redoOnConflict(async () => {
+      const before = await this.api.get(type, target);
+      if (!before || (target.uid && target.uid !== before.metadata.uid)) return undefined;
+      const status = change(structuredClone(before.status ?? {}), before);
+      if (digestOf(status) === digestOf(before.status ?? {})) return before;
+
+      const after = await unlessMissing(this.api.replace(type, { ...before, status }, 'status'));
+      if (after) await this.announce(type, before, after);
+      return after;
+    });
+  }
+
+  /** Sets the kstatus conditions, unless the spec has moved on, together with any other `change`. */
+  setState<T extends Resource>(
+    type: ResourceType<T>,
+    target: ResourceRef | ResourceRevision,
+    state: State,
+    change: StatusChange<T> = (status) => status,
+  ): Promise<T | undefined> {
+    return this.update(type, target, (stored, resource) => {
+      const status = change(stored, resource);
+      const generation = resource.metadata.generation ?? 0;
+      if ('generation' in target && target.generation !== generation) return status;
+      const linked: StatusOf<T> & ResourceStatus = { ...status, workflowId: this.workflowIdOf(target) };
+      return withState(linked, state, generation, new Date());
+    });
+  }
+
+  private async announce(type: ResourceType, before: Resource, after: Resource): Promise<void> {
+    const [previous, state] = [stateOf(before), stateOf(after)];
+    if (!state || (state.phase === previous?.phase && state.reason === previous.reason)) return;
+    await recordEvent(this.api, type, after.metadata, {
+      ...state,
+      type: state.phase === 'Stalled' ? 'Warning' : 'Normal',
+    });
+  }
+}

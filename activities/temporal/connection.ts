@@ -1,0 +1,34 @@
+import { Client, Connection } from '@temporalio/client';
+import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
+import { messageOf } from '../../domain/resource/problem.js';
+
+export interface TemporalSettings {
+  namespace: string;
+  connection: ClientConnectConfig['connectionOptions'] & { address: string };
+}
+
+export interface TemporalOverrides {
+  address?: string;
+  namespace?: string;
+}
+
+/** Reads Temporal's standard `TEMPORAL_*` variables and profiles. */
+export function temporalSettings(overrides: TemporalOverrides = {}): TemporalSettings {
+  const { connectionOptions, namespace } = loadClientConnectConfig();
+  return {
+    namespace: overrides.namespace ?? namespace ?? 'default',
+    connection: { ...connectionOptions, address: overrides.address ?? connectionOptions.address ?? '127.0.0.1:7233' },
+  };
+}
+
+export async function connectTemporal(
+  { namespace, connection }: TemporalSettings,
+  connectTimeout = 10_000,
+): Promise<Client> {
+  try {
+    return new Client({ namespace, connection: await Connection.connect({ ...connection, connectTimeout }) });
+  } catch (error) {
+    const fix = 'Set TEMPORAL_ADDRESS, and TEMPORAL_TLS_* or TEMPORAL_API_KEY if the server needs them.';
+    throw new Error(`Cannot reach Temporal at ${connection.address}: ${messageOf(error)}. ${fix}`, { cause: error });
+  }
+}

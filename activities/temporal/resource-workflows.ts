@@ -1,0 +1,120 @@
+import {
+  isGrpcServiceError,
+  WorkflowExecutionAlreadyStartedError,
+  WorkflowNotFoundError,
+  type Client,
+  type Connection,
+  type WorkflowStartOptions,
+} from '@temporalio/client';
+import { defineSearchAttributeKey } from '@temporalio/common';
+import { definitionOf } from '../../domain/kinds.js';
+import { NAMESPACES } from '../../domain/resource/builtin.js';
+import { installationId, taskQueueOf, workflowIdOf } from '../../domain/resource/installation.js';
+import { CHANGED_SIGNAL, SEARCH_ATTRIBUTES, type Change } from '../../domain/resource/messages.js';
+import { keyOf, type ResourceRef } from '../../domain/resource/object.js';
+import { clip } from '../../domain/resource/text.js';
+import type { KubeApi } from '../kubernetes/api.js';
+
+const INVALID_ARGUMENT = 3;
+const KEYWORD = 2;
+const CALL_TIMEOUT_MS = 15_000;
+const ATTRIBUTES_RETRY_MS = 60_000;
+
+export async function readInstallation(api: KubeApi): Promise<string> {
+  const uid = (await api.get(NAMESPACES, { name: 'kube-system' }))?.metadata.uid;
+  if (!uid) throw new Error('The cluster has no kube-system namespace yet. Try again when its API server has started.');
+  return installationId(uid);
+}
+
+/** Starts and signals the workflows of one installation. */
+export class ResourceWorkflows {
+  readonly taskQueue: string;
+  private attributesRefusedAt = 0;
+
+  constructor(
+    readonly client: Client,
+    readonly installation: string,
+  ) {
+    this.taskQueue = taskQueueOf(installation);
+  }
+
+  idOf(ref: ResourceRef): string {
+    return workflowIdOf(this.installation, ref);
+  }
+
+  /** Signals the resource's workflow, and starts it first if it is not running. */
+  async wake(ref: ResourceRef, change: Change, cluster?: string): Promise<void> {
+    await this.launch(ref, cluster, (type, options) =>
+      this.client.workflow.signalWithStart(type, { ...options, signal: CHANGED_SIGNAL, signalArgs: [change] }),
+    );
+  }
+
+  /** Leaves a running workflow alone. */
+  async startIfMissing(ref: ResourceRef, cluster?: string): Promise<void> {
+    try {
+      await this.launch(ref, cluster, (type, options) => this.client.workflow.start(type, options));
+    } catch (error) {
+      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    }
+  }
+
+  async signalIfRunning(ref: ResourceRef, change: Change): Promise<void> {
+    try {
+      await this.promptly(() => this.client.workflow.getHandle(this.idOf(ref)).signal(CHANGED_SIGNAL, change));
+    } catch (error) {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+    }
+  }
+
+  /** Fails where only an administrator may do this, as on Temporal Cloud. */
+  async registerSearchAttributes(): Promise<void> {
+    const { namespace } = this.client.options;
+    const { operatorService } = this.client.connection as Connection;
+    const { customAttributes } = await operatorService.listSearchAttributes({ namespace });
+    const missing = Object.values(SEARCH_ATTRIBUTES).filter((name) => !(name in customAttributes));
+    if (missing.length === 0) return;
+    const searchAttributes = Object.fromEntries(missing.map((name) => [name, KEYWORD]));
+    await operatorService.addSearchAttributes({ namespace, searchAttributes });
+  }
+
+  private async launch(
+    { kind, namespace, name }: ResourceRef,
+    cluster: string | undefined,
+    call: (workflowType: string, options: WorkflowStartOptions) => Promise<unknown>,
+  ): Promise<void> {
+    const ref = { kind, namespace, name };
+    const { workflowType } = definitionOf(kind);
+    if (!workflowType) throw new Error(`A ${kind} has no workflow.`);
+    const options: WorkflowStartOptions = {
+      workflowId: this.idOf(ref),
+      taskQueue: this.taskQueue,
+      args: [ref],
+      staticSummary: clip(`${kind} ${keyOf(ref)}`, 300),
+    };
+
+    if (Date.now() - this.attributesRefusedAt > ATTRIBUTES_RETRY_MS) {
+      const values = {
+        [SEARCH_ATTRIBUTES.kind]: kind,
+        [SEARCH_ATTRIBUTES.phase]: 'Reconciling',
+        [SEARCH_ATTRIBUTES.cluster]: cluster ?? '-',
+      };
+      const typedSearchAttributes = Object.entries(values).map(([key, value]) => ({
+        key: defineSearchAttributeKey(key, 'KEYWORD'),
+        value,
+      }));
+      try {
+        await this.promptly(() => call(workflowType, { ...options, typedSearchAttributes }));
+        return;
+      } catch (error) {
+        const { cause } = error as Error;
+        if (!isGrpcServiceError(cause) || Number(cause.code) !== INVALID_ARGUMENT) throw error;
+        this.attributesRefusedAt = Date.now();
+      }
+    }
+    await this.promptly(() => call(workflowType, options));
+  }
+
+  private promptly<T>(call: () => Promise<T>): Promise<T> {
+    return this.client.withDeadline(Date.now() + CALL_TIMEOUT_MS, call);
+  }
+}

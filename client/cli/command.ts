@@ -1,0 +1,52 @@
+import { Option, type Command } from 'commander';
+import type { ConnectOptions, Session } from '../session.js';
+
+export const GROUPS = ['Describe clusters:', 'See what is going on:', 'Act on purpose:', 'Run Metalflow:'] as const;
+
+/**
+ * What each file in `commands/` exports. Every one is loaded for `--help`, so it imports anything heavy inside
+ * its action.
+ */
+export interface CommandFile {
+  group: (typeof GROUPS)[number];
+  define: (program: Command) => void;
+}
+
+export function withKubeconfigFlags(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', 'kubeconfig of the management cluster (default: $KUBECONFIG, then ~/.kube/config)')
+    .option('--context <name>', 'context in that kubeconfig');
+}
+
+export function withConnectionFlags(command: Command): Command {
+  return withKubeconfigFlags(command).option('-n, --namespace <name>', "namespace (default: the context's)");
+}
+
+export interface OutputOptions {
+  output: 'text' | 'json';
+}
+
+export function outputFlag(): Option {
+  return new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text');
+}
+
+export function filesFlag(): Option {
+  return new Option('-f, --filename <files...>', 'files or folders of YAML or JSON, or - for standard input');
+}
+
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
+}
+
+export async function withSession<T>(
+  { kubeconfig, context, namespace }: ConnectOptions,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  const { Session } = await import('../session.js');
+  const session = new Session({ kubeconfig, context, namespace });
+  try {
+    return await work(session);
+  } finally {
+    await session.close();
+  }
+}

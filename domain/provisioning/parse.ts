@@ -1,0 +1,88 @@
+import { checkKubeadmSpec } from '../kubeadm/check.js';
+import { withoutNulls } from '../resource/fields.js';
+import { DNS_SUBDOMAIN } from '../resource/names.js';
+import type { KubeObject } from '../resource/object.js';
+import { checkSchema, invalidSpec, type Checked, type FieldIssue } from '../resource/validation.js';
+import { clusterNameOf } from './cluster.js';
+import { checkNodes, type NodeSpec } from './nodes.js';
+import { provisioningSpec, type ProvisioningSpec } from './schema.js';
+
+export type { NodeSpec };
+
+export interface ParsedProvisioning {
+  cluster: string;
+  installer: 'kud' | 'kubeadm';
+  /** The hosts are Virtlet VMs, not BareMetalHosts. */
+  virtlet: boolean;
+  spec: ProvisioningSpec;
+  /** Each node once, masters first. */
+  nodes: NodeSpec[];
+}
+
+type Manifest = KubeObject & { spec?: unknown };
+
+export function isVirtletCluster({ metadata }: KubeObject): boolean {
+  return metadata.labels?.['cluster-type'] === 'virtlet-vm';
+}
+
+/** Finds every fault at once, so that one round of edits mends them all. */
+export function checkProvisioning(manifest: Manifest): Checked<ParsedProvisioning> {
+  const input = withoutNulls(manifest.spec);
+  const spec = checkSchema(provisioningSpec, input, ['spec']);
+  const { nodes, issues: nodeIssues } = checkNodes(input);
+  const issues = [
+    ...checkClusterName(manifest),
+    ...(spec.ok ? checkInstaller(spec.value, nodes) : spec.issues),
+    ...nodeIssues,
+  ];
+  if (!spec.ok || issues.length) return { ok: false, issues };
+
+  const installer = spec.value.kubeadm ? 'kubeadm' : 'kud';
+  const value = {
+    cluster: clusterNameOf(manifest),
+    installer,
+    virtlet: isVirtletCluster(manifest),
+    spec: spec.value,
+    nodes,
+  } as const;
+  return { ok: true, value };
+}
+
+/** Throws a stall that lists the faults. */
+export function parseProvisioning(manifest: Manifest): ParsedProvisioning {
+  const checked = checkProvisioning(manifest);
+  if (!checked.ok) throw invalidSpec(checked.issues);
+  return checked.value;
+}
+
+function checkClusterName(manifest: Manifest): FieldIssue[] {
+  const name = clusterNameOf(manifest);
+  if (typeof name !== 'string' || (name.length <= 63 && DNS_SUBDOMAIN.test(name))) return [];
+  const rule = 'names the cluster, so it may have at most 63 lower-case letters, digits, "-" and "."';
+  return manifest.metadata.labels?.cluster === undefined
+    ? [{ path: ['metadata', 'name'], message: `${rule}; or name the cluster with the label "cluster"` }]
+    : [{ path: ['metadata', 'labels', 'cluster'], message: rule }];
+}
+
+function checkInstaller(spec: ProvisioningSpec, nodes: NodeSpec[]): FieldIssue[] {
+  if (!spec.kubeadm) {
+    const message = 'works only with spec.kubeadm; remove it, or install with kubeadm';
+    const paths = nodes.flatMap(({ path, labels, taints }) => [
+      labels && [...path, 'labels'],
+      taints && [...path, 'taints'],
+    ]);
+    if (spec.deletionPolicy === 'Reset') paths.push(['spec', 'deletionPolicy']);
+    return paths.flatMap((path) => (path ? [{ path, message }] : []));
+  }
+  const issues = checkKubeadmSpec(spec, nodes.filter(({ roles }) => roles.includes('master')).length);
+  for (const { name, path } of nodes) {
+    if (!DNS_SUBDOMAIN.test(name))
+      issues.push({
+        path,
+        message: 'becomes the name of a Kubernetes Node, so it may hold only lower-case letters, digits, "-" and "."',
+      });
+  }
+  if (spec.KUDPlugins.length)
+    issues.push({ path: ['spec', 'KUDPlugins'], message: 'has no effect with spec.kubeadm; use kubeadm.manifests' });
+  return issues;
+}

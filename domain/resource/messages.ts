@@ -1,0 +1,24 @@
+import type { State } from './status.js';
+
+/** Tells a resource's workflow to read the resource afresh. Its one argument, a `Change`, is optional. */
+export const CHANGED_SIGNAL = 'changed';
+
+/** Gives the workflow's `Progress`. */
+export const PROGRESS_QUERY = 'progress';
+
+export const SEARCH_ATTRIBUTES = { kind: 'MetalflowKind', cluster: 'MetalflowCluster', phase: 'MetalflowPhase' };
+
+/** The newest resource version that each of the sender's watches has seen lately. */
+export type Observed = Record<string, string>;
+
+export interface Change {
+  /** For people who read the history. */
+  cause?: string;
+  /** Lets another worker, whose cache may lag behind the sender's, catch up before it decides. */
+  observed?: Observed;
+}
+
+export interface Progress {
+  /** Absent until the workflow has reported for the first time. */
+  state?: State;
+}

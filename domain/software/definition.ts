@@ -1,0 +1,3 @@
+import type { KindDefinition } from '../resource/definition.js';
+
+export const softwareDefinitions: KindDefinition[] = [];

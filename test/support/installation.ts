@@ -1,0 +1,139 @@
+import { KubeApi } from '../../activities/kubernetes/api.js';
+import { loadKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
+import { connectTemporal } from '../../activities/temporal/connection.js';
+import { readInstallation, ResourceWorkflows } from '../../activities/temporal/resource-workflows.js';
+import { crdsFor } from '../../domain/kinds.js';
+import { NAMESPACES } from '../../domain/resource/builtin.js';
+import { stateOf } from '../../domain/resource/status.js';
+import { installedProgram } from '../../lab/stack/programs.js';
+import { startStack } from '../../lab/stack/stack.js';
+import { runCli, runProgram } from './cli.js';
+import { eventually } from './eventually.js';
+import { TestWorker } from './worker.js';
+
+/** Metalflow as users run it: real servers, worker processes and the command line. */
+export class Installation {
+  workers = [];
+  namespaces = 0;
+
+  /** `worker` is the first worker's flags, or false for none. The other options go to `startStack`. */
+  async start({ worker = [], workerEnv = {}, crds = crdsFor({ machine: true, metal3: true }), ...stackOptions } = {}) {
+    this.stack = await startStack({ crds, ...stackOptions });
+    this.env = { KUBECONFIG: this.stack.kubeconfig, TEMPORAL_ADDRESS: this.stack.temporalAddress };
+    this.api = new KubeApi(loadKubeconfig({ kubeconfig: this.stack.kubeconfig }));
+    this.temporal = await connectTemporal(
+      { namespace: 'default', connection: { address: this.stack.temporalAddress } },
+      60_000,
+    );
+    this.workflows = new ResourceWorkflows(this.temporal, await eventually(() => readInstallation(this.api)));
+    if (worker) this.worker = await this.startWorker(worker, workerEnv);
+    return this;
+  }
+
+  async stop() {
+    await Promise.all(this.workers.map((worker) => worker.kill()));
+    this.api?.close();
+    await this.temporal?.connection.close();
+    await this.stack?.stop();
+  }
+
+  async startWorker(flags = [], env = {}) {
+    const name = `worker-${(this.launched = (this.launched ?? 0) + 1)}`;
+    const worker = await TestWorker.launch({ name, folder: this.stack.folder, env: { ...this.env, ...env }, flags });
+    this.workers.push(worker);
+    return worker;
+  }
+
+  cli(args, { env = {}, ...options } = {}) {
+    return runCli(args, { env: { ...this.env, ...env }, ...options });
+  }
+
+  kubectl(args, options = {}) {
+    const env = { ...this.env, HOME: this.stack.folder };
+    return runProgram(installedProgram('kubectl'), args, { env, ...options });
+  }
+
+  async newNamespace(name = `test-${++this.namespaces}`) {
+    await this.api.apply(NAMESPACES, { metadata: { name } });
+    return name;
+  }
+
+  /** Waits until the present spec of a resource has this phase or reason, and gives the resource. */
+  reaches(type, name, phaseOrReason, options = {}) {
+    return eventually(async () => {
+      const resource = await this.api.get(type, name);
+      const state = resource && stateOf(resource);
+      if (state?.phase === phaseOrReason || state?.reason === phaseOrReason) return resource;
+      const warnings = this.workers.flatMap(
+        (worker) =>
+          worker
+            .output()
+            .match(/.*"level":"(warn|error)".*/g)
+            ?.slice(-3) ?? [],
+      );
+      throw new Error(
+        `${type.kind} ${name.name} is not ${phaseOrReason} but ${JSON.stringify(state)}\n${warnings.join('\n')}`,
+      );
+    }, options);
+  }
+
+  isGone(type, name, options = {}) {
+    return eventually(async () => {
+      const resource = await this.api.get(type, name);
+      if (resource) throw new Error(`${type.kind} ${name.name} is still there: ${JSON.stringify(stateOf(resource))}`);
+    }, options);
+  }
+
+  /** The latest run of a resource's workflow. */
+  handle(type, { namespace, name }) {
+    return this.temporal.workflow.getHandle(this.workflows.idOf({ kind: type.kind, namespace, name }));
+  }
+
+  /** Waits until the resource's workflow has ended, and gives that run's ID. */
+  rests(type, name) {
+    return eventually(async () => {
+      const { status, runId } = await this.handle(type, name).describe();
+      if (status.name !== 'COMPLETED') throw new Error(`The workflow of ${name.name} is ${status.name}`);
+      return runId;
+    });
+  }
+
+  /** Every run that Temporal lists, as `{ workflowId, type, history }`. The list lags by a moment. */
+  async histories() {
+    const runs = [];
+    for await (const { workflowId, runId, type } of this.temporal.workflow.list()) {
+      runs.push({
+        workflowId,
+        type,
+        history: await this.temporal.workflow.getHandle(workflowId, runId).fetchHistory(),
+      });
+    }
+    return runs;
+  }
+
+  /** All histories with their payloads decoded, and all workers' logs: the places where no secret may appear. */
+  async everythingRecorded() {
+    const decode = function (key, value) {
+      return ArrayBuffer.isView(this[key]) ? Buffer.from(this[key]).toString() : value;
+    };
+    const plain = (value) =>
+      value && typeof value === 'object' && !ArrayBuffer.isView(value)
+        ? Object.fromEntries(Object.entries(value).map(([key, field]) => [key, plain(field)]))
+        : value;
+    return [
+      JSON.stringify(plain(await this.histories()), decode),
+      ...this.workers.map((worker) => worker.output()),
+    ].join('\n');
+  }
+}
+
+/** One installation for the tests of a file. `options` may be a function, for what an earlier `beforeAll` makes. */
+export function useInstallation(options = {}) {
+  const installation = new Installation();
+  beforeAll(
+    async () => void (await installation.start(typeof options === 'function' ? await options() : options)),
+    400_000,
+  );
+  afterAll(() => installation.stop());
+  return installation;
+}

@@ -1,0 +1,41 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { NativeConnection } from '@temporalio/worker';
+import type { Logger } from 'pino';
+import type { KubeApi } from '../activities/kubernetes/api.js';
+import { connectTemporal, temporalSettings } from '../activities/temporal/connection.js';
+import { readInstallation, ResourceWorkflows } from '../activities/temporal/resource-workflows.js';
+import { messageOf } from '../domain/resource/problem.js';
+
+const POD_NAMESPACE_FILE = '/var/run/secrets/kubernetes.io/serviceaccount/namespace';
+
+export function ownNamespace(): string {
+  if (process.env.POD_NAMESPACE) return process.env.POD_NAMESPACE;
+  return existsSync(POD_NAMESPACE_FILE) ? readFileSync(POD_NAMESPACE_FILE, 'utf8').trim() : 'default';
+}
+
+export interface Connections {
+  workflows: ResourceWorkflows;
+  native: NativeConnection;
+}
+
+/** Waits for both servers, which may be starting together with the worker. Throws on `stop`. */
+export async function connectServers(api: KubeApi, logger: Logger, stop: AbortSignal): Promise<Connections> {
+  async function patiently<T>(connect: () => Promise<T>): Promise<T> {
+    for (let delay = 500; ; delay = Math.min(delay * 2, 10_000)) {
+      try {
+        return await connect();
+      } catch (error) {
+        logger.warn({ error: messageOf(error) }, 'Cannot connect yet');
+        await sleep(delay, undefined, { signal: stop });
+      }
+    }
+  }
+
+  const settings = temporalSettings();
+  const installation = await patiently(() => readInstallation(api));
+  const client = await patiently(() => connectTemporal(settings));
+  await patiently(() => client.workflowService.describeNamespace({ namespace: settings.namespace }));
+  const native = await patiently(() => NativeConnection.connect(settings.connection));
+  return { workflows: new ResourceWorkflows(client, installation), native };
+}

@@ -1,0 +1,23 @@
+import type { Logger } from 'pino';
+import type { Registry } from 'prom-client';
+import type { KubeApi } from '../activities/kubernetes/api.js';
+import type { StatusWriter } from '../activities/status/status-writer.js';
+import type { ResourceWorkflows } from '../activities/temporal/resource-workflows.js';
+import type { Controller } from './controller/controller.js';
+import type { WorkerOptions } from './options.js';
+
+/** What the worker hands to each kind of resource. */
+export interface WorkerContext {
+  options: WorkerOptions;
+  /** The pod's own namespace, or else `default`. */
+  namespace: string;
+  api: KubeApi;
+  status: StatusWriter;
+  workflows: ResourceWorkflows;
+  controller: Controller;
+  logger: Logger;
+  metrics: Registry;
+}
+
+/** Sets up a kind's watches, and gives its activities. Their names must differ from those of every other kind. */
+export type WorkerKind = (context: WorkerContext) => object;

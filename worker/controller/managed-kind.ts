@@ -1,0 +1,172 @@
+import type { Logger } from 'pino';
+import type { Watch } from '../../activities/kubernetes/watch.js';
+import type { ResourceWorkflows } from '../../activities/temporal/resource-workflows.js';
+import type { Observed } from '../../domain/resource/messages.js';
+import { digestOf } from '../../domain/resource/names.js';
+import { keyOf, type KubeObject, type ObjectName, type ResourceRef } from '../../domain/resource/object.js';
+import { messageOf } from '../../domain/resource/problem.js';
+import { stateOf, type Resource, type State } from '../../domain/resource/status.js';
+import { WorkQueue } from './work-queue.js';
+
+export interface KindRules<T> {
+  /** The default is every resource of the type. */
+  isOurs?: (resource: T) => boolean;
+  /** The default reads the kstatus conditions. Nothing means that the present spec has not been looked at. */
+  phaseOf?: (resource: T) => State['phase'] | undefined;
+  /** Whether a Ready resource still matches the caches. It lets a restart, or an event that changes nothing, cost no workflow. */
+  isConverged?: (resource: T) => boolean | Promise<boolean>;
+  /** For the Web UI's filter. The default is the label `cluster`. */
+  clusterOf?: (resource: T) => string | undefined;
+}
+
+export interface Signalling {
+  workflows: ResourceWorkflows;
+  logger: Logger;
+  isLeading: () => boolean;
+  observed: () => Observed;
+}
+
+/** Weakest first: start a missing workflow; signal unless converged; signal in any case. */
+const URGES = ['resync', 'review', 'wake'] as const;
+
+interface Request {
+  name: ObjectName;
+  urge: (typeof URGES)[number];
+  cause: string;
+}
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Decides when the workflows of one kind of resource are started and signalled. */
+export class ManagedKind<T extends KubeObject> {
+  private readonly queue: WorkQueue<Request>;
+  private readonly timers = new Map<string, NodeJS.Timeout>();
+  /** Signalled, and not yet seen to have converged. If Temporal loses the signal, the resync makes up for it. */
+  private readonly unconfirmed = new Set<string>();
+
+  constructor(
+    readonly resources: Watch<T>,
+    private readonly rules: KindRules<T>,
+    private readonly signalling: Signalling,
+  ) {
+    this.queue = new WorkQueue({
+      handle: (key, request) => this.handle(key, request),
+      merge: (queued, added) => (URGES.indexOf(added.urge) > URGES.indexOf(queued.urge) ? added : queued),
+      onError: (resource, error) =>
+        signalling.logger.warn({ kind: this.kind, resource, error: messageOf(error) }, 'Cannot signal'),
+      concurrency: 16,
+    });
+    resources.onChange(({ object, current, previous }) => {
+      if (!this.isOurs(object)) return;
+      this.scheduleCheck(object.metadata, current);
+      if (!previous) this.review(object.metadata, `The ${this.kind} was created`);
+      else if (!current) this.wake(object.metadata, `The ${this.kind} is gone`);
+      else if (inputsOf(current) !== inputsOf(previous)) this.onEdit(current, previous);
+    });
+  }
+
+  get kind(): string {
+    return this.resources.type.kind;
+  }
+
+  /** Signals the resource's workflow, unless the resource is Ready and `isConverged`. */
+  review(name: ObjectName, cause: string): void {
+    this.request({ name, urge: 'review', cause });
+  }
+
+  /** Signals the resource's workflow, whatever its status says. */
+  wake(name: ObjectName, cause: string): void {
+    this.request({ name, urge: 'wake', cause });
+  }
+
+  /** A new leader cannot know which events nobody passed on. */
+  reviewAll(): void {
+    for (const { metadata } of this.list()) this.review(metadata, 'A worker took the lead');
+  }
+
+  resync(): void {
+    for (const resource of this.list()) {
+      const { metadata } = resource;
+      const phase = this.phaseOf(resource);
+      const isBusy = phase === undefined || phase === 'Reconciling';
+      if (isBusy || isDue(resource) || this.unconfirmed.has(keyOf(metadata)))
+        this.request({ name: metadata, urge: 'resync', cause: '' });
+    }
+  }
+
+  list(): T[] {
+    return this.resources.list().filter((resource) => this.isOurs(resource));
+  }
+
+  phaseOf(resource: T): State['phase'] | undefined {
+    return this.rules.phaseOf ? this.rules.phaseOf(resource) : stateOf(resource)?.phase;
+  }
+
+  private isOurs(resource: T): boolean {
+    return this.rules.isOurs?.(resource) ?? true;
+  }
+
+  private onEdit({ metadata }: T, previous: T): void {
+    const verb = metadata.deletionTimestamp ? 'is being deleted' : 'was edited';
+    this.wake(metadata, `The ${this.kind} ${metadata.uid === previous.metadata.uid ? verb : 'was made again'}`);
+  }
+
+  private request(request: Request): void {
+    if (this.signalling.isLeading()) this.queue.add(keyOf(request.name), request);
+  }
+
+  private async handle(key: string, { name, urge, cause }: Request): Promise<void> {
+    const { workflows, isLeading, observed } = this.signalling;
+    if (!isLeading()) return;
+    const ref: ResourceRef = { kind: this.kind, namespace: name.namespace ?? 'default', name: name.name };
+    const resource = this.resources.get(name);
+    if (!resource || !this.isOurs(resource)) {
+      this.unconfirmed.delete(key);
+      if (urge === 'wake') await workflows.signalIfRunning(ref, { cause });
+      return;
+    }
+
+    const restsStalled = urge === 'resync' && this.phaseOf(resource) === 'Stalled' && !isDue(resource);
+    if (restsStalled || (urge !== 'wake' && (await this.isSettled(resource)))) {
+      this.unconfirmed.delete(key);
+      return;
+    }
+    const cluster = this.rules.clusterOf ? this.rules.clusterOf(resource) : resource.metadata.labels?.cluster;
+    if (urge === 'resync') return workflows.startIfMissing(ref, cluster);
+    this.unconfirmed.add(key);
+    await workflows.wake(ref, { cause, observed: observed() }, cluster);
+  }
+
+  private async isSettled(resource: T): Promise<boolean> {
+    if (this.phaseOf(resource) !== 'Ready' || resource.metadata.deletionTimestamp || isDue(resource)) return false;
+    try {
+      return (await this.rules.isConverged?.(resource)) ?? true;
+    } catch {
+      // The workflow will meet the same fault, and put it in the status.
+      return false;
+    }
+  }
+
+  private scheduleCheck(name: ObjectName, resource: T | undefined): void {
+    const key = keyOf(name);
+    clearTimeout(this.timers.get(key));
+    this.timers.delete(key);
+    // Beyond a timer's range, or already due, the resync takes over.
+    const delay = resource ? nextCheckOf(resource) - Date.now() : NaN;
+    if (!(delay > 0 && delay < LONGEST_TIMER_MS)) return;
+    this.timers.set(key, setTimeout(() => this.wake(name, 'Its next check is due'), delay + 20).unref());
+  }
+}
+
+/** What a workflow reads from its resource. Status and finalizers are left out, since it writes those itself. */
+function inputsOf({ metadata: { uid, generation, deletionTimestamp, labels, annotations } }: KubeObject): string {
+  return digestOf([uid, generation, deletionTimestamp, labels ?? {}, annotations ?? {}]);
+}
+
+function nextCheckOf({ status }: Resource): number {
+  return Date.parse(status?.nextCheckAt ?? '');
+}
+
+function isDue(resource: Resource): boolean {
+  return nextCheckOf(resource) <= Date.now();
+}

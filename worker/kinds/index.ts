@@ -1,0 +1,24 @@
+import { createStatusActivities } from '../../activities/status/activities.js';
+import type { WorkerContext, WorkerKind } from '../context.js';
+import { registerKubeadm } from './kubeadm.js';
+import { registerMachine } from './machine.js';
+import { registerProvisioning } from './provisioning.js';
+import { registerSoftware } from './software.js';
+import { registerVino } from './vino.js';
+
+/** Sets up every kind that is switched on, and gives all of their activities. */
+export function registerKinds(context: WorkerContext): object {
+  const { vino, machines } = context.options;
+  const kinds: (WorkerKind | false)[] = [
+    ({ status }) => createStatusActivities(status),
+    registerProvisioning,
+    registerKubeadm,
+    registerSoftware,
+    vino && registerVino,
+    machines && registerMachine,
+  ];
+  const entries = kinds.flatMap((register) => (register ? Object.entries(register(context)) : []));
+  const repeated = entries.find(([name], index) => entries.findIndex(([other]) => other === name) !== index);
+  if (repeated) throw new Error(`Two kinds define the activity ${repeated[0]}.`);
+  return Object.fromEntries(entries);
+}

@@ -1,0 +1,32 @@
+import type { Watch } from '../../activities/kubernetes/watch.js';
+import { HOST_RECORDS, type HostRecord } from '../../domain/hosts/host-record.js';
+import { BPA_GROUP } from '../../domain/resource/api-group.js';
+import { addressConfigMapName, macConfigMapName } from '../../domain/provisioning/cluster.js';
+import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
+import { CONFIG_MAPS, SECRETS, type ConfigMap, type Secret } from '../../domain/resource/builtin.js';
+import type { Controller } from '../controller/controller.js';
+
+/** Every Secret's metadata, and never its data. */
+export function watchSecrets(controller: Controller): Watch<Secret> {
+  return controller.watch('secrets', SECRETS, { metadataOnly: true });
+}
+
+/** Every ConfigMap's metadata, and the data of those that hold addresses, MACs or leases. */
+export function watchConfigMaps(controller: Controller): Watch<ConfigMap> {
+  const suffixes = [addressConfigMapName(''), macConfigMapName('')];
+  return controller.watch('configmaps', CONFIG_MAPS, {
+    trim: ({ metadata, data }) => {
+      const isRead =
+        suffixes.some((suffix) => metadata.name.endsWith(suffix)) || metadata.labels?.[`${BPA_GROUP}/leases`];
+      return isRead ? { metadata, data } : { metadata };
+    },
+  });
+}
+
+export function watchHostRecords(controller: Controller): Watch<HostRecord> {
+  return controller.watch('hostrecords', HOST_RECORDS, { optional: true });
+}
+
+export function watchProvisionings(controller: Controller): Watch<Provisioning> {
+  return controller.watch('provisionings', PROVISIONINGS, { optional: true });
+}

@@ -1,0 +1,3 @@
+import type { WorkerKind } from '../context.js';
+
+export const registerVino: WorkerKind = () => ({});

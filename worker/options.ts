@@ -1,0 +1,67 @@
+import { InvalidArgumentError, Option } from 'commander';
+
+export interface WorkerOptions {
+  kubeconfig?: string;
+  context?: string;
+  healthPort?: number;
+  healthAddress?: string;
+  logLevel: string;
+  kudImage: string;
+  leaseFile?: string[];
+  isolateNamespaces?: boolean;
+  sshKeyFile?: string;
+  backupDir?: string;
+  ecsEndpoint?: string;
+  vino: boolean;
+  machines: boolean;
+  maxActivities: number;
+  leaderLease: number;
+  resync: number;
+  watchTimeout: number;
+}
+
+function wholeNumber(least: number, most: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`);
+  };
+}
+
+function webAddress(text: string): string {
+  if (/^https?:\/\//.test(text) && URL.canParse(text)) return text;
+  throw new InvalidArgumentError('It must be a URL that starts with https:// or http://.');
+}
+
+const seconds = wholeNumber(1, 3600);
+
+/** The flags of `worker` that `up` passes on. */
+export function workerFlags(): Option[] {
+  return [
+    new Option('--kud-image <image>', 'image of the KUD Job').default('github.com/onap/multicloud-k8s:latest'),
+    new Option('--lease-file <file>', 'DHCP leases of ISC dhcpd, dnsmasq or Kea; may be repeated').argParser(
+      (file: string, files: string[] = []) => [...files, file],
+    ),
+    new Option('--isolate-namespaces', 'let a Provisioning use only the hosts of its own namespace'),
+    new Option('--ssh-key-file <file>', "private key for resources in the worker's namespace that have no Secret"),
+    new Option('--backup-dir <folder>', 'keep copies of etcd snapshots here'),
+    new Option('--ecs-endpoint <url>', 'send every Alibaba Cloud call here').argParser(webAddress),
+    new Option('--no-vino', 'leave Vinos alone'),
+    new Option('--no-machines', 'leave Machines alone'),
+    new Option('--max-activities <count>', 'steps that this worker runs at once')
+      .default(200)
+      .argParser(wholeNumber(1, 10_000)),
+    new Option('--leader-lease <seconds>', 'how long a silent leader keeps the lead').default(12).argParser(seconds),
+    new Option('--resync <seconds>', 'how often to start workflows that are missing').default(30).argParser(seconds),
+    new Option('--watch-timeout <seconds>', 'renew each watch this often, to notice a stall')
+      .default(45)
+      .argParser(seconds),
+    new Option('--log-level <level>', 'least level to log').choices(['debug', 'info', 'warn', 'error']).default('info'),
+  ];
+}
+
+export function healthFlags(): Option[] {
+  return [
+    new Option('--health-port <port>', 'serve /healthz, /readyz and /metrics').argParser(wholeNumber(1, 65535)),
+    new Option('--health-address <address>', 'address of that port (default: every address)'),
+  ];
+}

@@ -1,0 +1,103 @@
+import { setMaxListeners } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { Worker, type NativeConnection } from '@temporalio/worker';
+import { KubeApi } from '../activities/kubernetes/api.js';
+import { loadKubeconfig } from '../activities/kubernetes/kubeconfig.js';
+import { StatusWriter } from '../activities/status/status-writer.js';
+import { messageOf } from '../domain/resource/problem.js';
+import { connectServers, ownNamespace } from './connect.js';
+import type { WorkerContext } from './context.js';
+import { Controller } from './controller/controller.js';
+import { serveHealth } from './health.js';
+import { registerKinds } from './kinds/index.js';
+import { startLogging } from './logging.js';
+import { createMetrics, measureController, type Metrics } from './metrics.js';
+import type { WorkerOptions } from './options.js';
+import { stepInterceptor } from './step-interceptor.js';
+
+/** Runs the worker and the controller until `stop`. */
+export async function runWorker(options: WorkerOptions, stop: AbortSignal): Promise<void> {
+  setMaxListeners(0, stop);
+  const api = new KubeApi(loadKubeconfig(options));
+  const logger = startLogging(options.logLevel);
+  const metrics = createMetrics();
+  let faults = (): Promise<string[]> => Promise.resolve(['starting: the log says what for']);
+  if (options.healthPort) {
+    await serveHealth({
+      port: options.healthPort,
+      address: options.healthAddress,
+      registry: metrics.registry,
+      faults: () => faults(),
+    });
+  }
+
+  const { workflows, native } = await connectServers(api, logger, stop);
+  await workflows
+    .registerSearchAttributes()
+    .catch((error: unknown) => logger.info({ error: messageOf(error) }, 'Cannot register search attributes'));
+
+  const namespace = ownNamespace();
+  const timing = {
+    leaseMs: options.leaderLease * 1000,
+    resyncMs: options.resync * 1000,
+    watchTimeoutMs: options.watchTimeout * 1000,
+  };
+  const controller = new Controller({ api, workflows, logger, namespace, ...timing });
+  const status = new StatusWriter(api, (ref) => workflows.idOf(ref));
+  const context: WorkerContext = {
+    options,
+    namespace,
+    api,
+    status,
+    workflows,
+    controller,
+    logger,
+    metrics: metrics.registry,
+  };
+  const activities = registerKinds(context);
+  measureController(controller, metrics.registry);
+
+  const [worker] = await Promise.all([
+    createWorker(context, native, activities, metrics),
+    controller.startWatching(stop),
+  ]);
+  if (stop.aborted) return;
+  faults = () => findFaults(context, worker);
+  stop.addEventListener('abort', () => worker.shutdown());
+  logger.info({ taskQueue: workflows.taskQueue }, 'Worker started');
+  await Promise.all([worker.run(), controller.campaign(stop)]);
+}
+
+function createWorker(
+  { workflows, options }: WorkerContext,
+  connection: NativeConnection,
+  activities: object,
+  metrics: Metrics,
+): Promise<Worker> {
+  return Worker.create({
+    connection,
+    namespace: workflows.client.options.namespace,
+    taskQueue: workflows.taskQueue,
+    workflowBundle: { codePath: fileURLToPath(new URL('../workflow-bundle.js', import.meta.url)) },
+    activities,
+    interceptors: { activity: [stepInterceptor(metrics)] },
+    maxConcurrentActivityTaskExecutions: options.maxActivities,
+    // The default follows the heap's size, which in a container is not the memory limit.
+    maxCachedWorkflows: 500,
+    // How soon another worker takes over the workflows of one that has died.
+    stickyQueueScheduleToStartTimeout: '3s',
+    maxHeartbeatThrottleInterval: '4s',
+    // Work on a host goes on without us, so there is no need to see it through. Both fit a pod's 30 s.
+    shutdownGraceTime: '10s',
+    shutdownForceTime: '20s',
+  });
+}
+
+async function findFaults({ controller, workflows: { client } }: WorkerContext, worker: Worker): Promise<string[]> {
+  const faults = controller.lagging.map((name) => `the watch on ${name} is not in sync`);
+  if (worker.getState() !== 'RUNNING') faults.push(`the worker is ${worker.getState().toLowerCase()}`);
+  await client
+    .withDeadline(Date.now() + 3_000, () => client.workflowService.getSystemInfo({}))
+    .catch(() => faults.push('Temporal does not answer'));
+  return faults;
+}

@@ -1,0 +1,60 @@
+import { continueAsNew, defineQuery, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
+import { CHANGED_SIGNAL, PROGRESS_QUERY, type Change, type Progress } from '../../domain/resource/messages.js';
+import type { ResourceRef } from '../../domain/resource/object.js';
+import { SUPERSEDED, type Obstacle } from '../../domain/resource/problem.js';
+import { stateFor } from '../../domain/resource/status.js';
+import { obstacleOf } from './obstacles.js';
+import { Pass, type Reporter } from './pass.js';
+
+const changed = defineSignal<[Change?]>(CHANGED_SIGNAL);
+const progress = defineQuery<Progress>(PROGRESS_QUERY);
+
+const FIRST_BACKOFF_MS = 2_000;
+const LONGEST_WAIT_MS = 5 * 60_000;
+
+/**
+ * Walks through `runbook` until a walk ends with nothing changed meanwhile. A `Problem`, thrown in the runbook or
+ * in a step, ends the walk and goes into the status. After a stall the workflow ends, and the controller brings
+ * it back. After a wait or a passing fault it starts over, on a signal or a timer.
+ */
+export async function untilSettled(
+  ref: ResourceRef,
+  runbook: (pass: Pass) => Promise<void>,
+  reporter?: Reporter,
+): Promise<void> {
+  const pass = new Pass(ref, reporter);
+  setHandler(changed, (change) => pass.notice(change), { description: 'Reads the resource afresh' });
+  setHandler(progress, () => ({ state: pass.state }), { description: 'What the workflow is doing or waiting for' });
+
+  let failures = 0;
+  for (;;) {
+    pass.restart();
+    const obstacle = await walk(pass, runbook);
+    failures = obstacle?.remedy === 'retry' ? failures + 1 : 0;
+
+    // No await may come between this check and the return, or a signal could be lost.
+    const finished = !obstacle || obstacle.remedy === 'stall';
+    if (finished && !pass.isOutdated) return;
+    if (workflowInfo().continueAsNewSuggested) await continueAsNew(ref);
+    if (obstacle) await pause(pass, obstacle, failures);
+  }
+}
+
+async function walk(pass: Pass, runbook: (pass: Pass) => Promise<void>): Promise<Obstacle | undefined> {
+  const obstacle = await runbook(pass).then(() => undefined, obstacleOf);
+  if (obstacle?.reason === SUPERSEDED) pass.notice();
+  else if (obstacle) {
+    // The workflow must not end on a stall that nobody can see.
+    return pass.report(stateFor(obstacle)).then(
+      () => obstacle,
+      (error: unknown) => ({ ...obstacleOf(error), remedy: 'retry' }),
+    );
+  }
+  return undefined;
+}
+
+function pause(pass: Pass, { remedy, reason, message, recheckMs }: Obstacle, failures: number): Promise<boolean> {
+  if (remedy !== 'retry') return pass.waitForChange(message, recheckMs ?? LONGEST_WAIT_MS);
+  const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), LONGEST_WAIT_MS);
+  return pass.waitForChange(`Back off after ${reason}`, recheckMs ?? backoff);
+}

@@ -1,6 +1,95 @@
-import type { ProvisioningSpec } from '../provisioning/schema.js';
+import type { Cluster } from '../provisioning/cluster.js';
+import type { ProvisioningSpec, ProvisioningStatus } from '../provisioning/schema.js';
+import { DNS_SUBDOMAIN } from '../resource/names.js';
+import type { Obstacle } from '../resource/problem.js';
 import type { FieldIssue } from '../resource/validation.js';
+import { lastMasterRefusal, refuseNewFoundation, refuseNewPlace, refuseVersion } from './changes.js';
+import { checkConfig } from './check-config.js';
+import { cronFault } from './cron.js';
+import { foundationOf, kubeNodeName, parseEndpoint, settingsOf, type Settings } from './settings.js';
+import { contains, isIPv4, overlap, prefixOf } from './subnets.js';
 
-export function checkKubeadmSpec(_spec: ProvisioningSpec, _masterCount: number): FieldIssue[] {
-  return [{ path: ['spec', 'kubeadm'], message: 'is not available in this build' }];
+const at = (message: string, ...path: string[]): FieldIssue => ({ path: ['spec', 'kubeadm', ...path], message });
+
+/** The rules that span several fields. */
+export function checkKubeadmSpec(spec: ProvisioningSpec, masterCount: number): FieldIssue[] {
+  if (!spec.kubeadm) return [];
+  const settings = settingsOf(spec.kubeadm, spec.PodSubnet);
+  const { packageRepository, backup, config } = settings;
+  const issues = [...checkEndpoint(settings, masterCount), ...checkSubnets(settings), ...checkNodeNames(spec)];
+  if (packageRepository?.useHostSources && (packageRepository.url ?? packageRepository.keyUrl)) {
+    issues.push(at('takes either useHostSources or a url and keyUrl, not both', 'packageRepository'));
+  }
+  const fault = backup && cronFault(backup.schedule);
+  if (fault) issues.push(at(fault, 'backup', 'schedule'));
+  return [...issues, ...checkConfig(config).map(({ path, message }) => at(message, 'config', ...path.map(String)))];
+}
+
+function* checkEndpoint(settings: Settings, masterCount: number): Generator<FieldIssue> {
+  const { controlPlaneEndpoint, virtualIP, podSubnet, serviceSubnet } = settings;
+  if (controlPlaneEndpoint !== undefined && !parseEndpoint(controlPlaneEndpoint)) {
+    yield at('must be a DNS name or an IPv4 address with an optional port, such as api.example.com:6443', 'controlPlaneEndpoint');
+  }
+  if (controlPlaneEndpoint !== undefined && virtualIP) yield at('takes either controlPlaneEndpoint or virtualIP, not both');
+  if (masterCount > 1 && controlPlaneEndpoint === undefined && !virtualIP) {
+    yield at('more than one master needs a virtualIP, or the controlPlaneEndpoint of your own load balancer');
+  }
+  if (!virtualIP) return;
+  if (!isIPv4(virtualIP.address)) yield at('must be an IPv4 address', 'virtualIP', 'address');
+  const inside = [podSubnet, serviceSubnet].find((subnet) => contains(subnet, virtualIP.address));
+  if (inside) yield at(`must be in the masters' subnet, not in the cluster's own ${inside}`, 'virtualIP', 'address');
+}
+
+function* checkSubnets({ podSubnet, serviceSubnet, config }: Settings): Generator<FieldIssue> {
+  const pods = ['spec', 'PodSubnet'];
+  const onlyIPv4 = 'must be an IPv4 subnet: the kubeadm installer does not build IPv6 clusters';
+  if (!isIPv4(podSubnet)) yield { path: pods, message: onlyIPv4 };
+  else if (prefixOf(podSubnet) > 24 && !JSON.stringify(config).includes('node-cidr-mask-size')) {
+    yield { path: pods, message: 'must be a /24 or larger, since each node takes a /24' };
+  }
+  if (!isIPv4(serviceSubnet)) yield at(onlyIPv4, 'serviceSubnet');
+  else if (prefixOf(serviceSubnet) < 12 || prefixOf(serviceSubnet) > 28) {
+    yield at('must be from a /12 to a /28', 'serviceSubnet');
+  }
+  if (overlap(podSubnet, serviceSubnet)) yield at(`overlaps the pod subnet ${podSubnet}`, 'serviceSubnet');
+}
+
+function* checkNodeNames(spec: ProvisioningSpec): Generator<FieldIssue> {
+  const taken = new Map<string, string>();
+  for (const list of ['masters', 'workers'] as const) {
+    for (const [index, entry] of spec[list].entries()) {
+      for (const name of Object.keys(entry)) {
+        const path = ['spec', list, index, name];
+        const kubeName = kubeNodeName(name);
+        const first = taken.get(kubeName) ?? name;
+        taken.set(kubeName, first);
+        if (first !== name) yield { path, message: `would be the same Kubernetes Node, ${kubeName}, as ${first}; rename one` };
+        else if (!DNS_SUBDOMAIN.test(kubeName)) yield { path, message: 'needs a letter or digit on each side of a "."' };
+      }
+    }
+  }
+}
+
+/** Refuses, from the status alone, an edit that cannot be made in place. The planner does the same from the hosts. */
+export function refuseKubeadmChange(
+  spec: ProvisioningSpec,
+  cluster: Cluster,
+  status: ProvisioningStatus,
+): Obstacle | undefined {
+  const { foundation, members = [] } = status.kubeadm ?? {};
+  if (!spec.kubeadm || !foundation) return undefined;
+  const byRecord = new Map(cluster.nodes.map((node) => [node.record, node]));
+  const staying = members.flatMap((member) => {
+    const node = byRecord.get(member.record);
+    return node ? [{ member, name: kubeNodeName(node.name), controlPlane: node.roles.includes('master') }] : [];
+  });
+  const masters = members.filter(({ controlPlane }) => controlPlane);
+  const keepsAMaster = masters.length === 0 || staying.some(({ member }) => member.controlPlane);
+  const versions = staying.map(({ member }) => member.version);
+  return (
+    refuseNewFoundation(foundation, foundationOf(settingsOf(spec.kubeadm, spec.PodSubnet))) ??
+    refuseVersion(versions, spec.kubeadm.version) ??
+    staying.map((node) => refuseNewPlace(node.member, node)).find(Boolean) ??
+    (keepsAMaster ? undefined : lastMasterRefusal(masters.map(({ name }) => name)))
+  );
 }

@@ -1,0 +1,104 @@
+import type { Obstacle } from '../resource/problem.js';
+import { listSome } from '../resource/text.js';
+import { refusal } from './changes.js';
+import type { Facts, Goal, HostAddress, HostFacts, NodeRef, System } from './facts.js';
+import { configured, type Settings } from './settings.js';
+import { contains, overlap } from './subnets.js';
+import { isOlder, minorOf } from './version.js';
+
+const MASTER_PORTS = [2379, 2380, 6443, 10250, 10257, 10259];
+const WORKER_PORTS = [10250];
+const MASTER_CPUS = 2;
+const MASTER_MEMORY_MIB = 1700;
+const MOST_SKEW_SECONDS = 60;
+const FIRST_MINOR_WITHOUT_CGROUP_V1 = 35;
+const FIRST_MINOR_WITHOUT_CONTAINERD_1 = 38;
+const POD_DEVICES = ['cni0', 'flannel.1'];
+
+/** Everything that makes any host unfit for what the plan would do to it, in one message. */
+export function refuseUnfitHosts({ nodes, settings }: Goal, { hosts }: Facts): Obstacle | undefined {
+  const faults: string[] = [];
+  const seen = new Map<string, string>();
+  for (const node of nodes) {
+    const host = hosts.get(node.record);
+    if (!host) continue;
+    const own = [...faultsOf(node, host, settings)];
+    for (const mark of [`machine ID ${host.system.machineId}`, `address ${host.ip ?? node.record}`]) {
+      const twin = seen.get(mark);
+      if (twin) own.push(`has the same ${mark} as ${twin}; each node needs a machine, an ID and an address of its own`);
+      else seen.set(mark, node.name);
+    }
+    faults.push(...own.map((fault) => `${node.name}: ${fault}.`));
+  }
+  if (faults.length === 0) return undefined;
+  return refusal('HostUnfit', `${listSome(faults, 30, '\n')}\nThen run \`metalflow retry\`.`);
+}
+
+function* faultsOf(node: NodeRef, host: HostFacts, settings: Settings): Generator<string> {
+  const { system, membership } = host;
+  const { virtualIP, version } = settings;
+  if (membership?.version !== version) yield* versionFaults(system, settings);
+  if (virtualIP && host.ip === virtualIP.address) yield `has ${host.ip} as its own address; choose a free virtualIP`;
+  if (virtualIP && node.controlPlane && !virtualDevice(system.addresses, virtualIP)) {
+    yield virtualIP.interface
+      ? `has no interface ${virtualIP.interface} with an address; correct virtualIP.interface`
+      : `has no interface in the subnet of the virtualIP ${virtualIP.address}; choose another, or set virtualIP.interface`;
+  }
+  if (membership) return;
+
+  if (!system.os.some((id) => id === 'debian' || id === 'ubuntu')) {
+    yield `runs ${system.os[0] ?? 'an unknown system'}; install Debian or Ubuntu`;
+  }
+  if (!['x86_64', 'aarch64'].includes(system.architecture)) yield `is ${system.architecture}; use an amd64 or arm64 host`;
+  if (!system.systemd) yield 'was not started by systemd, which the kubelet needs';
+  if (!host.ip) yield "has no IPv4 address that is clearly its own; set the node's address to one that it has";
+  if (Math.abs(system.clockSkewSeconds) > MOST_SKEW_SECONDS) {
+    yield `its clock is ${Math.abs(system.clockSkewSeconds)} s ${system.clockSkewSeconds > 0 ? 'ahead' : 'behind'}, so certificates would not hold; set up NTP`;
+  }
+  if (node.controlPlane && system.cpus < MASTER_CPUS && !isIgnored(settings, 'NumCPU')) {
+    yield `has ${system.cpus} CPU, and a master needs ${MASTER_CPUS}`;
+  }
+  if (node.controlPlane && system.memoryMiB < MASTER_MEMORY_MIB && !isIgnored(settings, 'Mem')) {
+    yield `has ${system.memoryMiB} MiB of memory, and a master needs ${MASTER_MEMORY_MIB}`;
+  }
+  // On a half-made node the listeners are our own, and go with the reset.
+  if (host.holds === 'partial') return;
+  const busy = (node.controlPlane ? MASTER_PORTS : WORKER_PORTS).filter((port) => system.listeningPorts.includes(port));
+  if (busy.length) yield `something listens on port ${busy.join(', ')}; stop it`;
+  yield* subnetFaults(system.addresses, settings);
+}
+
+function* subnetFaults(addresses: HostAddress[], { podSubnet, serviceSubnet }: Settings): Generator<string> {
+  const subnets = { 'spec.PodSubnet': podSubnet, 'spec.kubeadm.serviceSubnet': serviceSubnet };
+  for (const { device, address, prefix } of addresses.filter((item) => !POD_DEVICES.includes(item.device))) {
+    for (const [field, subnet] of Object.entries(subnets)) {
+      if (overlap(`${address}/${prefix}`, subnet)) yield `${address}/${prefix} on ${device} overlaps ${subnet}; change ${field}`;
+    }
+  }
+}
+
+function* versionFaults({ cgroupVersion, containerd }: System, { version, config }: Settings): Generator<string> {
+  const allowsV1 = configured(config, 'KubeletConfiguration', 'failCgroupV1') === false;
+  if (cgroupVersion === 1 && minorOf(version) >= FIRST_MINOR_WITHOUT_CGROUP_V1 && !allowsV1) {
+    yield `uses cgroup v1, which Kubernetes ${version} refuses; boot it with systemd.unified_cgroup_hierarchy=1`;
+  }
+  const fault = containerd && containerdFault(containerd, version);
+  if (fault) yield fault;
+}
+
+export function containerdFault(containerd: string, version: string): string | undefined {
+  const least = minorOf(version) >= FIRST_MINOR_WITHOUT_CONTAINERD_1 ? '2.0.0' : '1.6.0';
+  if (!isOlder(containerd, least)) return undefined;
+  return `has containerd ${containerd}, and Kubernetes ${version} needs ${least} or later; upgrade containerd`;
+}
+
+function isIgnored({ config }: Settings, check: string): boolean {
+  const ignored = configured(config, 'InitConfiguration', 'nodeRegistration', 'ignorePreflightErrors');
+  return Array.isArray(ignored) && ignored.some((name) => ['all', check.toLowerCase()].includes(String(name).toLowerCase()));
+}
+
+export function virtualDevice(addresses: HostAddress[], virtualIP: NonNullable<Settings['virtualIP']>): string | undefined {
+  const fits = ({ device, address, prefix }: HostAddress): boolean =>
+    virtualIP.interface ? device === virtualIP.interface : contains(`${address}/${prefix}`, virtualIP.address);
+  return addresses.find(fits)?.device;
+}

@@ -1,0 +1,13 @@
+import { BPA_GROUP } from '../resource/api-group.js';
+
+/** Asks for a restore. Its value names a backup that waits on a master. */
+export const RESTORE_ANNOTATION = `${BPA_GROUP}/restore`;
+
+/** On the kubeconfig Secret: the hash of the cluster's CA. */
+export const IDENTITY_ANNOTATION = `${BPA_GROUP}/cluster-identity`;
+
+export const KUBECONFIG_KEY = 'value';
+
+export function kubeconfigSecretName(cluster: string): string {
+  return `${cluster}-kubeconfig`;
+}

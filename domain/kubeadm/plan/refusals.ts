@@ -1,0 +1,60 @@
+import type { Obstacle } from '../../resource/problem.js';
+import { listSome } from '../../resource/text.js';
+import { refusal, refuseNewFoundation, refuseNewPlace, refuseVersion } from '../changes.js';
+import type { Facts, Goal, NodeRef } from '../facts.js';
+import { refuseUnfitHosts } from '../host-checks.js';
+import { foundationOf } from '../settings.js';
+import { joinedAmong, rosterOf, seenAmong, type Joined } from './roster.js';
+
+/** The first reason why nothing that the spec asks for may be done. */
+export function firstRefusal(goal: Goal, facts: Facts): Obstacle | undefined {
+  const { settings } = goal;
+  // A node that the cluster has removed is reset before it joins again, so its past does not count.
+  const { members } = rosterOf(goal, facts);
+  const leavingMasters = joinedAmong(goal.leaving, facts).filter(({ node }) => node.controlPlane);
+  const versions = [
+    ...members.flatMap(({ membership }) => [membership.version, membership.newestVersion]),
+    ...leavingMasters.map(({ membership }) => membership.newestVersion),
+  ];
+  const foundation = foundationOf(settings);
+  return (
+    refuseForeignHosts(goal, facts) ??
+    members.map(({ membership }) => refuseNewFoundation(membership.foundation, foundation)).find(Boolean) ??
+    members.map(({ membership, node }) => refuseNewPlace(membership, node)).find(Boolean) ??
+    members.map(refuseNewAddress).find(Boolean) ??
+    refuseVersion(versions, settings.version) ??
+    refuseUnfitHosts(goal, facts) ??
+    goal.obstacle
+  );
+}
+
+export function foreignHostRefusal(hosts: string[]): Obstacle {
+  return refusal(
+    'HostHoldsAnotherCluster',
+    `${listSome(hosts, 10, '; ')}. Nothing was written there. Name another host or, if that cluster is no longer ` +
+      'needed, run `kubeadm reset` on the host and then `metalflow retry`.',
+  );
+}
+
+function refuseForeignHosts(goal: Goal, facts: Facts): Obstacle | undefined {
+  const foreign = seenAmong(goal.nodes, facts).filter(({ host }) => host.holds === 'foreign');
+  if (foreign.length === 0) return undefined;
+  return foreignHostRefusal(foreign.map(({ node, host }) => `${node.name} holds ${host.holder ?? 'another cluster'}`));
+}
+
+function refuseNewAddress({ node, host, membership }: Joined): Obstacle | undefined {
+  if (host.system.addresses.some(({ address }) => address === membership.ip)) return undefined;
+  return refusal(
+    'NodeAddressChanged',
+    `${node.name} joined with the address ${membership.ip}, which its host no longer has. Give the host that address ` +
+      `back and run \`metalflow retry\`, or remove ${node.name} from the spec, wait for Ready, and add it again.`,
+  );
+}
+
+/** One obstacle for several hosts. One that needs a person comes first. */
+export function unreachableObstacle(nodes: NodeRef[], { unreachable }: Facts): Obstacle | undefined {
+  const all = nodes.flatMap(({ record }) => unreachable.get(record) ?? []);
+  const first = all.find(({ remedy }) => remedy === 'stall') ?? all[0];
+  const messages = new Set(all.map(({ message }) => message));
+  return first && { ...first, message: listSome([...messages], 10, '\n') };
+}

@@ -1,0 +1,48 @@
+import type { Facts, Goal, HostFacts, Membership, NodeRef } from '../facts.js';
+
+export interface Seen {
+  node: NodeRef;
+  host: HostFacts;
+}
+
+export interface Joined extends Seen {
+  membership: Membership;
+}
+
+/** The spec's nodes, sorted by what is to become of them. */
+export interface Roster {
+  members: Joined[];
+  /** Blank, half-made, or once a member and since removed from the cluster. */
+  newcomers: Seen[];
+  unreachable: NodeRef[];
+}
+
+export function seenAmong(nodes: NodeRef[], { hosts }: Facts): Seen[] {
+  return nodes.flatMap((node) => {
+    const host = hosts.get(node.record);
+    return host ? [{ node, host }] : [];
+  });
+}
+
+export function joinedAmong(nodes: NodeRef[], facts: Facts): Joined[] {
+  return seenAmong(nodes, facts).flatMap(({ node, host }) =>
+    host.membership ? [{ node, host, membership: host.membership }] : [],
+  );
+}
+
+export function rosterOf({ nodes }: Goal, facts: Facts): Roster {
+  const { cluster, hosts } = facts;
+  const stillBelongs = ({ node: { name, controlPlane } }: Seen): boolean =>
+    !cluster || (controlPlane ? cluster.etcd.some((member) => member.name === name) : cluster.nodes.has(name));
+  const members = joinedAmong(nodes, facts).filter(stillBelongs);
+  const records = new Set(members.map(({ node }) => node.record));
+  return {
+    members,
+    newcomers: seenAmong(nodes, facts).filter(({ node }) => !records.has(node.record)),
+    unreachable: nodes.filter(({ record }) => !hosts.has(record)),
+  };
+}
+
+export const nodesOf = (seen: Seen[]): NodeRef[] => seen.map(({ node }) => node);
+export const mastersOf = <T extends Seen>(seen: T[]): T[] => seen.filter(({ node }) => node.controlPlane);
+export const workersOf = <T extends Seen>(seen: T[]): T[] => seen.filter(({ node }) => !node.controlPlane);

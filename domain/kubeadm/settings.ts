@@ -1,0 +1,72 @@
+import { parseHostAddress } from '../network/address.js';
+import { DEFAULT_POD_SUBNET, type Foundation, type KubeadmSpec } from './schema.js';
+
+export const API_PORT = 6443;
+
+/** What kubeadm knows the API by, unless the user has an endpoint. Each node's /etc/hosts says where that is. */
+export const STABLE_NAME = 'kubernetes-api.metalflow.internal';
+
+const PROJECT_REPOSITORY = 'https://pkgs.k8s.io/core:/stable:/v{minor}/deb/';
+
+export interface Settings extends KubeadmSpec {
+  podSubnet: string;
+}
+
+export function settingsOf(kubeadm: KubeadmSpec, podSubnet: string | undefined): Settings {
+  return { ...kubeadm, podSubnet: podSubnet ?? DEFAULT_POD_SUBNET };
+}
+
+export function parseEndpoint(text: string): { host: string; port: number } | undefined {
+  const [, name = '', digits] = /^([^:]+)(?::([1-9]\d{0,4}))?$/.exec(text) ?? [];
+  const host = parseHostAddress(name);
+  const port = Number(digits ?? API_PORT);
+  return host && port <= 65535 ? { host, port } : undefined;
+}
+
+function ownEndpoint({ controlPlaneEndpoint }: Settings): string | undefined {
+  const endpoint = parseEndpoint(controlPlaneEndpoint ?? '');
+  return endpoint && `${endpoint.host}:${endpoint.port}`;
+}
+
+/** Where the nodes find the API. */
+export function innerEndpoint(settings: Settings): string {
+  return ownEndpoint(settings) ?? `${STABLE_NAME}:${API_PORT}`;
+}
+
+/** Where users find the API. */
+export function outerEndpoint(settings: Settings, masterAddress: string): string {
+  return ownEndpoint(settings) ?? `${settings.virtualIP?.address ?? masterAddress}:${API_PORT}`;
+}
+
+/** The value at a path in the user's `config`. */
+export function configured(config: unknown, ...path: string[]): unknown {
+  return path.reduce((value, key) => (value as Record<string, unknown> | undefined)?.[key], config);
+}
+
+export function foundationOf(settings: Settings): Foundation {
+  const { podSubnet, serviceSubnet, network, virtualIP, config } = settings;
+  const dnsDomain = configured(config, 'ClusterConfiguration', 'networking', 'dnsDomain');
+  return {
+    podSubnet,
+    serviceSubnet,
+    network,
+    controlPlaneEndpoint: ownEndpoint(settings),
+    virtualIP: virtualIP?.address,
+    dnsDomain: typeof dnsDomain === 'string' ? dnsDomain : 'cluster.local',
+  };
+}
+
+export function packageRepositoryOf(
+  { packageRepository = {} }: Pick<Settings, 'packageRepository'>,
+  version: string,
+): { url: string; keyUrl: string } | undefined {
+  if (packageRepository.useHostSources) return undefined;
+  const { url = PROJECT_REPOSITORY, keyUrl = `${url.replace(/\/?$/, '/')}Release.key` } = packageRepository;
+  const minor = version.split('.', 2).join('.');
+  return { url: url.replaceAll('{minor}', minor), keyUrl: keyUrl.replaceAll('{minor}', minor) };
+}
+
+/** Kubernetes takes only lower-case names with no "_". */
+export function kubeNodeName(name: string): string {
+  return name.toLowerCase().replaceAll('_', '-');
+}

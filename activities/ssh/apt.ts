@@ -1,0 +1,82 @@
+import { digestOf } from '../../domain/resource/names.js';
+import { listSome } from '../../domain/resource/text.js';
+import { aptFailure, pendingRestarts } from '../../domain/ssh/apt-output.js';
+import { aptEnvironment, aptScript, type ProxySettings, type Repository } from '../../domain/ssh/apt-script.js';
+import { outputPathOf, type DetachedResult } from '../../domain/ssh/detached.js';
+import {
+  describeChange,
+  describeWish,
+  isMet,
+  NO_APT_STATUS,
+  parsePackages,
+  queryScript,
+  type HostPackages,
+  type PackageWish,
+} from '../../domain/ssh/packages.js';
+import type { WaitOptions } from './detached.js';
+import type { Host } from './host.js';
+
+const APT = 'apt';
+
+export interface AptOptions extends WaitOptions {
+  /** Written, with a fresh copy of its key, only if something has to be installed. */
+  repository?: Repository;
+  proxy?: ProxySettings;
+}
+
+export interface AptResult {
+  /** Such as "installed jq 1.6-2.1". Empty if nothing differed. */
+  changes: string[];
+  /** Services that still run old code. None is ever restarted. */
+  pendingRestarts: string[];
+}
+
+/** What dpkg knows about these packages. One that is not on the host has no entry. */
+export async function readPackages(host: Host, names: string[]): Promise<HostPackages> {
+  const result = await host.run(queryScript(names));
+  if (result.status === NO_APT_STATUS) {
+    throw host.problem('stall', 'NoApt', 'the host has no apt. Packages can be managed only on Debian, Ubuntu and their kin.');
+  }
+  if (result.status !== 0) throw host.failure({ what: 'Asking dpkg' }, result);
+  return parsePackages(result.stdout, names);
+}
+
+/** Asks dpkg, runs apt only if something differs, and asks dpkg again. */
+export async function ensurePackages(host: Host, wishes: PackageWish[], options: AptOptions = {}): Promise<AptResult> {
+  const { repository, proxy, ...waiting } = options;
+  const names = wishes.map(({ name }) => name);
+  const key = digestOf([wishes, repository]);
+  host.conceal(...passwordsOf(proxy));
+
+  // An earlier attempt may have lost its worker. Its apt goes on, and its result is ours.
+  const earlier = await host.awaitDetached(APT, waiting);
+  const inherited = earlier?.key === key ? earlier : undefined;
+  const before = await readPackages(host, names);
+  const script = aptScript(wishes, before, repository);
+  if (!script) return { changes: [], pendingRestarts: pendingRestarts(inherited?.output ?? '') };
+  if (inherited) throwIfFailed(host, inherited);
+
+  const result = await host.runDetached({ ...waiting, name: APT, key, script, env: aptEnvironment(proxy) });
+  throwIfFailed(host, result);
+  const after = await readPackages(host, names);
+  confirm(host, wishes, after);
+  const changed = wishes.filter((wish) => !isMet(wish, before.get(wish.name)));
+  return { changes: changed.map((wish) => describeChange(wish, after)), pendingRestarts: pendingRestarts(result.output) };
+}
+
+function throwIfFailed(host: Host, { status, output }: DetachedResult): void {
+  if (status === 0) return;
+  const { remedy, reason, message } = aptFailure(host.redact(output.replaceAll('\r', '\n')));
+  throw host.problem(remedy, reason, `${message} The whole output is in ${outputPathOf(APT)}.`);
+}
+
+function confirm(host: Host, wishes: PackageWish[], packages: HostPackages): void {
+  const unmet = wishes.filter((wish) => !isMet(wish, packages.get(wish.name)));
+  if (unmet.length === 0) return;
+  const message = `apt ended well, but dpkg does not show ${listSome(unmet.map(describeWish))}.`;
+  throw host.problem('stall', 'AptFailed', `${message} For a virtual package, name the one that provides it.`);
+}
+
+function passwordsOf(proxy: ProxySettings = {}): string[] {
+  return [proxy.HTTP_PROXY, proxy.HTTPS_PROXY].flatMap((url) => /^(?:\w+:\/\/)?[^:]*:(.+)@/.exec(url ?? '')?.[1] ?? []);
+}

@@ -1,0 +1,141 @@
+import { setMaxListeners } from 'node:events';
+import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import ssh2, { type ClientChannel, type ConnectConfig, type PublicKeyAuthMethod, type ServerHostKeyAlgorithm } from 'ssh2';
+import { messageOf, retryable, type Problem } from '../../domain/resource/problem.js';
+import { hostKeyText, keyType } from '../../domain/ssh/host-key.js';
+import { describeHop, type Hop } from '../../domain/ssh/target.js';
+import type { Credential } from './credentials.js';
+
+// Both stay below what sshd allows by default: ten sessions on a connection, and ten pending handshakes.
+const SESSIONS_AT_ONCE = 4;
+const HANDSHAKES_AT_ONCE = 8;
+const SESSION_ATTEMPTS = 8;
+const MISSED_KEEPALIVES = 3;
+
+const HOST_KEY_ALGORITHMS: ServerHostKeyAlgorithm[] = [
+  'ssh-ed25519',
+  'ecdsa-sha2-nistp256',
+  'ecdsa-sha2-nistp384',
+  'ecdsa-sha2-nistp521',
+  'rsa-sha2-512',
+  'rsa-sha2-256',
+  'ssh-rsa',
+];
+
+export interface Handshake {
+  credential: Credential;
+  expectedKeys: string[];
+  acceptsKey: (key: string) => boolean;
+  keepaliveMs: number;
+  timeoutMs: number;
+  /** A tunnel from the bastion, in place of a socket. */
+  through?: Duplex;
+}
+
+export function jitter(attempt: number): Promise<void> {
+  return sleep(Math.min(2000, 100 * 2 ** attempt) * (0.5 + Math.random()));
+}
+
+/** One SSH connection. It is never reopened: once `lost` has fired, it is of no more use. */
+export class Connection {
+  hostKey = '';
+  readonly limitSessions = pLimit(SESSIONS_AT_ONCE);
+  /** For connections that go through this one. */
+  readonly limitHandshakes = pLimit(HANDSHAKES_AT_ONCE);
+  private readonly client = new ssh2.Client();
+  private readonly ending = new AbortController();
+
+  constructor(private readonly hop: Hop) {
+    setMaxListeners(0, this.lost);
+    this.client.on('error', (error) => this.close(error.message));
+    this.client.on('end', () => this.close('the server closed it'));
+    this.client.on('close', () => this.close('the server closed it'));
+  }
+
+  get lost(): AbortSignal {
+    return this.ending.signal;
+  }
+
+  /** Fails with ssh2's own error. */
+  open({ credential, expectedKeys, acceptsKey, keepaliveMs, timeoutMs, through }: Handshake): Promise<void> {
+    const { address, port, user } = this.hop;
+    const login: PublicKeyAuthMethod = { type: 'publickey', username: user, key: credential.key };
+    const config: ConnectConfig = {
+      host: address,
+      port,
+      sock: through,
+      username: user,
+      authHandler: [login],
+      algorithms: { serverHostKey: algorithmsFor(expectedKeys) },
+      hostVerifier: (blob: Buffer) => acceptsKey((this.hostKey = hostKeyText(blob))),
+      readyTimeout: timeoutMs,
+      keepaliveInterval: keepaliveMs,
+      keepaliveCountMax: MISSED_KEEPALIVES,
+    };
+    return new Promise((resolve, reject) => {
+      this.client.once('ready', resolve).once('error', reject);
+      this.client.once('close', () => reject(new Error('Connection lost during handshake')));
+      this.client.connect(config).setNoDelay(true);
+    });
+  }
+
+  /** A server refuses a session while it has too many, and may count one that has only just ended. */
+  async exec(commandLine: string): Promise<ClientChannel> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.request((answer) => this.client.exec(commandLine, answer));
+      } catch (error) {
+        this.lost.throwIfAborted();
+        if (attempt === SESSION_ATTEMPTS) throw this.lossOf(`the server refuses a session: ${messageOf(error)}`);
+        await jitter(attempt);
+      }
+    }
+  }
+
+  forward(address: string, port: number, timeoutMs: number): Promise<ClientChannel> {
+    return this.request((answer) => this.client.forwardOut('127.0.0.1', 0, address, port, answer), timeoutMs);
+  }
+
+  close(cause = 'the worker closed it'): void {
+    if (this.lost.aborted) return;
+    this.ending.abort(this.lossOf(cause));
+    this.client.end().destroy();
+  }
+
+  lossOf(cause: string): Problem {
+    const message = `lost the connection to ${describeHop(this.hop)} (${cause}), so the result of the last command is unknown.`;
+    return retryable('SshConnectionLost', `${message} The next attempt looks at the host first.`);
+  }
+
+  private request(
+    send: (answer: (error: Error | undefined, channel: ClientChannel) => void) => void,
+    timeoutMs = 60_000,
+  ): Promise<ClientChannel> {
+    let stopWaiting = (): void => {};
+    return new Promise<ClientChannel>((resolve, reject) => {
+      this.lost.throwIfAborted();
+      let isAwaited = true;
+      const onLoss = (): void => reject(this.lost.reason as Error);
+      const timer = setTimeout(() => reject(new Error('no answer in time')), timeoutMs);
+      this.lost.addEventListener('abort', onLoss);
+      stopWaiting = () => {
+        isAwaited = false;
+        clearTimeout(timer);
+        this.lost.removeEventListener('abort', onLoss);
+      };
+      send((error, channel) => {
+        if (error) reject(error);
+        else if (isAwaited) resolve(channel);
+        else channel.resume().close();
+      });
+    }).finally(() => stopWaiting());
+  }
+}
+
+function algorithmsFor(expectedKeys: string[]): ServerHostKeyAlgorithm[] {
+  const types = expectedKeys.map(keyType);
+  const isExpected = (algorithm: string): boolean => types.includes(algorithm.replace(/^rsa-sha2-.*/, 'ssh-rsa'));
+  return HOST_KEY_ALGORITHMS.toSorted((a, b) => Number(isExpected(b)) - Number(isExpected(a)));
+}

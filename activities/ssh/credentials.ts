@@ -1,0 +1,73 @@
+import { readFile } from 'node:fs/promises';
+import type { ParsedKey } from 'ssh2';
+import { SECRETS } from '../../domain/resource/builtin.js';
+import { digestOf } from '../../domain/resource/names.js';
+import { messageOf, stalled, waiting } from '../../domain/resource/problem.js';
+import type { KubeApi } from '../kubernetes/api.js';
+import { parsePrivateKey } from './private-key.js';
+
+export interface KeyFileOptions {
+  /** A private key that stands in for a missing Secret, for resources in `workerNamespace` only. */
+  keyFile?: string;
+  workerNamespace?: string;
+}
+
+export interface Credential {
+  /** Where the key is, for messages. */
+  source: string;
+  key: ParsedKey;
+  /** Changes with the key, so that a connection is shared only by those who could have opened it. */
+  digest: string;
+  knownHosts?: string;
+}
+
+const KEY_FIELDS = ['id_rsa', 'ssh-privatekey'];
+const PARSED_KEYS_KEPT = 100;
+
+/** Reads the Secret afresh for every use, so that a changed or withdrawn key counts at once. */
+export class Credentials {
+  // Opening an encrypted key blocks the process for a good part of a second.
+  private readonly parsed = new Map<string, Promise<ParsedKey>>();
+
+  constructor(
+    private readonly api: KubeApi,
+    private readonly options: KeyFileOptions,
+  ) {}
+
+  async read(namespace: string, name: string): Promise<Credential> {
+    const secret = await this.api.get(SECRETS, { namespace, name });
+    if (!secret) return this.readKeyFile(namespace, name);
+    const field = (key: string): string => decode(Buffer.from(secret.data?.[key] ?? '', 'base64'));
+    const source = `the Secret ${namespace}/${name}`;
+    const text = KEY_FIELDS.map(field).find((value) => value.trim() !== '');
+    if (!text) throw stalled('SshKeyInvalid', `${source} has no private key. Store it as ${KEY_FIELDS.join(' or ')}.`);
+    const credential = await this.parse(source, text, field('passphrase') || undefined);
+    return { ...credential, knownHosts: field('known_hosts').trim() || undefined };
+  }
+
+  private async readKeyFile(namespace: string, secretName: string): Promise<Credential> {
+    const { keyFile, workerNamespace } = this.options;
+    if (!keyFile || namespace !== workerNamespace) {
+      const command = `kubectl -n ${namespace} create secret generic ${secretName} --from-file=id_rsa=PRIVATE_KEY_FILE`;
+      throw waiting('SshSecretMissing', `waiting for the Secret ${namespace}/${secretName}. Create it with: ${command}`);
+    }
+    const bytes = await readFile(keyFile).catch((error: unknown) => {
+      throw stalled('SshKeyInvalid', `the worker cannot read its --ssh-key-file: ${messageOf(error)}`);
+    });
+    return this.parse(`the worker's --ssh-key-file ${keyFile}`, decode(bytes), undefined);
+  }
+
+  private async parse(source: string, text: string, passphrase: string | undefined): Promise<Credential> {
+    const digest = digestOf([source, text, passphrase]);
+    if (this.parsed.size >= PARSED_KEYS_KEPT) this.parsed.clear();
+    const key = this.parsed.get(digest) ?? parsePrivateKey(text.replaceAll('\r\n', '\n').trim(), passphrase, source);
+    this.parsed.set(digest, key);
+    return { source, digest, key: await key };
+  }
+}
+
+/** A file that was saved on Windows may be UTF-16, or start with a byte order mark. */
+function decode(bytes: Buffer): string {
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
+  return new TextDecoder(encoding ?? 'utf-8').decode(bytes);
+}

@@ -1,0 +1,76 @@
+import { digestOf } from '../../domain/resource/names.js';
+import { clip } from '../../domain/resource/text.js';
+import {
+  followScript,
+  lastLines,
+  outputPathOf,
+  parseRunState,
+  startScript,
+  type DetachedResult,
+} from '../../domain/ssh/detached.js';
+import { withEnvironment } from '../../domain/ssh/shell.js';
+import type { Host } from './host.js';
+
+const DEFAULT_TIMEOUT_MS = 3_600_000;
+const PROGRESS_SECONDS = 3;
+
+export interface WaitOptions {
+  /** How long to wait. The command itself is never stopped. */
+  timeoutMs?: number;
+  /** Gets the newest line of output, redacted, whenever that has changed after a few seconds. */
+  onProgress?: (line: string) => void | Promise<void>;
+}
+
+export interface DetachedCommand extends WaitOptions {
+  /** A host runs one command of each name at a time. */
+  name: string;
+  /** Commands with one key are the same command. The default is a hash of the script. */
+  key?: string;
+  script: string;
+  stdin?: string | Buffer;
+  env?: Record<string, string>;
+}
+
+export async function runDetached(host: Host, command: DetachedCommand): Promise<DetachedResult> {
+  const { name, script, key = digestOf(script), stdin = '', env } = command;
+  const start = startScript(name, key, withEnvironment(script, env));
+  // A lost connection looks like the end of the input, so the host counts the bytes.
+  const options = { what: `Starting ${name}`, stdin, env: { INPUT_SIZE: String(Buffer.byteLength(stdin)) } };
+  for (;;) {
+    const run = (await host.check(start, options)).trim();
+    if (run === 'busy') {
+      await follow(host, name, undefined, command);
+      continue;
+    }
+    const result = await follow(host, name, run, command);
+    if (result) return result;
+    const message = `${name} was cut off, as by a reboot. Its output is in ${outputPathOf(name)}.`;
+    throw host.problem('retry', 'CommandInterrupted', `${message} The next attempt looks at the host first.`);
+  }
+}
+
+export function awaitDetached(host: Host, name: string, options: WaitOptions): Promise<DetachedResult | undefined> {
+  return follow(host, name, undefined, options);
+}
+
+async function follow(
+  host: Host,
+  name: string,
+  run: string | undefined,
+  { timeoutMs = DEFAULT_TIMEOUT_MS, onProgress }: WaitOptions,
+): Promise<DetachedResult | undefined> {
+  const deadline = Date.now() + timeoutMs;
+  const script = followScript(name, run, PROGRESS_SECONDS);
+  let reported = '';
+  for (;;) {
+    const found = parseRunState(await host.check(script, { what: `Waiting for ${name}` }));
+    if (found.state === 'none') return undefined;
+    if (found.state === 'ended') return { status: found.status, output: found.output, key: found.key };
+    const line = clip(lastLines(host.redact(found.output.replaceAll('\r', '\n')), 1), 300);
+    if (Date.now() > deadline) {
+      const message = `${name} is still running, and is left to run. Its output is in ${outputPathOf(name)}`;
+      throw host.problem('retry', 'CommandStillRunning', `${message}${line ? `, and ends in: ${line}` : '.'}`);
+    }
+    if (line !== reported) await onProgress?.((reported = line));
+  }
+}

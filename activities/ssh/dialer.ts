@@ -1,0 +1,126 @@
+import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
+import { messageOf, Problem, retryable } from '../../domain/resource/problem.js';
+import { expectedKeys, objectionTo, objectionToOwner, type KeyPolicy } from '../../domain/ssh/host-key.js';
+import { bastionHop, describeHop, type Hop } from '../../domain/ssh/target.js';
+import type { KubeApi } from '../kubernetes/api.js';
+import { Connection, jitter } from './connection.js';
+import { Credentials, type Credential, type KeyFileOptions } from './credentials.js';
+import { pinHostKey, refuseUntrustedKey } from './host-keys.js';
+import { ConnectionPool, type Lease } from './pool.js';
+
+export interface SshOptions extends KeyFileOptions {
+  /** A connection counts as lost after three of these intervals with no answer. The default is 10 s. */
+  keepaliveMs?: number;
+  /** The default is 20 s. */
+  connectTimeoutMs?: number;
+}
+
+const HANDSHAKE_ATTEMPTS = 5;
+
+// How it looks when an sshd sheds load.
+const RESET = /ECONNRESET|EPIPE|(Connection lost|lost the connection)/;
+
+interface Access {
+  credential: Credential;
+  policy: KeyPolicy;
+}
+
+/** Opens and keeps connections, directly or through a bastion, to servers whose host key is acceptable. */
+export class Dialer {
+  private readonly pool = new ConnectionPool();
+  private readonly credentials: Credentials;
+  private readonly keepaliveMs: number;
+  private readonly timeoutMs: number;
+
+  constructor(
+    private readonly api: KubeApi,
+    options: SshOptions,
+  ) {
+    this.credentials = new Credentials(api, options);
+    this.keepaliveMs = options.keepaliveMs ?? 10_000;
+    this.timeoutMs = options.connectTimeoutMs ?? 20_000;
+  }
+
+  /** Pins no key for `hop` itself: the caller does, once it knows that this is the right machine. */
+  async lease(hop: Hop): Promise<Lease & { policy: KeyPolicy }> {
+    const [credential, record] = await Promise.all([
+      this.credentials.read(hop.target.namespace, hop.secretName),
+      this.api.get(HOST_RECORDS, { name: hop.record }),
+    ]);
+    const taken = objectionToOwner(hop, record);
+    if (taken) throw taken;
+    const policy = { hop, record, knownHosts: credential.knownHosts };
+    const key = JSON.stringify([hop.isBastion, hop.record, hop.endpoint, hop.user, credential.digest]);
+    return { ...(await this.pool.lease(key, () => this.connect(hop, { credential, policy }))), policy };
+  }
+
+  close(): void {
+    this.pool.close();
+  }
+
+  private async connect(hop: Hop, access: Access): Promise<Connection> {
+    const bastion = hop.isBastion ? undefined : bastionHop(hop.target);
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await (bastion ? this.connectThrough(bastion, hop, access) : this.handshake(hop, access));
+      } catch (error) {
+        if (error instanceof Problem && error.reason !== 'SshConnectionLost') throw error;
+        if (attempt === HANDSHAKE_ATTEMPTS || !RESET.test(messageOf(error))) throw failureOf(error, hop, access);
+        await jitter(attempt);
+      }
+    }
+  }
+
+  private async connectThrough(bastion: Hop, hop: Hop, access: Access): Promise<Connection> {
+    const { connection: via, policy, release } = await this.lease(bastion);
+    try {
+      await pinHostKey(this.api, policy, via.hostKey);
+      const connection = await via.limitHandshakes(() => this.handshake(hop, access, via));
+      const onBastionLost = (): void => connection.close('the connection to the bastion ended');
+      connection.lost.throwIfAborted();
+      via.lost.addEventListener('abort', onBastionLost);
+      connection.lost.addEventListener('abort', () => {
+        via.lost.removeEventListener('abort', onBastionLost);
+        release();
+      });
+      return connection;
+    } catch (error) {
+      release();
+      throw error;
+    }
+  }
+
+  private async handshake(hop: Hop, { credential, policy }: Access, via?: Connection): Promise<Connection> {
+    const { keepaliveMs, timeoutMs } = this;
+    const through = await via?.forward(hop.address, hop.port, timeoutMs);
+    const connection = new Connection(hop);
+    const acceptsKey = (key: string): boolean => !objectionTo(key, policy);
+    try {
+      await connection.open({ credential, expectedKeys: expectedKeys(policy), acceptsKey, keepaliveMs, timeoutMs, through });
+      return connection;
+    } catch (error) {
+      connection.close();
+      if (connection.hostKey) await refuseUntrustedKey(this.api, policy, connection.hostKey);
+      throw error;
+    }
+  }
+}
+
+function failureOf(error: unknown, hop: Hop, { credential }: Access): Problem {
+  // No stall: a host that has just booted may answer before its keys are in place, and nothing tells us when they are.
+  if ((error as { level?: string }).level === 'client-authentication') {
+    return retryable(
+      'SshLoginRefused',
+      `${describeHop(hop)} does not let ${hop.user} in with the key in ${credential.source}. ` +
+        "Add its public key to that user's authorized_keys, or correct spec.ssh.",
+    );
+  }
+  const bastion = hop.isBastion ? undefined : hop.target.ssh.bastion;
+  const route = bastion ? ` through the bastion ${bastion.address}` : '';
+  const cause = messageOf(error) || ((error as NodeJS.ErrnoException).code ?? 'no answer');
+  const advice = bastion ? ', and that the bastion allows TCP forwarding' : '';
+  return retryable(
+    'HostUnreachable',
+    `cannot reach ${describeHop(hop)} over SSH${route}: ${cause}. Check that it is up and runs sshd${advice}.`,
+  );
+}

@@ -1,0 +1,129 @@
+import { Agent } from 'node:https';
+import type { Duplex, Readable, Writable } from 'node:stream';
+import { connect, type ConnectionOptions } from 'node:tls';
+import { hostAndPort } from '../../domain/network/address.js';
+import { messageOf, Problem, retryable, type Remedy } from '../../domain/resource/problem.js';
+import { printable } from '../../domain/resource/text.js';
+import { lastLines, type DetachedResult } from '../../domain/ssh/detached.js';
+import { redact } from '../../domain/ssh/redact.js';
+import { runCommand, type Command, type CommandResult, type RunOptions } from './command.js';
+import type { Connection } from './connection.js';
+import { awaitDetached, runDetached, type DetachedCommand, type WaitOptions } from './detached.js';
+import { download, readFile, upload, writeFile, type FileOptions, type Transfer } from './files.js';
+
+const TUNNEL_TIMEOUT_MS = 20_000;
+
+/** How to report a command that fails. */
+export interface Step {
+  /** Completes "... failed", as in "Loading br_netfilter". */
+  what: string;
+  reason?: string;
+  remedy?: Remedy;
+}
+
+/** Connections are shared, so their problems learn only here which node they are about. */
+export async function labelled<T>(label: string, work: Promise<T>): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    throw new Problem({ ...error.toObstacle(), message: `${label}: ${printable(redact(error.message))}` });
+  }
+}
+
+/** A machine that has proved its identity. Scripts are POSIX sh, and run as root under `set -eu`. */
+export class Host {
+  private readonly secrets = new Set<string>();
+  private readonly tunnels = new Set<Duplex>();
+
+  constructor(
+    readonly label: string,
+    private readonly connection: Connection,
+    private readonly always: Pick<Command, 'sudo' | 'cancellation'>,
+  ) {}
+
+  /** Gives any exit status, and throws if there is none. The output is not redacted. */
+  run(script: string, options: RunOptions & Pick<Command, 'sink'> = {}): Promise<CommandResult> {
+    return labelled(this.label, runCommand(this.connection, { ...options, ...this.always, script }));
+  }
+
+  /** The stdout of a script that must succeed. */
+  async check(script: string, options: Step & RunOptions): Promise<string> {
+    const result = await this.run(script, options);
+    if (result.status !== 0) throw this.failure(options, result);
+    return result.stdout;
+  }
+
+  failure({ what, reason = 'CommandFailed', remedy = 'retry' }: Step, result: CommandResult | DetachedResult): Problem {
+    const output = 'output' in result ? result.output : result.stderr.trim() || result.stdout.slice(-65_536);
+    const ending = lastLines(this.redact(output), 15).slice(-1500);
+    return this.problem(remedy, reason, `${what} failed with status ${result.status}${ending ? `:\n${ending}` : '.'}`);
+  }
+
+  problem(remedy: Remedy, reason: string, message: string): Problem {
+    return new Problem({ remedy, reason, message: `${this.label}: ${this.redact(message)}` });
+  }
+
+  /** Keeps these values out of every later message. */
+  conceal(...secrets: string[]): void {
+    for (const secret of secrets) this.secrets.add(secret);
+  }
+
+  redact(text: string): string {
+    return printable(redact(text, this.secrets));
+  }
+
+  /** Runs a long command so that neither a lost connection nor a lost worker interrupts it. */
+  runDetached(command: DetachedCommand): Promise<DetachedResult> {
+    return runDetached(this, command);
+  }
+
+  /** Waits for whatever runs under this name, and gives its result unless a caller has had it. */
+  awaitDetached(name: string, options: WaitOptions = {}): Promise<DetachedResult | undefined> {
+    return awaitDetached(this, name, options);
+  }
+
+  readFile(path: string): Promise<Buffer | undefined> {
+    return readFile(this, path);
+  }
+
+  /** True if the file was different. */
+  writeFile(path: string, content: string | Buffer, options: FileOptions = {}): Promise<boolean> {
+    return writeFile(this, path, Buffer.from(content), options);
+  }
+
+  upload(path: string, source: Readable, options: FileOptions = {}): Promise<Transfer> {
+    return upload(this, path, source, options);
+  }
+
+  /** Ends `sink` once the whole file is in it. */
+  download(path: string, sink: Writable, options: Pick<FileOptions, 'timeoutMs'> = {}): Promise<Transfer> {
+    return download(this, path, sink, options);
+  }
+
+  /** A TCP connection from the host to `address`. */
+  async tunnel(address: string, port: number): Promise<Duplex> {
+    const opening = this.connection.forward(address, port, TUNNEL_TIMEOUT_MS).catch((error: unknown) => {
+      if (error instanceof Problem) throw error;
+      const cause = `cannot reach ${hostAndPort(address, port)} from the host: ${messageOf(error)}`;
+      throw retryable('TunnelFailed', `${cause}. Check that it listens, and that sshd allows TCP forwarding.`);
+    });
+    const tunnel = await labelled(this.label, opening);
+    this.tunnels.add(tunnel);
+    return tunnel.once('close', () => this.tunnels.delete(tunnel));
+  }
+
+  /** Sends every request through a tunnel, and checks the certificate against the name in the request. */
+  httpsAgent(address: string, port: number): Agent {
+    const createConnection = (options: ConnectionOptions, done: (error: unknown, socket?: Duplex) => void): void => {
+      this.tunnel(address, port)
+        .then((socket) => connect({ ...options, socket }))
+        .then((socket) => done(null, socket), done);
+    };
+    return Object.assign(new Agent(), { createConnection });
+  }
+
+  closeTunnels(): void {
+    for (const tunnel of this.tunnels) tunnel.resume().destroy();
+  }
+}

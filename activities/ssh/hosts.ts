@@ -1,0 +1,78 @@
+import { Problem } from '../../domain/resource/problem.js';
+import {
+  IDENTITY_SCRIPT,
+  objectionToIdentity,
+  objectionToSudo,
+  parseIdentity,
+  SUDO_SCRIPT,
+} from '../../domain/ssh/preflight.js';
+import { finalHop, labelOf, type SshTarget } from '../../domain/ssh/target.js';
+import type { KubeApi } from '../kubernetes/api.js';
+import { runCommand } from './command.js';
+import type { Connection } from './connection.js';
+import { Dialer, type SshOptions } from './dialer.js';
+import { whileHeartbeating } from './heartbeat.js';
+import { pinHostKey } from './host-keys.js';
+import { Host, labelled } from './host.js';
+
+interface Session {
+  connection: Connection;
+  sudo: boolean;
+  release: () => void;
+}
+
+/** A worker's way to all hosts. */
+export class SshHosts {
+  private readonly dialer: Dialer;
+
+  constructor(
+    private readonly api: KubeApi,
+    options: SshOptions = {},
+  ) {
+    this.dialer = new Dialer(api, options);
+  }
+
+  /** Calls `work` only once the machine has proved to be the target, and to let us act as root. */
+  withHost<T>(target: SshTarget, work: (host: Host) => Promise<T>): Promise<T> {
+    const label = labelOf(target);
+    return whileHeartbeating(async (cancellation) => {
+      const { connection, sudo, release } = await labelled(label, this.enter(target, cancellation));
+      const host = new Host(label, connection, { sudo, cancellation });
+      try {
+        return await work(host);
+      } finally {
+        host.closeTunnels();
+        release();
+      }
+    });
+  }
+
+  close(): void {
+    this.dialer.close();
+  }
+
+  private async enter(target: SshTarget, cancellation: AbortSignal | undefined): Promise<Session> {
+    const { connection, policy, wasKept, release } = await this.dialer.lease(finalHop(target));
+    try {
+      const { stdout } = await runCommand(connection, { script: IDENTITY_SCRIPT, cancellation });
+      const identity = parseIdentity(stdout);
+      const wrongHost = objectionToIdentity(target, identity);
+      if (wrongHost) throw wrongHost;
+      await pinHostKey(this.api, policy, connection.hostKey);
+      if (!identity.isRoot) await confirmSudo(connection, target.ssh.user, cancellation);
+      return { connection, sudo: !identity.isRoot, release };
+    } catch (error) {
+      release();
+      // Whatever mends this, such as a new address or a new group for the user, shows only on a new connection.
+      if (error instanceof Problem && error.remedy === 'stall') connection.close();
+      if (wasKept && connection.lost.aborted) return this.enter(target, cancellation);
+      throw error;
+    }
+  }
+}
+
+async function confirmSudo(connection: Connection, user: string, cancellation?: AbortSignal): Promise<void> {
+  const { status, stderr } = await runCommand(connection, { script: SUDO_SCRIPT, cancellation });
+  const objection = objectionToSudo(user, status, stderr);
+  if (objection) throw objection;
+}

@@ -1,0 +1,98 @@
+import { createHash } from 'node:crypto';
+import type { HostRecord } from '../hosts/host-record.js';
+import { wasReimaged } from '../hosts/identity.js';
+import { BPA_GROUP } from '../resource/api-group.js';
+import { stalled, waiting, type Problem } from '../resource/problem.js';
+import { listedKeys } from './known-hosts.js';
+import { describeHop, type Hop } from './target.js';
+
+/** On a HostRecord: the fingerprint of one key that may take the place of the pinned one. */
+export const TRUST_ANNOTATION = `${BPA_GROUP}/trust`;
+
+/** A key from the wire in the form of known_hosts: its type, a space and its bytes. */
+export function hostKeyText(blob: Buffer): string {
+  const type = blob.toString('latin1', 4, 4 + Math.min(blob.readUInt32BE(0), 64));
+  return `${type} ${blob.toString('base64')}`;
+}
+
+export function keyType(key: string): string {
+  return key.split(' ')[0] ?? '';
+}
+
+/** As `ssh-keygen -l` prints it. */
+export function fingerprintOf(key: string): string {
+  const blob = Buffer.from(key.split(' ')[1] ?? '', 'base64');
+  return `SHA256:${createHash('sha256').update(blob).digest('base64').replace(/=+$/, '')}`;
+}
+
+export function describeKey(key: string): string {
+  return `${fingerprintOf(key)} (${keyType(key)})`;
+}
+
+/** What decides whether a server's key is the right one. known_hosts, where there is one, decides alone. */
+export interface KeyPolicy {
+  hop: Hop;
+  record: HostRecord | undefined;
+  knownHosts: string | undefined;
+}
+
+/** A server has keys of several types, and must be asked for the one that we know. */
+export function expectedKeys({ hop, record, knownHosts }: KeyPolicy): string[] {
+  if (knownHosts !== undefined) return listedKeys(knownHosts, hop.address, hop.port).trusted;
+  return record?.spec.hostKey ? [record.spec.hostKey.key] : [];
+}
+
+/** Why `key` is not to be trusted, or nothing if it is. */
+export function objectionTo(key: string, { hop, record, knownHosts }: KeyPolicy): Problem | undefined {
+  if (knownHosts !== undefined) return objectionOfKnownHosts(key, hop, knownHosts);
+  const pinned = record?.spec.hostKey;
+  if (!pinned || pinned.key === key || wasReimaged(pinned.image, hop.image) || isTrusted(key, record)) return undefined;
+  const { cluster, node, namespace } = hop.target;
+  const command = ['metalflow trust', cluster, hop.isBastion ? '--bastion' : node, '-n', namespace].join(' ');
+  return stalled(
+    'HostKeyChanged',
+    `${describeHop(hop)} shows the host key ${describeKey(key)}, but ${describeKey(pinned.key)} is pinned. ` +
+      `Another machine may have its address. If it was reinstalled, run: ${command}`,
+  );
+}
+
+function objectionOfKnownHosts(key: string, hop: Hop, knownHosts: string): Problem | undefined {
+  const { trusted, revoked } = listedKeys(knownHosts, hop.address, hop.port);
+  if (trusted.includes(key) && !revoked.includes(key)) return undefined;
+  const listing = trusted.length ? `lists ${trusted.map(describeKey).join(' and ')}` : 'lists no key for it';
+  return stalled(
+    'HostKeyNotListed',
+    `${describeHop(hop)} shows the host key ${describeKey(key)}, but known_hosts in the Secret ${hop.secretName} ` +
+      `${revoked.includes(key) ? 'revokes it' : listing}. If the key is right, correct known_hosts.`,
+  );
+}
+
+function isTrusted(key: string, record: HostRecord): boolean {
+  return record.metadata.annotations?.[TRUST_ANNOTATION]?.trim() === fingerprintOf(key);
+}
+
+/** The record with `key` pinned, or nothing if it says so already. */
+export function withPinnedKey(record: HostRecord | undefined, hop: Hop, key: string): HostRecord | undefined {
+  const mac = hop.isBastion ? undefined : hop.target.mac;
+  const { metadata, spec }: HostRecord = record ?? { metadata: { name: hop.record }, spec: { endpoint: hop.endpoint, mac } };
+  const image = hop.image ?? spec.hostKey?.image;
+  if (spec.hostKey?.key === key && spec.hostKey.image === image && !spec.offeredHostKey) return undefined;
+  // Trust is spent on use: left in place, it would let an old key back in later.
+  const { [TRUST_ANNOTATION]: _spent, ...annotations } = metadata.annotations ?? {};
+  return {
+    metadata: { ...metadata, annotations },
+    spec: { ...spec, hostKey: { key, image }, offeredHostKey: undefined },
+  };
+}
+
+/** A bastion serves any cluster. A node's machine serves only the cluster that holds it. */
+export function objectionToOwner(hop: Hop, record: HostRecord | undefined): Problem | undefined {
+  const owner = record?.spec.owner;
+  if (hop.isBastion || !owner) return undefined;
+  if (owner.namespace === hop.target.namespace && owner.cluster === hop.target.cluster) return undefined;
+  return waiting(
+    'HostTaken',
+    `${hop.address} is the node ${owner.node} of the cluster ${owner.namespace}/${owner.cluster}, so it is left alone. ` +
+      'Correct the address, or remove the host from that cluster.',
+  );
+}

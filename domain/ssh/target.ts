@@ -1,0 +1,65 @@
+import { endpointOf, recordNameOf } from '../hosts/identity.js';
+import type { Cluster, ClusterNode } from '../provisioning/cluster.js';
+import type { SshSettings } from '../provisioning/ssh-settings.js';
+
+/** The way to one machine and what it must turn out to be. It holds no secret. */
+export interface SshTarget {
+  namespace: string;
+  cluster: string;
+  node: string;
+  address: string;
+  addressSource?: ClusterNode['addressSource'];
+  ssh: SshSettings;
+  /** The HostRecord that holds the machine's owner and host key. */
+  record: string;
+  mac?: string;
+  image?: string;
+}
+
+export function sshTargetOf(cluster: Pick<Cluster, 'revision' | 'name' | 'ssh'>, node: ClusterNode): SshTarget {
+  const { name, address, addressSource, record, mac, image } = node;
+  const { revision, ssh } = cluster;
+  return { namespace: revision.namespace, cluster: cluster.name, node: name, address, addressSource, ssh, record, mac, image };
+}
+
+export function labelOf({ cluster, node }: SshTarget): string {
+  return `${cluster}/${node}`;
+}
+
+export function bastionRecordName({ bastion }: SshSettings): string | undefined {
+  return bastion && recordNameOf({ endpoint: endpointOf(bastion.address, { port: bastion.port }) });
+}
+
+export function sshSecretNames({ secretName, bastion }: SshSettings): string[] {
+  return [...new Set([secretName, bastion?.secretName ?? secretName])];
+}
+
+/** One SSH server on the way to a target: the bastion, or the target itself. */
+export interface Hop {
+  target: SshTarget;
+  isBastion: boolean;
+  address: string;
+  port: number;
+  user: string;
+  secretName: string;
+  record: string;
+  endpoint: string;
+  image?: string;
+}
+
+export function finalHop(target: SshTarget): Hop {
+  const { address, record, image, ssh } = target;
+  const { port, user, secretName } = ssh;
+  return { target, isBastion: false, address, port, user, secretName, record, image, endpoint: endpointOf(address, ssh) };
+}
+
+export function bastionHop(target: SshTarget): Hop | undefined {
+  if (!target.ssh.bastion) return undefined;
+  const { address, port, user = target.ssh.user, secretName = target.ssh.secretName } = target.ssh.bastion;
+  const endpoint = endpointOf(address, { port });
+  return { target, isBastion: true, address, port, user, secretName, record: recordNameOf({ endpoint }), endpoint };
+}
+
+export function describeHop({ isBastion, address, port }: Hop): string {
+  return `${address}${port === 22 ? '' : ` port ${port}`}${isBastion ? ' (the bastion)' : ''}`;
+}

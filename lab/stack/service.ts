@@ -6,8 +6,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 export interface ServiceSpec {
   name: string;
   command: string[];
-  /** The working directory. Output goes to `logs/<name>.log` below it. */
+  /** Output goes to `logs/<name>.log` below it. */
   folder: string;
+  /** `folder` by default. */
+  cwd?: string;
   env?: NodeJS.ProcessEnv;
   /** Asked until it says yes. An error counts as no. */
   isReady?: () => Promise<boolean>;
@@ -54,6 +56,12 @@ export class Service {
     }
   }
 
+  /** Fails as soon as the service ends. For one that has no readiness check, to race with what depends on it. */
+  async untilItFails(): Promise<never> {
+    await this.exited;
+    throw this.failure('ended before it was ready');
+  }
+
   /** Ends the service as a crash would. */
   async kill(): Promise<void> {
     this.child?.kill('SIGKILL');
@@ -70,10 +78,10 @@ export class Service {
   }
 
   private launch(): void {
-    const { command, folder, env } = this.spec;
+    const { command, folder, cwd = folder, env } = this.spec;
     const output = this.openLog();
     const child = spawn('/bin/sh', ['-c', TETHER, this.name, ...command], {
-      cwd: folder,
+      cwd,
       // The user's ETCD_*, TEMPORAL_*, proxy and kubeconfig settings are meant for other servers.
       env: env ?? { PATH: process.env.PATH, HOME: folder, TEMPORAL_VERSION_CHECK_DISABLED: '1' },
       stdio: ['ignore', output, output, 'pipe'],

@@ -86,7 +86,7 @@ async function startOn(ports: Ports, programs: StackPrograms, options: StackOpti
 
   async function startKubernetes(): Promise<void> {
     await etcd.start();
-    await apiServer.start();
+    await Promise.race([apiServer.start(), etcd.untilItFails()]);
     await allFinished(crds.map((crd) => installCrd(api, crd)));
     await controllers?.start();
   }
@@ -105,6 +105,7 @@ async function startOn(ports: Ports, programs: StackPrograms, options: StackOpti
   try {
     await allFinished([startKubernetes(), ...(withTemporal ? [temporal.start()] : [])]);
   } catch (error) {
+    await Promise.all(services.map((service) => service.kill()));
     await stop();
     throw error;
   }

@@ -52,7 +52,6 @@ export function build() {
   const fingerprint = fingerprintOfSources();
   if (existsSync(stamp) && readFileSync(stamp, 'utf8') === fingerprint) return;
   say('Building');
-  const hasWorker = existsSync(join(root, 'client/cli/main.ts')) && existsSync(join(root, 'workflows/index.ts'));
-  run(process.execPath, hasWorker ? ['scripts/build.js'] : ['node_modules/typescript/bin/tsc', '--noCheck']);
+  run(process.execPath, ['scripts/build.js']);
   writeFileSync(stamp, fingerprint);
 }

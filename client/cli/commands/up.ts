@@ -1,0 +1,42 @@
+import type { Command, Option } from 'commander';
+import { workerFlags } from '../../../worker/options.js';
+import { examples, outputFlag, type OutputOptions } from '../command.js';
+import { stateDirFlag } from '../stack-flags.js';
+
+export const group = 'Run Metalflow:';
+
+interface UpFlags extends OutputOptions {
+  stateDir?: string;
+  foreground?: boolean;
+}
+
+export function define(program: Command): void {
+  const passedOn = workerFlags();
+  const command = program
+    .command('up')
+    .summary('start a management stack on this machine')
+    .description(
+      'Starts etcd, a Kubernetes API server, Temporal with its Web UI, and a worker, all on loopback, and prints ' +
+        'the variables to export. Its state survives restarts. It never reads or changes your own kubeconfig.',
+    )
+    .addOption(stateDirFlag())
+    .option('--foreground', 'stay attached until Ctrl-C, as a service manager expects')
+    .addOption(outputFlag())
+    .addHelpText(
+      'after',
+      examples('eval "$(metalflow up)"', 'eval "$(metalflow up --lease-file /var/lib/misc/dnsmasq.leases)"'),
+    )
+    .action(async ({ stateDir, foreground, output }: UpFlags) => {
+      const { up } = await import('../stack-up.js');
+      const workerFlags = passedOn.flatMap((flag) => asGiven(flag, command));
+      await up({ stateDir, foreground, output, workerFlags, version: program.version() ?? '' });
+    });
+  for (const flag of passedOn) command.addOption(flag.helpGroup('Options for the worker:'));
+}
+
+/** The words that give a flag the value that the user gave it, or none if they did not. */
+function asGiven(flag: Option, command: Command): string[] {
+  if (command.getOptionValueSource(flag.attributeName()) !== 'cli') return [];
+  const values = [command.getOptionValue(flag.attributeName()) as string | number | boolean | string[]].flat();
+  return values.map((value) => (typeof value === 'boolean' ? `--${flag.name()}` : `--${flag.name()}=${value}`));
+}

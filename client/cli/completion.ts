@@ -1,0 +1,46 @@
+import type { Command } from 'commander';
+
+/** Each asks `metalflow __complete`, so a saved script knows later commands too. With no answer, it offers files. */
+export const COMPLETION_SCRIPTS = {
+  bash: `_metalflow() {
+  local IFS=$'\\n'
+  COMPREPLY=($(metalflow __complete -- "\${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null))
+}
+complete -o default -F _metalflow metalflow`,
+
+  zsh: `_metalflow() {
+  local -a candidates
+  candidates=(\${(f)"$(metalflow __complete -- "\${(@)words[2,CURRENT]}" 2>/dev/null)"})
+  if (( \${#candidates} )); then compadd -a candidates; else _files; fi
+}
+compdef _metalflow metalflow`,
+
+  fish: `function __metalflow_complete
+  set -l words (commandline -opc)
+  set -l current (commandline -ct)
+  set -l candidates (metalflow __complete -- $words[2..] "$current" 2>/dev/null)
+  if set -q candidates[1]; printf '%s\\n' $candidates; else; __fish_complete_path "$current"; end
+end
+complete -c metalflow -f -a '(__metalflow_complete)'`,
+};
+
+function choicesAfter(command: Command, [first, ...rest]: string[], current: string): readonly string[] {
+  const subcommand = command.commands.find((candidate) => candidate.name() === first);
+  if (subcommand) return choicesAfter(subcommand, rest, current);
+
+  const help = command.createHelp();
+  const flags = help.visibleOptions(command);
+  // bash splits --flag=value into three words.
+  const previous = [first, ...rest].findLast((word) => word !== '=');
+  const awaitingValue = previous && flags.find((flag) => flag.required && [flag.long, flag.short].includes(previous));
+  if (awaitingValue) return awaitingValue.argChoices ?? [];
+  if (current.startsWith('-')) return flags.flatMap((flag) => flag.long ?? []);
+  if (command.commands.length > 0) return first ? [] : help.visibleCommands(command).map((each) => each.name());
+  return command.registeredArguments.flatMap((argument) => argument.argChoices ?? []);
+}
+
+/** What the last of `words`, the command line after `metalflow`, could become. */
+export function candidatesFor(program: Command, words: string[]): string[] {
+  const current = words.at(-1) ?? '';
+  return choicesAfter(program, words.slice(0, -1), current).filter((choice) => choice.startsWith(current));
+}

@@ -1,0 +1,125 @@
+import { writeFile } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { NamedManifest } from './api-server.js';
+import { type RunningStack, takeControl } from './control.js';
+import { freePort, isPortFree } from './ports.js';
+import type { StackPrograms } from './programs.js';
+import { Service } from './service.js';
+import { type Ports, type Stack, startStack } from './stack.js';
+import { openStateFolder, saveState } from './state-folder.js';
+import { emptyProfile, stackVariables } from './variables.js';
+
+export interface SupervisorPlan {
+  folder: string;
+  version: string;
+  programs: StackPrograms;
+  crds: NamedManifest[];
+  workerCommand: string[];
+  workerFlags: string[];
+  /** Where relative paths in the worker's flags start. */
+  workerCwd: string;
+}
+
+const WORKER_GRACE_MS = 30_000;
+const LONGEST_RESTART_PAUSE_MS = 30_000;
+
+/** The ports of the last start, so that exported variables stay right, except any that has been taken since. */
+async function reservePorts(folder: string): Promise<Ports & { workerHealth: number }> {
+  const saved = await openStateFolder(folder);
+  const keepOrPick = async (port?: number): Promise<number> => (port && (await isPortFree(port)) ? port : freePort());
+  const ports = {
+    apiServer: await keepOrPick(saved.ports.apiServer),
+    temporal: await keepOrPick(saved.ports.temporal),
+    webUi: await keepOrPick(saved.ports.webUi),
+    workerHealth: await keepOrPick(saved.ports.workerHealth),
+  };
+  await saveState(folder, { ...saved, ports });
+  return ports;
+}
+
+function workerService(plan: SupervisorPlan, stack: Stack, healthPort: number): Service {
+  // The user's settings for other servers must not reach this worker.
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(TEMPORAL_|KUBERNETES_|POD_)/.test(name));
+  return new Service({
+    name: 'worker',
+    folder: plan.folder,
+    cwd: plan.workerCwd,
+    command: [...plan.workerCommand, ...plan.workerFlags, '--health-address=127.0.0.1', `--health-port=${healthPort}`],
+    env: {
+      ...Object.fromEntries(inherited),
+      ...stackVariables(plan.folder, stack),
+      METALFLOW_EMBEDDED: '1',
+    },
+    prepare: () => writeFile(emptyProfile(plan.folder), '[profile.default]\n'),
+    isReady: async () => {
+      const response = await fetch(`http://127.0.0.1:${healthPort}/readyz`, { signal: AbortSignal.timeout(10_000) });
+      await response.arrayBuffer();
+      return response.ok;
+    },
+  });
+}
+
+async function keepRunning(service: Service, stopping: AbortSignal): Promise<void> {
+  let pauseMs = 500;
+  while (await sleep(pauseMs, true, { signal: stopping }).catch(() => false)) {
+    if (service.pid !== undefined) continue;
+    console.error(`${new Date().toISOString()} ${service.name} ended; starting it again`);
+    try {
+      await service.start();
+      pauseMs = 500;
+    } catch (error) {
+      console.error((error as Error).message);
+      pauseMs = Math.min(pauseMs * 2, LONGEST_RESTART_PAUSE_MS);
+    }
+  }
+}
+
+/** Starts everything, and returns how to describe it and how to stop it. */
+async function startAll(plan: SupervisorPlan): Promise<{ status(): RunningStack; stop(): Promise<void> }> {
+  const { folder, programs, crds, version, workerFlags } = plan;
+  const ports = await reservePorts(folder);
+  const stack = await startStack({ folder, programs, crds, ports, durable: true });
+  await saveState(folder, { ports, etcd: programs.etcd });
+  const worker = workerService(plan, stack, ports.workerHealth);
+  const services = [...stack.services, worker];
+  const stopping = new AbortController();
+
+  async function stop(): Promise<void> {
+    stopping.abort();
+    await worker.stop(WORKER_GRACE_MS);
+    await stack.stop();
+  }
+
+  await worker.start().catch(async (error: unknown) => {
+    await stop();
+    throw error;
+  });
+  for (const service of services) void keepRunning(service, stopping.signal);
+
+  const { kubeconfig, temporalAddress, webUi } = stack;
+  const hasControllers = programs.controllerManager !== undefined;
+  const facts = { pid: process.pid, version, workerFlags, kubeconfig, temporalAddress, webUi, hasControllers };
+  return { status: () => ({ ...facts, services: services.map(({ name, pid }) => ({ name, pid })) }), stop };
+}
+
+/**
+ * Runs the stack and a worker until `down` or a signal, and starts again whatever ends in between.
+ * Returns false at once if the folder has a supervisor already. The caller must exit afterwards: `down` waits for that.
+ */
+export async function supervise(plan: SupervisorPlan, onReady: (stack: RunningStack) => void): Promise<boolean> {
+  let stop = (): void => undefined;
+  const stopRequested = new Promise<void>((resolve) => (stop = resolve));
+  let starting: ReturnType<typeof startAll> | undefined;
+  const started = (): ReturnType<typeof startAll> => (starting ??= startAll(plan));
+
+  if (!(await takeControl(plan.folder, { stop, status: async () => (await started()).status() }))) return false;
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, stop);
+
+  // Stopping halfway through the start needs no order: every service ends with this process.
+  const running = await Promise.race([started(), stopRequested]);
+  if (!running) return true;
+  onReady(running.status());
+  await stopRequested;
+  await running.stop();
+  return true;
+}

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { KubeApi } from '../activities/kubernetes/api.js';
+import type { SshHosts } from '../activities/ssh/hosts.js';
 import type { StatusWriter } from '../activities/status/status-writer.js';
 import type { ResourceWorkflows } from '../activities/temporal/resource-workflows.js';
 import type { Controller } from './controller/controller.js';
@@ -12,6 +13,7 @@ export interface WorkerContext {
   /** The pod's own namespace, or else `default`. */
   namespace: string;
   api: KubeApi;
+  ssh: SshHosts;
   status: StatusWriter;
   workflows: ResourceWorkflows;
   controller: Controller;

@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { Worker, type NativeConnection } from '@temporalio/worker';
 import { KubeApi } from '../activities/kubernetes/api.js';
 import { loadKubeconfig } from '../activities/kubernetes/kubeconfig.js';
+import { SshHosts } from '../activities/ssh/hosts.js';
 import { StatusWriter } from '../activities/status/status-writer.js';
 import { messageOf } from '../domain/resource/problem.js';
 import { connectServers, ownNamespace } from './connect.js';
@@ -44,10 +45,12 @@ export async function runWorker(options: WorkerOptions, stop: AbortSignal): Prom
   };
   const controller = new Controller({ api, workflows, logger, namespace, ...timing });
   const status = new StatusWriter(api, (ref) => workflows.idOf(ref));
+  const ssh = new SshHosts(api, { keyFile: options.sshKeyFile, workerNamespace: namespace });
   const context: WorkerContext = {
     options,
     namespace,
     api,
+    ssh,
     status,
     workflows,
     controller,
@@ -65,7 +68,7 @@ export async function runWorker(options: WorkerOptions, stop: AbortSignal): Prom
   faults = () => findFaults(context, worker);
   stop.addEventListener('abort', () => worker.shutdown());
   logger.info({ taskQueue: workflows.taskQueue }, 'Worker started');
-  await Promise.all([worker.run(), controller.campaign(stop)]);
+  await Promise.all([worker.run(), controller.campaign(stop)]).finally(() => ssh.close());
 }
 
 function createWorker(

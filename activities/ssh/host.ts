@@ -42,6 +42,10 @@ export class Host {
     private readonly always: Pick<Command, 'sudo' | 'cancellation'>,
   ) {}
 
+  get hostKey(): string {
+    return this.connection.hostKey;
+  }
+
   /** Gives any exit status, and throws if there is none. The output is not redacted. */
   run(script: string, options: RunOptions & Pick<Command, 'sink'> = {}): Promise<CommandResult> {
     return labelled(this.label, runCommand(this.connection, { ...options, ...this.always, script }));

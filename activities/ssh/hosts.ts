@@ -1,3 +1,4 @@
+import { asyncLocalStorage } from '@temporalio/activity';
 import { Problem } from '../../domain/resource/problem.js';
 import {
   IDENTITY_SCRIPT,
@@ -11,7 +12,6 @@ import type { KubeApi } from '../kubernetes/api.js';
 import { runCommand } from './command.js';
 import type { Connection } from './connection.js';
 import { Dialer, type SshOptions } from './dialer.js';
-import { whileHeartbeating } from './heartbeat.js';
 import { pinHostKey } from './host-keys.js';
 import { Host, labelled } from './host.js';
 
@@ -32,19 +32,21 @@ export class SshHosts {
     this.dialer = new Dialer(api, options);
   }
 
-  /** Calls `work` only once the machine has proved to be the target, and to let us act as root. */
-  withHost<T>(target: SshTarget, work: (host: Host) => Promise<T>): Promise<T> {
+  /**
+   * Calls `work` only once the machine has proved to be the target, and to let us act as root.
+   * Inside an activity, a cancellation ends every wait for a command.
+   */
+  async withHost<T>(target: SshTarget, work: (host: Host) => Promise<T>): Promise<T> {
     const label = labelOf(target);
-    return whileHeartbeating(async (cancellation) => {
-      const { connection, sudo, release } = await labelled(label, this.enter(target, cancellation));
-      const host = new Host(label, connection, { sudo, cancellation });
-      try {
-        return await work(host);
-      } finally {
-        host.closeTunnels();
-        release();
-      }
-    });
+    const cancellation = asyncLocalStorage.getStore()?.cancellationSignal;
+    const { connection, sudo, release } = await labelled(label, this.enter(target, cancellation));
+    const host = new Host(label, connection, { sudo, cancellation });
+    try {
+      return await work(host);
+    } finally {
+      host.closeTunnels();
+      release();
+    }
   }
 
   close(): void {

@@ -7,6 +7,7 @@ import { NAMESPACES } from '../../domain/resource/builtin.js';
 import { stateOf } from '../../domain/resource/status.js';
 import { installedProgram } from '../../lab/stack/programs.js';
 import { startStack } from '../../lab/stack/stack.js';
+import { chartKubeconfig } from './chart.js';
 import { runCli, runProgram } from './cli.js';
 import { eventually } from './eventually.js';
 import { TestWorker } from './worker.js';
@@ -37,9 +38,11 @@ export class Installation {
     await this.stack?.stop();
   }
 
+  /** It has the Helm chart's permissions and no others, unless `env` names a KUBECONFIG. */
   async startWorker(flags = [], env = {}) {
     const name = `worker-${(this.launched = (this.launched ?? 0) + 1)}`;
-    const worker = await TestWorker.launch({ name, folder: this.stack.folder, env: { ...this.env, ...env }, flags });
+    const workerEnv = { ...this.env, KUBECONFIG: env.KUBECONFIG ?? (await chartKubeconfig(this, flags, env)), ...env };
+    const worker = await TestWorker.launch({ name, folder: this.stack.folder, env: workerEnv, flags });
     this.workers.push(worker);
     return worker;
   }

@@ -1,0 +1,19 @@
+# Debian, not Alpine: Temporal's native code needs glibc.
+FROM node:22-bookworm-slim AS build
+WORKDIR /build
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts --no-audit --no-fund
+COPY . .
+RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund && node scripts/assemble-image.js /app
+
+FROM node:22-bookworm-slim
+# Temporal's native client takes its trusted roots from the system, and `label-node` runs `ip`.
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates iproute2 \
+  && rm -rf /var/lib/apt/lists/* \
+  && ln -s /app/dist/client/cli/main.js /usr/local/bin/metalflow
+COPY --from=build /app /app
+ENV NODE_ENV=production
+USER 1000:1000
+EXPOSE 8080
+ENTRYPOINT ["metalflow"]
+CMD ["worker", "--health-port=8080"]

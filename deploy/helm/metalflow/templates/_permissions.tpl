@@ -1,0 +1,55 @@
+{{- /* What the worker may do. Every end-to-end test runs its workers under these rules. */}}
+
+{{- define "metalflow.clusterRules" -}}
+# Its UID names the installation's task queue.
+- { apiGroups: [''], resources: [namespaces], resourceNames: [kube-system], verbs: [get] }
+# To notice a CRD that is installed later.
+- { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch] }
+- { apiGroups: [''], resources: [events], verbs: [create] }
+
+- { apiGroups: [bpa.akraino.org], resources: [provisionings, softwares], verbs: [get, list, watch, patch] }
+- { apiGroups: [bpa.akraino.org], resources: [provisionings/status, softwares/status], verbs: [update] }
+# Some clusters ask for this before an object may name a Provisioning as its owner.
+- { apiGroups: [bpa.akraino.org], resources: [provisionings/finalizers], verbs: [update] }
+- { apiGroups: [bpa.akraino.org], resources: [hostrecords], verbs: [get, list, watch, create, update, delete] }
+
+# Finding and claiming hosts.
+- { apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [get, list, watch, patch, update] }
+- { apiGroups: [metal3.io], resources: [hardwaredata], verbs: [get, list, watch] }
+
+# SSH keys, inventories, kubeconfigs and addresses. Of Secrets, only metadata is watched.
+- { apiGroups: [''], resources: [secrets, configmaps], verbs: [get, list, watch, create, update, patch, delete] }
+
+# The KUD Job, its pod's log, and Virtlet VMs.
+- { apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, update, patch, delete] }
+- { apiGroups: [''], resources: [pods], verbs: [get, list, watch] }
+- { apiGroups: [''], resources: [pods/log], verbs: [get] }
+{{- end -}}
+
+{{- define "metalflow.ownNamespaceRules" -}}
+# Leader election. `create` cannot be narrowed to a name.
+- { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
+- { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [metalflow], verbs: [get, update] }
+{{- end -}}
+
+{{- define "metalflow.machineRules" -}}
+- { apiGroups: [machine.openshift.io], resources: [machines], verbs: [get, list, watch, update, patch] }
+- { apiGroups: [machine.openshift.io], resources: [machines/status], verbs: [update] }
+# Linking a Machine to its node, and draining and deleting that node.
+- { apiGroups: [''], resources: [nodes], verbs: [get, list, watch, patch, delete] }
+- { apiGroups: [''], resources: [pods/eviction], verbs: [create] }
+{{- end -}}
+
+{{- define "metalflow.vinoRules" -}}
+- { apiGroups: [airship.airshipit.org], resources: [vinoes], verbs: [get, list, watch, patch] }
+- { apiGroups: [airship.airshipit.org], resources: [vinoes/status], verbs: [update] }
+# Each builder is told what to build through an annotation on its node.
+- { apiGroups: [''], resources: [nodes], verbs: [get, list, watch, patch] }
+{{- end -}}
+
+{{- define "metalflow.runtimeNamespaceRules" -}}
+- { apiGroups: [airship.airshipit.org], resources: [ippools], verbs: [list, watch, create, update] }
+- { apiGroups: [apps], resources: [daemonsets], verbs: [get, list, watch, create, update, delete] }
+- { apiGroups: [apps], resources: [controllerrevisions], verbs: [list] }
+- { apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [create, update, delete] }
+{{- end -}}

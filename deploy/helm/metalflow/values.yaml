@@ -1,0 +1,77 @@
+# Every value is described in docs/guides/deploy-with-helm.md.
+
+image:
+  # Build it from the Dockerfile and push it to your registry.
+  repository: metalflow
+  # The chart's appVersion by default.
+  tag: ''
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+replicas: 2
+
+temporal:
+  address: temporal-frontend.temporal.svc:7233
+  namespace: default
+  # A Secret with the key `api-key`. It turns TLS on.
+  apiKeySecret: ''
+  tls:
+    enabled: false
+    # A Secret with the key `ca.crt`, for a server that no public authority has signed.
+    caSecret: ''
+    # A Secret with the keys `tls.crt` and `tls.key`, for mutual TLS.
+    clientSecret: ''
+    serverName: ''
+
+# DHCP lease files. Each is a file in a volume, so that the server may replace it:
+#   - file: dnsmasq.leases
+#     volume: { hostPath: { path: /var/lib/misc, type: Directory } }
+leaseFiles: []
+
+isolateNamespaces: false
+kudImage: ''
+
+crds:
+  install: true
+
+machines:
+  enabled: false
+  # OpenShift has its own Machine CRD.
+  installCrd: false
+  ecsEndpoint: ''
+
+vino:
+  enabled: false
+  # Where builders, pools and BareMetalHosts live. Created if it is missing.
+  runtimeNamespace: vino-system
+  # Adds a container that publishes each node's bridge address, for Vinos with `vmBridge`.
+  labeler: true
+  images:
+    libvirt: quay.io/airshipit/libvirt:latest-ubuntu_bionic
+    sushy: quay.io/metal3-io/sushy-tools
+    builder: quay.io/airshipit/vino-builder
+    certificates: quay.io/airshipit/gnu-tls:latest-minideb
+
+serviceAccount:
+  annotations: {}
+
+resources:
+  requests: { cpu: 100m, memory: 384Mi }
+  limits: { memory: 1Gi }
+
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: { type: RuntimeDefault }
+
+# A volume for copies of etcd snapshots, which every replica must be able to write, such as
+# { persistentVolumeClaim: { claimName: metalflow-backups } }.
+backupVolume: {}
+
+extraArgs: []
+extraEnv: []
+podAnnotations:
+  prometheus.io/scrape: 'true'
+  prometheus.io/port: '8080'
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,149 @@
+import { readFileSync } from 'node:fs';
+import { parse, stringify } from 'yaml';
+import { crdsFor } from '../../domain/kinds.js';
+import { installedProgram } from '../../lab/stack/programs.js';
+import { CHART, renderChart } from '../support/chart.js';
+import { runProgram } from '../support/cli.js';
+import { useInstallation } from '../support/installation.js';
+import { describeUnless } from '../support/lab.js';
+import { parseWorkerArgs } from './worker-flags.js';
+
+const helm = installedProgram('helm');
+
+const EVERYTHING = {
+  image: { repository: 'registry.example/metalflow', tag: '1.10', pullSecrets: [{ name: 'registry' }] },
+  temporal: { apiKeySecret: 'key', tls: { caSecret: 'ca', clientSecret: 'client', serverName: 'temporal.example' } },
+  leaseFiles: [{ file: 'a: "b".leases', volume: { hostPath: { path: '/var/lib/misc' } } }],
+  isolateNamespaces: true,
+  kudImage: 'registry.example/kud:1',
+  backupVolume: { persistentVolumeClaim: { claimName: 'backups' } },
+  machines: { enabled: true, installCrd: true, ecsEndpoint: 'https://ecs.example' },
+  vino: { enabled: true },
+  extraArgs: ['--log-level=debug'],
+  extraEnv: [{ name: 'EXTRA', value: 'yes' }],
+};
+
+const ofKind = (objects, kind: string) => objects.filter((object) => object.kind === kind);
+const workerPod = (objects) => ofKind(objects, 'Deployment')[0].spec.template.spec;
+const specsByName = (crds) => Object.fromEntries(crds.map(({ metadata, spec }) => [metadata.name, spec]));
+
+describeUnless(helm ? undefined : 'It needs helm.', 'the Helm chart', () => {
+  const m = useInstallation({ worker: false, crds: [], without: ['controllers'] });
+
+  const runHelm = (args: string[], values = {}) =>
+    runProgram(helm, args, { env: { ...m.env, HOME: m.stack.folder }, input: JSON.stringify(values) });
+  const install = (values = {}) =>
+    runHelm(['upgrade', '--install', 'metalflow', CHART, '--namespace=restricted', '--values=-'], values);
+
+  async function may(account: string, question: string) {
+    const { stdout } = await m.kubectl([
+      'auth',
+      'can-i',
+      ...question.split(' '),
+      `--as=system:serviceaccount:${account}`,
+    ]);
+    return stdout.trim() === 'yes';
+  }
+
+  test.each([{}, EVERYTHING])('passes helm lint (%#)', async (values) => {
+    expect(await runHelm(['lint', '--strict', CHART, '--values=-'], values)).toMatchObject({ code: 0 });
+  });
+
+  test('has the CRDs of the code; if not, run `node scripts/chart-crds.js`', async () => {
+    const rendered = ofKind(await renderChart(EVERYTHING), 'CustomResourceDefinition');
+    expect(specsByName(rendered)).toEqual(specsByName(crdsFor({ machine: true })));
+  });
+
+  test("has the package's version", () => {
+    const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+    expect(parse(readFileSync(`${CHART}/Chart.yaml`, 'utf8'))).toMatchObject({ version, appVersion: version });
+  });
+
+  test('refuses a misspelt value', async () => {
+    await expect(renderChart({ temporal: { adress: 'x' } })).rejects.toThrow(/adress/);
+  });
+
+  test("turns its values into the worker's flags", async () => {
+    const optionsFor = async (values) => parseWorkerArgs(workerPod(await renderChart(values)).containers[0].args);
+    expect(await optionsFor({})).toMatchObject({ healthPort: 8080, vino: false, machines: false });
+    expect(await optionsFor(EVERYTHING)).toMatchObject({
+      vino: true,
+      machines: true,
+      isolateNamespaces: true,
+      leaseFile: ['/leases/0/a: "b".leases'],
+      kudImage: 'registry.example/kud:1',
+      ecsEndpoint: 'https://ecs.example',
+      backupDir: '/backups',
+      logLevel: 'debug',
+    });
+  });
+
+  test('installs with its defaults, and its pods meet the restricted Pod Security Standard', async () => {
+    await m.newNamespace('restricted');
+    await m.kubectl(['label', 'namespace', 'restricted', 'pod-security.kubernetes.io/enforce=restricted']);
+    expect(await install()).toMatchObject({ code: 0, stderr: '' });
+
+    const { spec } = JSON.parse(
+      (await m.kubectl(['get', '-n', 'restricted', 'deploy/metalflow', '-o', 'json'])).stdout,
+    );
+    expect(spec.replicas).toBe(2);
+    const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'worker' }, spec: spec.template.spec };
+    const create = ['create', '-n', 'restricted', '--dry-run=server', '-f', '-'];
+    expect(await m.kubectl(create, { input: JSON.stringify(pod) })).toMatchObject({ code: 0, stderr: '' });
+  });
+
+  const SWITCHED = [
+    'patch nodes',
+    'delete nodes',
+    'create pods --subresource=eviction',
+    'list machines.machine.openshift.io',
+    'create daemonsets.apps -n vino-system',
+  ];
+
+  test('with ViNO and Machines off, a worker gets ready and has none of their permissions', async () => {
+    await m.startWorker(['--no-vino', '--no-machines'], { POD_NAMESPACE: 'restricted' });
+    for (const question of SWITCHED)
+      expect([question, await may('restricted:metalflow', question)]).toEqual([question, false]);
+  });
+
+  test('upgrades to everything switched on, and still allows no more than it needs', async () => {
+    expect((await install(EVERYTHING)).code).toBe(0);
+    for (const question of SWITCHED)
+      expect([question, await may('restricted:metalflow', question)]).toEqual([question, true]);
+    for (const question of [
+      'create pods',
+      'create daemonsets.apps -n default',
+      'create leases -n default',
+      'create roles',
+    ]) {
+      expect([question, await may('restricted:metalflow', question)]).toEqual([question, false]);
+    }
+    expect(await may('vino-system:metalflow-builder', 'patch nodes')).toBe(true);
+    expect(await may('vino-system:metalflow-builder', 'get secrets')).toBe(false);
+  });
+
+  test("the API server accepts the builders' DaemonSet template, which has our labeler", async () => {
+    const get = ['get', '-n', 'vino-system', 'configmap/vino-daemonset-template', '-o', 'jsonpath={.data.template}'];
+    const daemonSet = { ...parse((await m.kubectl(get)).stdout), metadata: { name: 'builder' } };
+    const create = ['create', '-n', 'vino-system', '--dry-run=server', '--validate=strict', '-f', '-'];
+    expect(await m.kubectl(create, { input: stringify(daemonSet, { version: '1.1' }) })).toMatchObject({
+      code: 0,
+      stderr: '',
+    });
+    const labeler = daemonSet.spec.template.spec.containers.find(({ name }) => name === 'labeler');
+    expect(labeler).toMatchObject({
+      image: 'registry.example/metalflow:1.10',
+      args: ['label-node', '--if-configured'],
+    });
+  });
+
+  test("uninstalling keeps the CRDs and the pools' namespace, and it can be installed again", async () => {
+    expect((await runHelm(['uninstall', 'metalflow', '--namespace=restricted'])).code).toBe(0);
+    const kept = ['crd/provisionings.bpa.akraino.org', 'namespace/vino-system'];
+    expect(await m.kubectl(['get', ...kept, '-o', 'jsonpath={..deletionTimestamp}'])).toMatchObject({
+      code: 0,
+      stdout: '',
+    });
+    expect((await install(EVERYTHING)).code).toBe(0);
+  });
+});

@@ -1,0 +1,231 @@
+import { jest } from '@jest/globals';
+import { once } from 'node:events';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { connect } from 'node:net';
+import { dirname, join } from 'node:path';
+import { KubeApi } from '../../activities/kubernetes/api.js';
+import { loadKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
+import { connectTemporal, temporalSettings } from '../../activities/temporal/connection.js';
+import { LEASES } from '../../domain/resource/builtin.js';
+import { currentSandbox } from '../../lab/sandbox/index.js';
+import { createAuthority, issueClientCertificate, issueServerCertificate } from '../../lab/stack/certificates.js';
+import { writeKubeconfig } from '../../lab/stack/credentials.js';
+import { Service } from '../../lab/stack/service.js';
+import { chartKubeconfig, serviceAccountToken } from '../support/chart.js';
+import { CLI, isolatedEnv } from '../support/cli.js';
+import { eventually } from '../support/eventually.js';
+import { useInstallation } from '../support/installation.js';
+import { describeUnless } from '../support/lab.js';
+import { startGrpcProxy } from './grpc-proxy.js';
+
+const m = useInstallation({ worker: false, without: ['controllers'] });
+
+const cleanUps = [];
+afterEach(async () => {
+  for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
+  jest.restoreAllMocks();
+});
+
+function save(name: string, content: string, mode = 0o600) {
+  const path = join(m.stack.folder, name);
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, content, { mode });
+  return path;
+}
+
+describe('Temporal', () => {
+  const API_KEY = 'key-that-no-log-may-hold';
+  let authority;
+  let trusting;
+
+  beforeAll(async () => {
+    authority = await createAuthority('temporal');
+    trusting = {
+      TEMPORAL_TLS_SERVER_CA_CERT_PATH: save('ca.crt', authority.cert),
+      TEMPORAL_TLS_SERVER_NAME: 'temporal.test',
+    };
+  });
+
+  async function proxy(demands = {}) {
+    const identity = await issueServerCertificate(authority, ['temporal.test']);
+    const started = await startGrpcProxy(m.stack.temporalAddress, { identity, ...demands });
+    cleanUps.push(started.close);
+    return started;
+  }
+
+  /** A worker has two clients, one in JavaScript and one native. Only the native one polls. */
+  async function workerPollsThrough({ address, calls }, env) {
+    const worker = await m.startWorker([], { TEMPORAL_ADDRESS: address, ...env });
+    cleanUps.push(() => worker.kill());
+    await eventually(() =>
+      expect([...calls]).toEqual(expect.arrayContaining(['PollWorkflowTaskQueue', 'DescribeNamespace'])),
+    );
+    return worker;
+  }
+
+  async function connectWith({ address }, env) {
+    jest.replaceProperty(process, 'env', isolatedEnv({ TEMPORAL_ADDRESS: address, ...env }));
+    await (await connectTemporal(temporalSettings(), 500)).connection.close();
+  }
+
+  test('over TLS', async () => {
+    await workerPollsThrough(await proxy(), trusting);
+  });
+
+  test('not with a server that is signed by another authority, or for another name', async () => {
+    const server = await proxy();
+    const stranger = save('stranger.crt', (await createAuthority('stranger')).cert);
+    for (const wrong of [{ TEMPORAL_TLS_SERVER_CA_CERT_PATH: stranger }, { TEMPORAL_TLS_SERVER_NAME: 'other.test' }]) {
+      await expect(connectWith(server, { ...trusting, ...wrong })).rejects.toThrow(
+        /Cannot reach Temporal.*TEMPORAL_TLS/,
+      );
+    }
+    expect(server.calls.size).toBe(0);
+  });
+
+  test('over mutual TLS', async () => {
+    const server = await proxy({ clientCa: authority.cert });
+    await expect(connectWith(server, trusting)).rejects.toThrow(/Cannot reach Temporal/);
+    const { cert, key } = await issueClientCertificate(authority, 'CN=worker');
+    await workerPollsThrough(server, {
+      ...trusting,
+      TEMPORAL_TLS_CLIENT_CERT_PATH: save('worker.crt', cert),
+      TEMPORAL_TLS_CLIENT_KEY_PATH: save('worker.key', key),
+    });
+  });
+
+  test('with an API key, which stays out of the log', async () => {
+    const server = await proxy({ apiKey: API_KEY });
+    await expect(connectWith(server, { ...trusting, TEMPORAL_API_KEY: 'wrong' })).rejects.toThrow(/TEMPORAL_API_KEY/);
+    const worker = await workerPollsThrough(server, { ...trusting, TEMPORAL_API_KEY: API_KEY });
+    expect(worker.output()).not.toContain(API_KEY);
+  });
+});
+
+describe('Kubernetes', () => {
+  async function tokenOf(name: string) {
+    const accounts = { apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts', namespaced: true };
+    await m.api.apply(accounts, { metadata: { namespace: 'default', name } });
+    return serviceAccountToken(m.api, { namespace: 'default', name });
+  }
+
+  /** Connects with a kubeconfig's `user` entry. The result asks the API server whom it takes us for. */
+  async function connectAs(user: object, cluster = {}) {
+    const kubeconfig = join(m.stack.folder, 'user.kubeconfig');
+    await writeKubeconfig(kubeconfig, m.stack.api, user);
+    const written = JSON.parse(readFileSync(kubeconfig, 'utf8'));
+    Object.assign(written.clusters[0].cluster, cluster);
+    writeFileSync(kubeconfig, JSON.stringify(written));
+
+    const api = new KubeApi(loadKubeconfig({ kubeconfig }));
+    cleanUps.push(() => api.close());
+    const review = { method: 'POST', path: '/apis/authentication.k8s.io/v1/selfsubjectreviews', body: {} };
+    return async () => (await api.transport.json(review)).status.userInfo.username.split(':').at(-1);
+  }
+
+  /** A plugin that gives whatever `answer` last set, already expired, so that it is asked again each time. */
+  function execPlugin() {
+    const apiVersion = 'client.authentication.k8s.io/v1';
+    const answer = (status) =>
+      save(
+        'answer.json',
+        JSON.stringify({
+          apiVersion,
+          kind: 'ExecCredential',
+          status: { ...status, expirationTimestamp: '2020-01-01T00:00:00Z' },
+        }),
+      );
+    const command = save('plugin', '#!/bin/sh\ncat "$FOLDER/$1"\n', 0o700);
+    const env = [{ name: 'FOLDER', value: m.stack.folder }];
+    return { answer, user: { exec: { apiVersion, command, args: ['answer.json'], env, interactiveMode: 'Never' } } };
+  }
+
+  test('by token', async () => {
+    expect(await (await connectAs({ token: await tokenOf('bearer') }))()).toBe('bearer');
+    await expect((await connectAs({ token: 'wrong' }))()).rejects.toMatchObject({ code: 401 });
+  });
+
+  test('by client certificate, inline or in files beside the kubeconfig', async () => {
+    const { cert, key } = await issueClientCertificate(m.stack.authority, 'CN=certified');
+    expect(await (await connectAs({ 'client-certificate-data': btoa(cert), 'client-key-data': btoa(key) }))()).toBe(
+      'certified',
+    );
+    save('user.crt', cert);
+    save('user.key', key);
+    expect(await (await connectAs({ 'client-certificate': 'user.crt', 'client-key': 'user.key' }))()).toBe('certified');
+  });
+
+  test('by exec plugin, which is asked again when its token or certificate has expired', async () => {
+    const { answer, user } = execPlugin();
+    const whoAmI = await connectAs(user);
+    for (const name of ['first', 'second']) {
+      answer({ token: await tokenOf(name) });
+      expect(await whoAmI()).toBe(name);
+    }
+    for (const name of ['third', 'fourth']) {
+      const { cert, key } = await issueClientCertificate(m.stack.authority, `CN=${name}`);
+      answer({ clientCertificateData: cert, clientKeyData: key });
+      expect(await whoAmI()).toBe(name);
+    }
+  });
+
+  test('by a token file, which is read again a minute after it rotates', async () => {
+    const whoAmI = await connectAs({ tokenFile: save('token', `${await tokenOf('old')}\n`) });
+    expect(await whoAmI()).toBe('old');
+    save('token', await tokenOf('rotated'));
+    jest.useFakeTimers({
+      now: Date.now() + 61_000,
+      advanceTimers: true,
+      doNotFake: ['nextTick', 'setImmediate', 'setTimeout', 'clearTimeout'],
+    });
+    cleanUps.push(() => jest.useRealTimers());
+    expect(await whoAmI()).toBe('rotated');
+  });
+
+  test("through the kubeconfig's proxy-url", async () => {
+    const tunnels = [];
+    const { hostname, port, host } = new URL(m.stack.api.url);
+    const proxy = createServer().on('connect', (request, client) => {
+      tunnels.push(request.url);
+      const server = connect(Number(port), hostname, () => client.write('HTTP/1.1 200 OK\r\n\r\n'));
+      for (const socket of [client, server]) cleanUps.push(() => socket.on('error', () => undefined).destroy());
+      client.pipe(server).pipe(client);
+    });
+    await once(proxy.listen(0, '127.0.0.1'), 'listening');
+    cleanUps.push(() => void proxy.close());
+    const whoAmI = await connectAs(
+      { token: await tokenOf('tunnelled') },
+      { 'proxy-url': `http://127.0.0.1:${proxy.address().port}` },
+    );
+    expect(await whoAmI()).toBe('tunnelled');
+    expect(tunnels).toEqual([host]);
+  });
+
+  describeUnless(currentSandbox() ? undefined : 'It needs root on Linux.', 'from inside a pod', () => {
+    test("a worker with no kubeconfig leads in its service account's namespace", async () => {
+      const kubeconfig = await chartKubeconfig(m, [], { POD_NAMESPACE: 'pod-home' });
+      save('account/token', JSON.parse(readFileSync(kubeconfig, 'utf8')).users[0].user.token);
+      save('account/ca.crt', m.stack.api.ca);
+      save('account/namespace', 'pod-home');
+      const secrets = '/var/run/secrets/kubernetes.io';
+      const asKubelet = `mount -t tmpfs none /run && mkdir -p ${secrets} && cp -r account ${secrets}/serviceaccount && exec "$@"`;
+      const { hostname, port } = new URL(m.stack.api.url);
+      const worker = new Service({
+        name: 'pod',
+        folder: m.stack.folder,
+        command: ['unshare', '--mount', 'sh', '-c', asKubelet, 'sh', process.execPath, CLI, 'worker'],
+        env: isolatedEnv({
+          ...m.env,
+          KUBECONFIG: '',
+          KUBERNETES_SERVICE_HOST: hostname,
+          KUBERNETES_SERVICE_PORT: port,
+        }),
+        isReady: async () => !!(await m.api.get(LEASES, { namespace: 'pod-home', name: 'metalflow' })),
+      });
+      cleanUps.push(() => worker.kill());
+      await worker.start();
+      await eventually(() => expect(readFileSync(worker.log, 'utf8')).toContain('Leading'));
+    });
+  });
+});

@@ -2,7 +2,7 @@ import { readFile, stat } from 'node:fs/promises';
 import { checkLeaseFileSize, leaseFormatOf, parseLeaseFile } from '../../domain/leases/parse.js';
 import type { LeaseJournal } from '../../domain/leases/record.js';
 import { messageOf } from '../../domain/resource/problem.js';
-import { listSome } from '../../domain/resource/text.js';
+import { count } from '../../domain/resource/text.js';
 
 export interface LeaseFileContent extends Pick<LeaseJournal, 'byAddress'> {
   /** What was left out, and why. */
@@ -96,11 +96,12 @@ function contentOf(files: Snapshot, isSettled: boolean): LeaseFileContent | Erro
   const content: LeaseFileContent = { byAddress: new Map(), warnings: [] };
   for (const [path, bytes] of files) {
     try {
-      const { byAddress, unreadableLines, isUnfinished } = parseLeaseFile(bytes);
+      const { byAddress, unreadable, isUnfinished } = parseLeaseFile(bytes);
       for (const [address, lease] of byAddress) content.byAddress.set(address, lease);
-      if (unreadableLines.length) {
+      const [first] = unreadable;
+      if (first) {
         content.warnings.push(
-          `${path}: skipped what is no valid lease, on line ${listSome(unreadableLines.map(String))}`,
+          `${path}: skipped ${count(unreadable.length, 'record')}; on line ${first.line}, ${first.cause}`,
         );
       }
       if (isUnfinished && isSettled) content.warnings.push(`${path}: skipped the last record, which is cut short`);

@@ -29,7 +29,11 @@ export function parseDnsmasq(text: string): LeaseJournal {
       seconds === undefined ||
       !(IAID.test(hardware) || isHardwareAddress(hardware))
     ) {
-      journal.unreadable(index + 1, fields.length > 3 ? address : undefined);
+      journal.skip(
+        index + 1,
+        'the row is not: end, MAC, address, name, client ID',
+        fields.length > 3 ? address : undefined,
+      );
       continue;
     }
     const mac = ethernetMac(hardware);

@@ -31,7 +31,7 @@ export function parseIsc(text: string): LeaseJournal {
     if (token === '\n') line++;
     else if (token.startsWith('#')) continue;
     else if (token === '{' && words.at(-2) === 'lease') {
-      if (block) journal.unreadable(block.line, block.address);
+      if (block) journal.skip(block.line, 'the block is not closed', block.address);
       block = { line, address: leasedAddress(words.at(-1)), fields: new Map() };
       [depth, words] = [1, []];
     } else if (token === '{') [depth, words] = [depth + 1, []];
@@ -39,7 +39,7 @@ export function parseIsc(text: string): LeaseJournal {
       if (block && depth === 1) addStatement(block, words);
       words = [];
     } else if (token === '}') {
-      if (depth === 0) journal.unreadable(line);
+      if (depth === 0) journal.skip(line, 'a brace closes no block');
       else if (depth === 1 && block) {
         finish(journal, block);
         block = undefined;
@@ -59,8 +59,11 @@ function addStatement(block: Block, [name = '', ...rest]: string[]): void {
 }
 
 function finish(journal: LeaseJournal, { line, address, fields, isDamaged }: Block): void {
+  const skip = (cause: string): void => journal.skip(line, cause, address);
   const state = /^state ([a-z]+)$/.exec(fields.get('binding') ?? '')?.[1];
-  if (!address || !state || isDamaged) return journal.unreadable(line, address);
+  if (!address) return skip('the address is not valid');
+  if (isDamaged) return skip('a statement is repeated');
+  if (!state) return skip('"binding state" is missing');
 
   const [, ethernet] = /^ethernet (.*)/.exec(fields.get('hardware') ?? '') ?? [];
   const ends = fields.get('ends');
@@ -69,9 +72,8 @@ function finish(journal: LeaseJournal, { line, address, fields, isDamaged }: Blo
   const endsAt = timeOf(ends);
   const recency = timeOf(fields.get('cltt') ?? fields.get('starts') ?? 'epoch 0');
   const mac = ethernetMac(ethernet);
-  if (endsAt === undefined || recency === undefined || (!mac && !/^[0:]+$/.test(ethernet))) {
-    return journal.unreadable(line, address);
-  }
+  if (endsAt === undefined || recency === undefined) return skip('a date is not valid');
+  if (!mac && !/^[0:]+$/.test(ethernet)) return skip('the MAC is not valid');
   journal.record(address, mac && { mac, endsAt, recency });
 }
 

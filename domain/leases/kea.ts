@@ -2,6 +2,7 @@ import { parse } from 'csv-parse/sync';
 import { ethernetMac, isHardwareAddress, leasedAddress, LeaseJournal, wholeNumber } from './record.js';
 
 const NEEDED_COLUMNS = ['address', 'hwaddr', 'valid_lifetime', 'expire', 'state'];
+const NUMBER_COLUMNS = ['valid_lifetime', 'expire', 'state', 'lease_type'];
 const NEVER_ENDS = 0xffffffff;
 const STATE_ASSIGNED = 0;
 // The other types of DHCPv6 lease are temporary addresses and delegated prefixes.
@@ -31,10 +32,13 @@ export function parseKea(text: string): LeaseJournal {
     const field = (name: string): string | undefined => fields[columns.indexOf(name)];
     // A cut within the last column matters only where that is one that we read.
     const mayBeCut = fields.length < columns.length || [...NEEDED_COLUMNS, 'lease_type'].includes(columns.at(-1) ?? '');
-    if (index === lines.length - 1 && mayBeCut) journal.isUnfinished = true;
-    else if (fields.length !== columns.length || !addRow(journal, field)) {
-      journal.unreadable(index + 1, fields.length > 1 ? leasedAddress(field('address')) : undefined);
+    if (index === lines.length - 1 && mayBeCut) {
+      journal.isUnfinished = true;
+      break;
     }
+    const fault =
+      fields.length === columns.length ? addRow(journal, field) : `the row does not have ${columns.length} columns`;
+    if (fault) journal.skip(index + 1, fault, fields.length > 1 ? leasedAddress(field('address')) : undefined);
   }
   return journal;
 }
@@ -50,13 +54,18 @@ function fieldsOf(line: string, delimiter: string): string[] {
   }
 }
 
-function addRow(journal: LeaseJournal, field: (name: string) => string | undefined): boolean {
+/** Gives the row's fault, if it has one. */
+function addRow(journal: LeaseJournal, field: (name: string) => string | undefined): string | undefined {
   const address = leasedAddress(field('address'));
   const hardware = field('hwaddr') ?? '';
-  const [lifetime, expire, state] = ['valid_lifetime', 'expire', 'state'].map((name) => wholeNumber(field(name)));
-  const type = wholeNumber(field('lease_type') ?? String(TYPE_ADDRESS));
-  if (!address || !isHardwareAddress(hardware)) return false;
-  if (lifetime === undefined || expire === undefined || state === undefined || type === undefined) return false;
+  if (!address) return '"address" is not an IP address';
+  if (!isHardwareAddress(hardware)) return '"hwaddr" is not a MAC';
+  // Only DHCPv6 has a lease_type.
+  const numbers = NUMBER_COLUMNS.map((name) => wholeNumber(field(name) ?? String(TYPE_ADDRESS)));
+  const [lifetime, expire, state, type] = numbers;
+  if (lifetime === undefined || expire === undefined || state === undefined || type === undefined) {
+    return `"${NUMBER_COLUMNS[numbers.indexOf(undefined)]}" is not a whole number in plain digits`;
+  }
 
   const mac = ethernetMac(hardware);
   // Kea deletes a lease by writing it again with a lifetime of 0.
@@ -70,5 +79,5 @@ function addRow(journal: LeaseJournal, field: (name: string) => string | undefin
       recency: renewed * 1000,
     });
   }
-  return true;
+  return undefined;
 }

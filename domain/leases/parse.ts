@@ -41,9 +41,10 @@ export function parseLeaseFile(bytes: Uint8Array): LeaseJournal {
   const format = leaseFormatOf(bytes);
   if (!format) throw new Error('it is not a lease file of ISC dhcpd, dnsmasq or Kea (CSV with its header first)');
   const text = textOf(bytes);
-  if (format !== 'empty') return PARSERS[format](text);
-  const journal = new LeaseJournal();
-  journal.isUnfinished = withoutComments(text) !== '';
+  if (format === 'empty') return Object.assign(new LeaseJournal(), { isUnfinished: withoutComments(text) !== '' });
+  const journal = PARSERS[format](text);
+  const [fault] = journal.unreadable;
+  if (fault && !journal.hasReadableRecord) throw new Error(`no record is valid; on line ${fault.line}, ${fault.cause}`);
   return journal;
 }
 

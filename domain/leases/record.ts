@@ -15,18 +15,20 @@ export interface Lease {
 export class LeaseJournal {
   /** An address with no lease is free, in dispute, or leased to something that has no MAC. */
   readonly byAddress = new Map<string, Lease | undefined>();
-  readonly unreadableLines: number[] = [];
+  readonly unreadable: { line: number; cause: string }[] = [];
+  hasReadableRecord = false;
   /** The last record is cut short, and was left out. */
   isUnfinished = false;
 
   record(address: string, lease?: Omit<Lease, 'address'>): void {
+    this.hasReadableRecord = true;
     this.byAddress.set(address, lease && { ...lease, address });
   }
 
   /** The record may have given the address to another host, so an earlier lease of it no longer counts. */
-  unreadable(line: number, address?: string): void {
-    this.unreadableLines.push(line);
-    if (address) this.record(address);
+  skip(line: number, cause: string, address?: string): void {
+    this.unreadable.push({ line, cause });
+    if (address) this.byAddress.set(address, undefined);
   }
 }
 

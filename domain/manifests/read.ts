@@ -102,7 +102,9 @@ function toManifest(source: string, root: Located, value: Record<string, unknown
       lineOf(['metadata']),
     );
   }
-  const object: unknown = { ...without(value, ['status']), metadata: declaredMetadata(metadata) };
+  // Where Metal3 does not run, nothing inspects a host, and the status in the file is all that is known of it.
+  const declared = value.kind === 'BareMetalHost' ? value : without(value, ['status']);
+  const object: unknown = { ...declared, metadata: declaredMetadata(metadata) };
   return { object: object as KubeObject, source, lineOf, writtenAs: (path) => trail(path)[path.length]?.written };
 }
 
@@ -110,9 +112,15 @@ function toManifest(source: string, root: Located, value: Record<string, unknown
 function declaredMetadata(metadata: Record<string, unknown>): Record<string, unknown> {
   const unset = ['namespace', 'labels', 'annotations'].filter((key) => metadata[key] === null || metadata[key] === '');
   const declared = without(metadata, [...SERVER_SET, ...unset]);
-  if (!isPlainMap(declared.annotations) || !(LAST_APPLIED in declared.annotations)) return declared;
-  const annotations = without(declared.annotations, [LAST_APPLIED]);
-  return Object.keys(annotations).length ? { ...declared, annotations } : without(declared, ['annotations']);
+  for (const field of ['labels', 'annotations']) {
+    const map = declared[field];
+    if (!isPlainMap(map)) continue;
+    // A key with no value is stored with empty text.
+    const entries = Object.entries(without(map, [LAST_APPLIED])).map(([key, value]) => [key, value ?? ''] as const);
+    if (entries.length) declared[field] = Object.fromEntries(entries);
+    else delete declared[field];
+  }
+  return declared;
 }
 
 function without(map: Record<string, unknown>, keys: string[]): Record<string, unknown> {

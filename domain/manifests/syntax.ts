@@ -9,6 +9,7 @@ export interface SyntaxTree {
   lineOf: (node: ParsedNode) => number;
 }
 
+export const SLASH_COMMENT = 'JSON has no comments, and those of YAML start with "#"; remove this one';
 const CHECK_INDENTATION = 'check the indentation, and put a value that holds ": " in quotes';
 
 // The library's own messages may quote the text, which may be a Secret's.
@@ -24,6 +25,14 @@ const EXPLANATIONS: Partial<Record<ErrorCode, string>> = {
 };
 const UNEXPECTED = 'this is not valid YAML or JSON; check the indentation, quotes and brackets';
 
+// What comes along from a web page, a chat or a merge. In a document that does not parse, it is the likely cause.
+const TRACES_OF_PASTING: [RegExp, string][] = [
+  [/^```/m, 'this is a Markdown code fence; remove it'],
+  [/^<{7} /m, 'this is the start of a merge conflict; resolve it'],
+  [/^\/[/*]/m, SLASH_COMMENT],
+  [/^[- ]*([\w./][-\w./]*:)?\u00a0/m, 'this line holds a no-break space; use ordinary spaces'],
+];
+
 // Control characters, and the Unicode line breaks, on which versions of YAML disagree.
 const NOT_TEXT = /[^\P{Cc}\t\n]|[\u2028\u2029\ufffe\uffff]/u;
 
@@ -37,8 +46,16 @@ export function parseSyntax(document: DocumentText): SyntaxTree {
   const indented = indentContinuations(text);
   const lenient = indented === text ? strict : compose(indented, firstLine);
   // The first fault is the one to show: a quote that was never closed has by now swallowed the lines below it.
-  if (lenient instanceof TextFault) throw strict;
+  if (lenient instanceof TextFault) throw pastingFault(text, firstLine) ?? strict;
   return lenient;
+}
+
+function pastingFault(text: string, firstLine: number): TextFault | undefined {
+  for (const [trace, reason] of TRACES_OF_PASTING) {
+    const at = text.search(trace);
+    if (at >= 0) return new TextFault(reason, firstLine + lineAt(text, at) - 1);
+  }
+  return undefined;
 }
 
 function compose(text: string, firstLine: number): SyntaxTree | TextFault {

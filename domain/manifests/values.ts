@@ -3,7 +3,7 @@ import { digestOf } from '../resource/names.js';
 import { clip } from '../resource/text.js';
 import { MAX_ALIASED_CHARACTERS, MAX_DEPTH, MIB, TOO_DEEP } from './limits.js';
 import { keyText, resolvePlain, type ScalarValue } from './scalars.js';
-import type { SyntaxTree } from './syntax.js';
+import { SLASH_COMMENT, type SyntaxTree } from './syntax.js';
 import { TextFault } from './text-fault.js';
 
 /** A value and where it stands in its file. */
@@ -140,7 +140,9 @@ export class ValueReader {
     if (typeof value !== 'string' && typeof value !== 'number' && typeof value !== 'boolean') {
       throw new TextFault('this key is empty, null or a list; put it in quotes', line);
     }
-    if (isScalar(node) && node.type === 'PLAIN' && FALSE_SPACE.test(node.source)) {
+    const unquoted = isScalar(node) && node.type === 'PLAIN' ? node.source : '';
+    if (/^\/[/*].* /.test(unquoted)) throw new TextFault(SLASH_COMMENT, line);
+    if (FALSE_SPACE.test(unquoted)) {
       throw new TextFault('a no-break or other special space stands next to this key; use ordinary spaces', line);
     }
     return keyText(value, written);

@@ -53,7 +53,7 @@ test.each([
   ['only comments', '# nothing yet\n\n', []],
 ])('%s', (_name, text, expected) => {
   expect(live(text)).toEqual(expected);
-  expect(parse(text)).toMatchObject({ unreadableLines: [], isUnfinished: false });
+  expect(parse(text)).toMatchObject({ unreadable: [], isUnfinished: false });
 });
 
 test('the lease that was renewed last comes first, though another lasts longer', () => {
@@ -74,7 +74,7 @@ test.each([
   ['Kea, with a rounded time', KEA_HEADER + kea(a) + kea({ ...a, ends: '1.7E+09' }) + kea(b), 3],
 ])('a damaged record is reported, voids its address and spares the rest: %s', (_name, text, line) => {
   expect(live(text)).toEqual(ONLY_B);
-  expect(parse(text).unreadableLines).toEqual([line]);
+  expect(parse(text).unreadable).toEqual([{ line, cause: expect.any(String) }]);
 });
 
 test.each([
@@ -84,6 +84,7 @@ test.each([
     /not a lease/,
   ],
   ["a client's leases", 'lease {\n  fixed-address 192.0.2.1;\n}\n', /not a lease file/],
+  ['times that a spreadsheet rounded', KEA_HEADER + kea({ ...a, ends: '1.7E+09' }), /line 2, "expire" is not/],
   ['a database', 'SQLite format 3\0', /not a lease file/],
   ['Kea rows with no header', kea(a), /with its header first/],
   ['a Kea header that lacks a column', KEA_HEADER.replace('expire', 'x'), /no column "expire"/],
@@ -142,6 +143,7 @@ describe.each([
     const property = fc.property(journal, fc.string(), fc.nat(), (records, noise, place) => {
       const lines = records.map(write).join('').split('\n');
       lines.splice(1 + (place % lines.length), 0, noise);
+      lines.push(write(records[0]));
       const written = records.map(({ mac, address }) => [mac, address]);
       for (const lease of live(header + lines.join('\n'))) expect(written).toContainEqual(lease);
     });
@@ -237,7 +239,7 @@ describeWithSharedData('public lease files', () => {
   test('no record of any file is skipped', () => {
     for (const folder of ['isc', 'dnsmasq', 'kea']) {
       for (const name of listShared('hosts', folder)) {
-        expect(parse(readShared('hosts', folder, name))).toMatchObject({ unreadableLines: [], isUnfinished: false });
+        expect(parse(readShared('hosts', folder, name))).toMatchObject({ unreadable: [], isUnfinished: false });
       }
     }
   });

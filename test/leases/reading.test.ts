@@ -86,7 +86,9 @@ test('stops reading a file that rests, and notices the next change', async () =>
 test('warns of a damaged record at once, and of a cut one only if it stays', async () => {
   await write({ '': `${dnsmasq(a)}nonsense\n17` });
   const file = new LeaseFile(path);
-  expect((await file.read()).warnings).toEqual([`${path}: skipped what is no valid lease, on line 2`]);
+  expect((await file.read()).warnings).toEqual([
+    expect.stringContaining(`${path}: skipped 1 record; on line 2, the row`),
+  ]);
   expect((await file.read()).warnings).toContain(`${path}: skipped the last record, which is cut short`);
 });
 

@@ -35,6 +35,15 @@ test.each([
   expect(objectsIn(content)).toEqual([THING]);
 });
 
+test('a BareMetalHost keeps its status, which holds its NICs', () => {
+  const host = { ...THING, apiVersion: 'metal3.io/v1alpha1', kind: 'BareMetalHost', status: { hardware: {} } };
+  expect(objectsIn(stringify(host))).toEqual([host]);
+});
+
+test('a label with no value is empty', () => {
+  expect(objectsIn('metadata:\n  labels:\n    edge:')).toEqual([{ metadata: { labels: { edge: '' } } }]);
+});
+
 test('a named object whose kind ends in List is no list', () => {
   expect(objectsIn(HEAD.replace('Thing', 'AccessList'))).toEqual([{ ...THING, kind: 'AccessList' }]);
 });
@@ -66,6 +75,11 @@ const doubling = Array.from({ length: 60 }, (_, n) => `a${n + 1}: &a${n + 1} [*a
 test.each([
   ['a tab', `${HEAD}spec:\n\ta: 1`, /:5: .*indented with a tab/],
   ['a no-break space', `${HEAD}spec:\n\u00a0\u00a0a: 1`, /:5: a no-break/],
+  ['a no-break space after a key', HEAD.replace('kind: ', 'kind:\u00a0'), /:2: .*no-break space/],
+  ['a Markdown fence', `\`\`\`yaml\n${HEAD}\`\`\``, /:1: this is a Markdown code fence/],
+  ['a merge conflict', `${HEAD}<<<<<<< ours\na: 1\n=======\na: 2\n>>>>>>> theirs`, /:4: .*merge conflict/],
+  ['a comment above JSON', `// edge\n${JSON.stringify(THING, null, 2)}`, /:1: JSON has no comments/],
+  ['a comment in JSON', JSON_THING.replace('"kind"', '\n  // edge\n  "kind"'), /:2: JSON has no comments/],
   ['uneven indentation', `${HEAD}spec:\n    a: 1\n  b: 2`, /:6: .*not indented like/],
   ['a repeated key', `${HEAD}spec:\n  a: 1\n  "a": 2`, /:6: the key "a" is already set on line 5/],
   ['a missing separator', HEAD + HEAD.replace('name: a', 'name: b'), /:6: .*"---" missing/],

@@ -1,0 +1,143 @@
+import { statusMessage } from '../resource/status.js';
+import { digestOf } from '../resource/names.js';
+import { machineAddresses } from './addresses.js';
+import type { Instance } from './instance.js';
+import {
+  ledgerOf,
+  MACHINE_GROUP,
+  providerStatusOf,
+  STATE_ANNOTATION,
+  type Ledger,
+  type Machine,
+  type MachineCondition,
+  type MachineStatus,
+  type ProviderStatus,
+} from './machine.js';
+import { formatProviderId, type InstanceRef } from './provider-id.js';
+
+/** One edit of a Machine. Edits are pure, so that they can be made again after a write conflict. */
+export type Change = (machine: Machine, now: Date) => Machine;
+
+type ConditionType = 'InstanceExists' | 'Drainable' | 'Terminable' | 'Drained';
+type Verdict = 'True' | 'False' | 'Unknown';
+
+const timestamp = (now: Date): string => now.toISOString().replace(/\.\d+Z$/, 'Z');
+
+export function all(...changes: (Change | false | undefined)[]): Change {
+  return (machine, now) => changes.reduce((result: Machine, change) => (change ? change(result, now) : result), machine);
+}
+
+export function setStatus(fields: MachineStatus): Change {
+  return (machine) => ({ ...machine, status: { ...machine.status, ...fields } });
+}
+
+function setProviderStatus(fields: ProviderStatus): Change {
+  return (machine, now) => setStatus({ providerStatus: { ...providerStatusOf(machine), ...fields } })(machine, now);
+}
+
+export function setLedger(fields: Partial<Ledger>): Change {
+  return (machine, now) => setProviderStatus({ metalflow: { ...ledgerOf(machine), ...fields } })(machine, now);
+}
+
+function setMetadata(labels: Record<string, string>, annotations: Record<string, string>): Change {
+  return ({ metadata, ...machine }) => ({
+    ...machine,
+    metadata: { ...metadata, labels: { ...metadata.labels, ...labels }, annotations: { ...metadata.annotations, ...annotations } },
+  });
+}
+
+function replaceCondition(list: MachineCondition[] = [], next: Omit<MachineCondition, 'lastTransitionTime'>, now: Date): MachineCondition[] {
+  const previous = list.find(({ type }) => type === next.type);
+  const lastTransitionTime = previous?.status === next.status ? previous.lastTransitionTime : timestamp(now);
+  const condition = { ...next, message: next.message && statusMessage(next.message), lastTransitionTime };
+  return previous ? list.map((item) => (item === previous ? condition : item)) : [...list, condition];
+}
+
+export function conditionOf(machine: Machine, type: ConditionType): MachineCondition | undefined {
+  return machine.status?.conditions?.find((condition) => condition.type === type);
+}
+
+export function setCondition(type: ConditionType, status: Verdict, reason?: string, message?: string): Change {
+  const next = { type, status, reason, message, severity: status === 'False' ? 'Warning' : undefined };
+  return (machine, now) => setStatus({ conditions: replaceCondition(machine.status?.conditions, next, now) })(machine, now);
+}
+
+/** The provider's own condition. Without a failure it says that the create succeeded. */
+export function setCreation(failure?: string): Change {
+  const next = failure
+    ? { type: 'MachineCreation', status: 'False', reason: 'MachineCreationFailed', message: failure }
+    : { type: 'MachineCreation', status: 'True', reason: 'MachineCreationSucceeded', message: 'Machine successfully created' };
+  return (machine, now) => setProviderStatus({ conditions: replaceCondition(providerStatusOf(machine).conditions, next, now) })(machine, now);
+}
+
+/** Records which instance the Machine has. The first one recorded stays for good. */
+export function recordInstance({ regionId, instanceId }: InstanceRef): Change {
+  return (machine, now) => {
+    const instance = ledgerOf(machine).instance ?? { regionId, instanceId };
+    const spec = { ...machine.spec, providerID: machine.spec?.providerID || formatProviderId(instance) };
+    return all(setLedger({ instance }), setProviderStatus({ instanceId: instance.instanceId }), setCreation())({ ...machine, spec }, now);
+  };
+}
+
+export function publishInstance(instance: Instance): Change {
+  return (machine, now) => {
+    const { regionId, zoneId, instanceType, state } = instance;
+    const labels = Object.entries({ region: regionId, zone: zoneId, 'instance-type': instanceType })
+      .filter(([, value]) => value)
+      .map(([name, value]) => [`${MACHINE_GROUP}/${name}`, value] as const);
+    // A Provisioning starts on a Machine as soon as it has an address, so the first one waits for the boot.
+    const withholdAddresses = isBooting(state) && !machine.status?.addresses?.length;
+    return all(
+      recordInstance(instance),
+      setMetadata(Object.fromEntries(labels), { [STATE_ANNOTATION]: state }),
+      setProviderStatus({ instanceState: state }),
+      !withholdAddresses && setStatus({ addresses: machineAddresses(instance, machine.metadata.name).addresses }),
+      setCondition('InstanceExists', 'True'),
+    )(machine, now);
+  };
+}
+
+export function isBooting(state: string): boolean {
+  return state === 'Pending' || state === 'Starting';
+}
+
+/** The end of a Machine: only its deletion proceeds. It keeps the instance's ID. */
+export function fail(errorReason: string | undefined, message: string): Change {
+  return (machine, now) =>
+    all(
+      setStatus({ phase: 'Failed', errorReason, errorMessage: statusMessage(message), addresses: undefined }),
+      setMetadata({}, { [STATE_ANNOTATION]: 'Unknown' }),
+      providerStatusOf(machine).instanceState !== undefined && setProviderStatus({ instanceState: 'Unknown' }),
+      setCreation(message),
+    )(machine, now);
+}
+
+export function hooksOf(machine: Machine, stage: 'preDrain' | 'preTerminate'): string | undefined {
+  const hooks = machine.spec?.lifecycleHooks?.[stage] ?? [];
+  return hooks.length ? `Waiting for the ${stage} hooks ${hooks.map(({ name, owner }) => `${name} (${owner})`).join(', ')} to be removed.` : undefined;
+}
+
+function phaseOf(machine: Machine): string {
+  if (machine.metadata.deletionTimestamp) return 'Deleting';
+  if (machine.status?.phase === 'Failed') return 'Failed';
+  if (!providerStatusOf(machine).instanceState) return 'Provisioning';
+  return machine.status?.nodeRef ? 'Running' : 'Provisioned';
+}
+
+/** Brings up to date what follows from the rest of a Machine. Every write ends with it. */
+export function deriveStatus(before: Machine): Change {
+  const hookCondition = (machine: Machine, type: ConditionType, stage: 'preDrain' | 'preTerminate'): Change => {
+    const hooks = hooksOf(machine, stage);
+    return hooks ? setCondition(type, 'False', 'HookPresent', hooks) : setCondition(type, 'True');
+  };
+  const headline = ({ status }: Machine): string => digestOf([status?.phase, status?.conditions, status?.errorReason, status?.errorMessage]);
+  return (machine, now) => {
+    const phase = phaseOf(machine);
+    const derived = all(
+      setStatus({ phase, ...(phase !== 'Failed' && { errorReason: undefined, errorMessage: undefined }) }),
+      hookCondition(machine, 'Drainable', 'preDrain'),
+      hookCondition(machine, 'Terminable', 'preTerminate'),
+    )(machine, now);
+    return headline(derived) === headline(before) ? derived : setStatus({ lastUpdated: timestamp(now) })(derived, now);
+  };
+}

@@ -13,7 +13,7 @@ const column = (name: string, jsonPath: string, priority?: number): PrinterColum
 const label = (name: string): string => `.metadata.labels['machine\\.openshift\\.io/${name}']`;
 
 function check(manifest: Machine): FieldIssue[] {
-  if (!isEcsMachine(manifest)) return [];
+  if (!isEcsMachine(manifest) || manifest.spec?.providerID) return [];
   const checked = checkNewMachine(manifest);
   return 'issues' in checked ? checked.issues : [];
 }

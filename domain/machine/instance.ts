@@ -8,6 +8,7 @@ export interface Instance {
   /** Pending, Starting, Running, Stopping or Stopped, as ECS wrote it. */
   state: string;
   createdAt: string;
+  isProtected: boolean;
   tags: Record<string, string>;
   interfaces: { primary: boolean; ipv6: string[]; ipv4: string[] }[];
   vpcAddresses: string[];
@@ -44,6 +45,7 @@ export const instanceSchema = z
     InstanceType: z.string().default(''),
     Status: z.string().min(1),
     CreationTime: z.string().default(''),
+    DeletionProtection: z.boolean().default(false),
     Tags: z
       .object({ Tag: z.array(z.object({ TagKey: z.string(), TagValue: z.string().default('') })).optional() })
       .optional(),
@@ -59,6 +61,7 @@ export const instanceSchema = z
     instanceType: reply.InstanceType,
     state: reply.Status,
     createdAt: reply.CreationTime,
+      isProtected: reply.DeletionProtection,
     tags: Object.fromEntries((reply.Tags?.Tag ?? []).map((tag) => [tag.TagKey, tag.TagValue])),
     interfaces: reply.NetworkInterfaces?.NetworkInterface ?? [],
     vpcAddresses: reply.VpcAttributes?.PrivateIpAddress?.IpAddress ?? [],

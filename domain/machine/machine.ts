@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { namespaced } from '../resource/builtin.js';
-import type { KubeObject } from '../resource/object.js';
+import type { KubeObject, ObjectName } from '../resource/object.js';
+import type { State } from '../resource/status.js';
 import type { Owner } from './ownership.js';
 import { parseProviderId, type InstanceRef } from './provider-id.js';
 import { outlineProviderSpec } from './provider-spec.js';
@@ -51,13 +52,12 @@ const condition = z.object({
 const launch = z.object({
   /** Frozen before the first send, since ECS recognises only an exact repeat. */
   request: texts,
+  generation: z.number(),
   userDataSecret: z.string().optional(),
   /** When the latest request that may have made an instance was sent. */
   sentAt: z.string().optional(),
   shortages: z.number().optional(),
   retryAt: z.string().optional(),
-  /** Set once no request will be sent again. */
-  refusal: z.object({ reason: z.string(), message: z.string() }).optional(),
 });
 
 /** Our part of `providerStatus`, the one place in a status where OpenShift's CRD keeps fields that it does not know. */
@@ -67,9 +67,24 @@ const ledger = z.object({
   /** The instance that this Machine created or adopted. */
   instance: z.object({ regionId: z.string(), instanceId: z.string() }).optional(),
   launch: launch.optional(),
+  /** Set once no create request will be sent again. */
+  refusal: z.object({ reason: z.string(), message: z.string() }).optional(),
   /** The Provisioning that has, or last had, this Machine as a node. */
   provisioning: z.string().optional(),
   stoppingSince: z.string().optional(),
+  ignoredFields: z.array(z.string()).optional(),
+  extraInstances: z.array(z.string()).optional(),
+  unreadableAddresses: z.array(z.string()).optional(),
+  /** What other kinds say in their kstatus conditions. `since` is when the reason last changed. */
+  state: z
+    .object({
+      phase: z.enum(['Ready', 'Reconciling', 'Stalled']),
+      reason: z.string(),
+      message: z.string(),
+      generation: z.number().optional(),
+      since: z.string(),
+    })
+    .optional(),
 });
 
 const providerStatus = z.looseObject({
@@ -123,6 +138,12 @@ export function isEcsMachine(machine: Machine): boolean {
   return workedOn || outlineProviderSpec(machine.spec?.providerSpec?.value).isEcs;
 }
 
+/** The state of the Machine's present spec, or nothing if no worker has looked at that spec yet. */
+export function machineStateOf(machine: Machine): State | undefined {
+  const { state } = ledgerOf(machine);
+  return state?.generation === machine.metadata.generation ? state : undefined;
+}
+
 export function ownerOf({ metadata }: Machine): Owner {
   return { name: metadata.name, uid: metadata.uid ?? '', clusterId: metadata.labels?.[CLUSTER_LABEL] || undefined };
 }
@@ -137,6 +158,12 @@ export function locationOf(machine: Machine): Partial<InstanceRef> & { credentia
     instanceId: recorded?.instanceId ?? (providerStatusOf(machine).instanceId || undefined),
     credentialsSecret: outline.credentialsSecret ?? credentialsSecret,
   };
+}
+
+export function secretsOf(machine: Machine): ObjectName[] {
+  const { userDataSecret } = outlineProviderSpec(machine.spec?.providerSpec?.value);
+  const names = [locationOf(machine).credentialsSecret, userDataSecret, ledgerOf(machine).launch?.userDataSecret];
+  return names.flatMap((name) => (name ? [{ namespace: machine.metadata.namespace, name }] : []));
 }
 
 /** The address for SSH and the kubelet. IPv6 addresses are listed first, but every instance has an IPv4 one. */

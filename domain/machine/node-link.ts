@@ -6,8 +6,13 @@ import { parseProviderId } from './provider-id.js';
 
 const MACHINE_ANNOTATION = `${MACHINE_GROUP}/machine`;
 
-export function firstInternalIp(object: Machine | KubeNode): string | undefined {
+function firstInternalIp(object: Machine | KubeNode): string | undefined {
   return object.status?.addresses?.find(({ type }) => type === 'InternalIP')?.address;
+}
+
+/** Index keys. A Machine and its Node share at least one. */
+export function linkKeys(object: Machine | KubeNode): string[] {
+  return [parseProviderId(object.spec?.providerID)?.instanceId, firstInternalIp(object)].filter((key) => key !== undefined);
 }
 
 function hasProviderIdOf(machine: Machine, node: KubeNode): boolean {
@@ -16,13 +21,16 @@ function hasProviderIdOf(machine: Machine, node: KubeNode): boolean {
 }
 
 /** The one Node that runs on the Machine's instance. Two candidates are as good as none. */
-export function nodeFor(machine: Machine, nodes: KubeNode[]): KubeNode | undefined {
+export function nodeFor(machine: Machine, nodesWith: (linkKey: string) => KubeNode[]): KubeNode | undefined {
+  const nodes = [...new Set(linkKeys(machine).flatMap(nodesWith))];
   const byId = nodes.filter((node) => hasProviderIdOf(machine, node));
   // Private addresses repeat from one network to the next, so an address counts only where nothing says otherwise.
   const address = ledgerOf(machine).provisioning ? undefined : firstInternalIp(machine);
   const byAddress = nodes.filter((node) => {
     const linkedTo = node.metadata.annotations?.[MACHINE_ANNOTATION] ?? keyOf(machine.metadata);
-    return address && firstInternalIp(node) === address && !node.spec?.providerID && linkedTo === keyOf(machine.metadata);
+    return (
+      address && firstInternalIp(node) === address && !node.spec?.providerID && linkedTo === keyOf(machine.metadata)
+    );
   });
   const candidates = byId.length > 0 ? byId : byAddress;
   return candidates.length === 1 ? candidates[0] : undefined;
@@ -39,7 +47,8 @@ export function isStillLinked(machine: Machine, node: KubeNode): boolean {
 export function nodePatch(machine: Machine, node: KubeNode): object | undefined {
   const wanted = machine.spec?.taints ?? [];
   const present = node.spec?.taints ?? [];
-  const sameSlot = (a: { key: string; effect: string }, b: { key: string; effect: string }): boolean => a.key === b.key && a.effect === b.effect;
+  const sameSlot = (a: { key: string; effect: string }, b: { key: string; effect: string }): boolean =>
+    a.key === b.key && a.effect === b.effect;
   const taints = [
     ...present.map((taint) => {
       const ours = wanted.find((other) => sameSlot(taint, other));
@@ -49,6 +58,10 @@ export function nodePatch(machine: Machine, node: KubeNode): object | undefined 
   ];
   const labels = { ...node.metadata.labels, ...machine.spec?.metadata?.labels };
   const annotations = { ...node.metadata.annotations, [MACHINE_ANNOTATION]: keyOf(machine.metadata) };
-  if (digestOf([labels, annotations, taints]) === digestOf([node.metadata.labels ?? {}, node.metadata.annotations, present])) return undefined;
+  if (
+    digestOf([labels, annotations, taints]) ===
+    digestOf([node.metadata.labels ?? {}, node.metadata.annotations, present])
+  )
+    return undefined;
   return { metadata: { resourceVersion: node.metadata.resourceVersion, labels, annotations }, spec: { taints } };
 }

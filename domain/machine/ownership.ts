@@ -47,7 +47,7 @@ export function tagsToRestore(owner: Owner, instance: Instance): Tags {
  * How the Machine came to know of an instance: `proven` if it has created or adopted it before, `named` if its
  * provider ID or status merely says so, `found` if a search by tags gave it.
  */
-export type Acquaintance = 'proven' | 'named' | 'found';
+type Acquaintance = 'proven' | 'named' | 'found';
 
 export function owns(owner: Owner, instance: Instance, acquaintance: Acquaintance): boolean {
   const uid = instance.tags[UID_TAG];

@@ -153,14 +153,23 @@ const outline = z.object({
   kind: z.unknown().optional(),
   regionId: z.unknown().optional(),
   credentialsSecret: z.unknown().optional(),
+  userDataSecret: z.unknown().optional(),
 });
 
+interface Outline {
+  isEcs: boolean;
+  regionId?: string;
+  credentialsSecret?: string;
+  userDataSecret?: string;
+}
+
 /** What can be read from any provider spec, so that a bad edit elsewhere in it never strands an instance. */
-export function outlineProviderSpec(value: unknown): { isEcs: boolean; regionId?: string; credentialsSecret?: string } {
+export function outlineProviderSpec(value: unknown): Outline {
   const fields = outline.safeParse(foldKeys(value, providerSpecSchema).folded).data ?? {};
   return {
     isEcs: fields.kind === undefined ? fields.regionId !== undefined : fields.kind === PROVIDER_KIND,
     regionId: regionId.safeParse(fields.regionId).data,
     credentialsSecret: secretRef.safeParse(fields.credentialsSecret).data?.name,
+    userDataSecret: secretRef.safeParse(fields.userDataSecret).data?.name,
   };
 }

@@ -1,9 +1,10 @@
-import { statusMessage } from '../resource/status.js';
+import { statusMessage, type State } from '../resource/status.js';
 import { digestOf } from '../resource/names.js';
 import { machineAddresses } from './addresses.js';
 import type { Instance } from './instance.js';
 import {
   ledgerOf,
+  locationOf,
   MACHINE_GROUP,
   providerStatusOf,
   STATE_ANNOTATION,
@@ -24,7 +25,8 @@ type Verdict = 'True' | 'False' | 'Unknown';
 const timestamp = (now: Date): string => now.toISOString().replace(/\.\d+Z$/, 'Z');
 
 export function all(...changes: (Change | false | undefined)[]): Change {
-  return (machine, now) => changes.reduce((result: Machine, change) => (change ? change(result, now) : result), machine);
+  return (machine, now) =>
+    changes.reduce((result: Machine, change) => (change ? change(result, now) : result), machine);
 }
 
 export function setStatus(fields: MachineStatus): Change {
@@ -42,11 +44,19 @@ export function setLedger(fields: Partial<Ledger>): Change {
 function setMetadata(labels: Record<string, string>, annotations: Record<string, string>): Change {
   return ({ metadata, ...machine }) => ({
     ...machine,
-    metadata: { ...metadata, labels: { ...metadata.labels, ...labels }, annotations: { ...metadata.annotations, ...annotations } },
+    metadata: {
+      ...metadata,
+      labels: { ...metadata.labels, ...labels },
+      annotations: { ...metadata.annotations, ...annotations },
+    },
   });
 }
 
-function replaceCondition(list: MachineCondition[] = [], next: Omit<MachineCondition, 'lastTransitionTime'>, now: Date): MachineCondition[] {
+function replaceCondition(
+  list: MachineCondition[] = [],
+  next: Omit<MachineCondition, 'lastTransitionTime'>,
+  now: Date,
+): MachineCondition[] {
   const previous = list.find(({ type }) => type === next.type);
   const lastTransitionTime = previous?.status === next.status ? previous.lastTransitionTime : timestamp(now);
   const condition = { ...next, message: next.message && statusMessage(next.message), lastTransitionTime };
@@ -59,28 +69,48 @@ export function conditionOf(machine: Machine, type: ConditionType): MachineCondi
 
 export function setCondition(type: ConditionType, status: Verdict, reason?: string, message?: string): Change {
   const next = { type, status, reason, message, severity: status === 'False' ? 'Warning' : undefined };
-  return (machine, now) => setStatus({ conditions: replaceCondition(machine.status?.conditions, next, now) })(machine, now);
+  return (machine, now) =>
+    setStatus({ conditions: replaceCondition(machine.status?.conditions, next, now) })(machine, now);
 }
+
+export const notCreated = setCondition('InstanceExists', 'False', 'InstanceNotCreated', 'Instance has not been created');
 
 /** The provider's own condition. Without a failure it says that the create succeeded. */
 export function setCreation(failure?: string): Change {
   const next = failure
     ? { type: 'MachineCreation', status: 'False', reason: 'MachineCreationFailed', message: failure }
-    : { type: 'MachineCreation', status: 'True', reason: 'MachineCreationSucceeded', message: 'Machine successfully created' };
-  return (machine, now) => setProviderStatus({ conditions: replaceCondition(providerStatusOf(machine).conditions, next, now) })(machine, now);
+    : {
+        type: 'MachineCreation',
+        status: 'True',
+        reason: 'MachineCreationSucceeded',
+        message: 'Machine successfully created',
+      };
+  return (machine, now) =>
+    setProviderStatus({ conditions: replaceCondition(providerStatusOf(machine).conditions, next, now) })(machine, now);
+}
+
+function mayRecord(machine: Machine, instanceId: string): boolean {
+  return (locationOf(machine).instanceId ?? instanceId) === instanceId;
 }
 
 /** Records which instance the Machine has. The first one recorded stays for good. */
 export function recordInstance({ regionId, instanceId }: InstanceRef): Change {
   return (machine, now) => {
-    const instance = ledgerOf(machine).instance ?? { regionId, instanceId };
+    if (!mayRecord(machine, instanceId)) return machine;
+    const instance = { regionId, instanceId };
     const spec = { ...machine.spec, providerID: machine.spec?.providerID || formatProviderId(instance) };
-    return all(setLedger({ instance }), setProviderStatus({ instanceId: instance.instanceId }), setCreation())({ ...machine, spec }, now);
+    return all(
+      setLedger({ instance }),
+      setProviderStatus({ instanceId }),
+      setCreation(),
+    )({ ...machine, spec }, now);
   };
 }
 
 export function publishInstance(instance: Instance): Change {
   return (machine, now) => {
+    if (!mayRecord(machine, instance.instanceId)) return machine;
+    const { addresses, unreadable } = machineAddresses(instance, machine.metadata.name);
     const { regionId, zoneId, instanceType, state } = instance;
     const labels = Object.entries({ region: regionId, zone: zoneId, 'instance-type': instanceType })
       .filter(([, value]) => value)
@@ -91,13 +121,18 @@ export function publishInstance(instance: Instance): Change {
       recordInstance(instance),
       setMetadata(Object.fromEntries(labels), { [STATE_ANNOTATION]: state }),
       setProviderStatus({ instanceState: state }),
-      !withholdAddresses && setStatus({ addresses: machineAddresses(instance, machine.metadata.name).addresses }),
+      !withholdAddresses && setStatus({ addresses }),
+      setLedger({ unreadableAddresses: unlessEmpty(unreadable) }),
       setCondition('InstanceExists', 'True'),
     )(machine, now);
   };
 }
 
-export function isBooting(state: string): boolean {
+export function unlessEmpty<T>(items: T[]): T[] | undefined {
+  return items.length > 0 ? items : undefined;
+}
+
+function isBooting(state: string): boolean {
   return state === 'Pending' || state === 'Starting';
 }
 
@@ -112,9 +147,19 @@ export function fail(errorReason: string | undefined, message: string): Change {
     )(machine, now);
 }
 
+export function setState(state: State, generation: number | undefined): Change {
+  return (machine, now) => {
+    const previous = ledgerOf(machine).state;
+    const since = previous?.reason === state.reason ? previous.since : now.toISOString();
+    return setLedger({ state: { ...state, message: statusMessage(state.message), generation, since } })(machine, now);
+  };
+}
+
 export function hooksOf(machine: Machine, stage: 'preDrain' | 'preTerminate'): string | undefined {
   const hooks = machine.spec?.lifecycleHooks?.[stage] ?? [];
-  return hooks.length ? `Waiting for the ${stage} hooks ${hooks.map(({ name, owner }) => `${name} (${owner})`).join(', ')} to be removed.` : undefined;
+  return hooks.length
+    ? `Waiting for the ${stage} hooks ${hooks.map(({ name, owner }) => `${name} (${owner})`).join(', ')} to be removed.`
+    : undefined;
 }
 
 function phaseOf(machine: Machine): string {
@@ -130,7 +175,8 @@ export function deriveStatus(before: Machine): Change {
     const hooks = hooksOf(machine, stage);
     return hooks ? setCondition(type, 'False', 'HookPresent', hooks) : setCondition(type, 'True');
   };
-  const headline = ({ status }: Machine): string => digestOf([status?.phase, status?.conditions, status?.errorReason, status?.errorMessage]);
+  const headline = ({ status }: Machine): string =>
+    digestOf([status?.phase, status?.conditions, status?.errorReason, status?.errorMessage]);
   return (machine, now) => {
     const phase = phaseOf(machine);
     const derived = all(

@@ -1,3 +1,7 @@
+import { z } from 'zod';
+import { duration } from '../resource/fields.js';
+import { checkSchema, formatIssue } from '../resource/validation.js';
+
 /** How patient the Machine workflow is. All times are in milliseconds. */
 export interface MachineTimings {
   /** Between looks at an instance that is starting, stopping or not listed yet. */
@@ -16,12 +20,22 @@ export interface MachineTimings {
   recheckMs: number;
 }
 
-export const MACHINE_TIMINGS: MachineTimings = {
-  pollMs: 5000,
-  graceMs: 300_000,
-  absenceMs: 10_000,
-  drainMs: 20_000,
-  stopDeadlineMs: 900_000,
-  slowRetryMs: 120_000,
-  recheckMs: 600_000,
-};
+const settings = z.strictObject({
+  poll: duration.prefault('5s'),
+  grace: duration.prefault('5m'),
+  absence: duration.prefault('10s'),
+  drain: duration.prefault('20s'),
+  stopDeadline: duration.prefault('15m'),
+  slowRetry: duration.prefault('2m'),
+  recheck: duration.prefault('10m').refine((ms) => ms >= 1000, 'must be at least 1s'),
+});
+
+/** Reads METALFLOW_MACHINE_TIMINGS, such as `grace=10m,poll=2s`. */
+export function parseTimings(text = ''): MachineTimings {
+  const pairs = text.split(',').filter((pair) => pair.trim());
+  const given = pairs.map((pair) => pair.split('=').map((part) => part.trim())).map(([name = '', value = '']) => [name, value]);
+  const checked = checkSchema(settings, Object.fromEntries(given));
+  if (!checked.ok) throw new Error(`METALFLOW_MACHINE_TIMINGS: ${checked.issues.map(formatIssue).join('; ')}`);
+  const { poll, grace, absence, drain, stopDeadline, slowRetry, recheck } = checked.value;
+  return { pollMs: poll, graceMs: grace, absenceMs: absence, drainMs: drain, stopDeadlineMs: stopDeadline, slowRetryMs: slowRetry, recheckMs: recheck };
+}

@@ -1,1 +1,2 @@
-export {};
+export { recheckMachines } from './recheck-machines.js';
+export { runMachine } from './run-machine.js';

@@ -40,6 +40,7 @@ function describe(instance) {
     ZoneId: instance.zoneId,
     InstanceType: instance.type,
     Status: instance.state,
+    DeletionProtection: instance.deletionProtection === true,
     CreationTime: `${new Date(instance.createdAt).toISOString().slice(0, 16)}Z`,
     ...(tags.length > 0 && { Tags: { Tag: tags } }),
     NetworkInterfaces: {

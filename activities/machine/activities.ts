@@ -23,7 +23,9 @@ const steps = {
   wakeChangedMachines,
 };
 
-type Bound<Step> = Step extends (context: MachineContext, ...args: infer Args) => infer Result ? (...args: Args) => Result : never;
+type Bound<Step> = Step extends (context: MachineContext, ...args: infer Args) => infer Result
+  ? (...args: Args) => Result
+  : never;
 export type MachineActivities = { [Name in keyof typeof steps]: Bound<(typeof steps)[Name]> };
 
 export function createMachineActivities(context: MachineContext): MachineActivities {

@@ -13,7 +13,17 @@ import {
 import { neverHadInstance } from '../../domain/machine/plan.js';
 import { parseProviderId } from '../../domain/machine/provider-id.js';
 import { parseProviderSpec } from '../../domain/machine/provider-spec.js';
-import { all, conditionOf, fail, notCreated, setCondition, setLedger, setState, unlessEmpty, type Change } from '../../domain/machine/status.js';
+import {
+  all,
+  conditionOf,
+  fail,
+  notCreated,
+  setCondition,
+  setLedger,
+  setState,
+  unlessEmpty,
+  type Change,
+} from '../../domain/machine/status.js';
 import type { MachineTimings } from '../../domain/machine/timings.js';
 import { revisionOf, type ResourceRef, type ResourceRevision } from '../../domain/resource/object.js';
 import { stalled, SUPERSEDED, Problem, waiting, type Obstacle } from '../../domain/resource/problem.js';
@@ -43,7 +53,8 @@ export async function admitMachine(context: MachineContext, ref: ResourceRef): P
 
   let machine = await editStatus(context, target, noteSpec);
   if (isDeleting && !hasFinalizer) return undefined;
-  if (!isDeleting && ledgerOf(machine).refusal && neverHadInstance(machine)) machine = await editMachine(context, target, giveUp);
+  if (!isDeleting && ledgerOf(machine).refusal && neverHadInstance(machine))
+    machine = await editMachine(context, target, giveUp);
   return {
     machine: target,
     isDeleting,
@@ -61,7 +72,10 @@ const noteSpec: Change = (machine, now) => {
       credentialsSecret: locationOf(machine).credentialsSecret,
       ignoredFields: unlessEmpty(warnings.slice(0, 30).map(inProviderSpec).map(formatIssue)),
     }),
-    checked && 'issues' in checked && !ledgerOf(machine).refusal && refuse('InvalidConfiguration', invalidSpec(checked.issues).message),
+    checked &&
+      'issues' in checked &&
+      !ledgerOf(machine).refusal &&
+      refuse('InvalidConfiguration', invalidSpec(checked.issues).message),
   )(machine, now);
 };
 
@@ -71,14 +85,16 @@ const giveUp: Change = (machine, now) => {
     fail(undefined, "Can't find created instance."),
     setCondition('InstanceExists', 'False', 'InstanceMissing', 'Instance not found on provider'),
   );
-  const change = refusal && !locationOf(machine).instanceId ? all(fail(refusal.reason, refusal.message), notCreated) : missing;
+  const change =
+    refusal && !locationOf(machine).instanceId ? all(fail(refusal.reason, refusal.message), notCreated) : missing;
   return change(machine, now);
 };
 
 function whatStops(machine: Machine): Problem | undefined {
   const { phase, errorReason = 'InstanceMissing', errorMessage = 'The Machine has failed.' } = machine.status ?? {};
   if (phase === 'Failed') return stalled(errorReason, `${errorMessage}\nDelete this Machine and make a new one.`);
-  if (!ownerOf(machine).clusterId) return waiting('InvalidMachine', `Add the label ${CLUSTER_LABEL}, which names the cluster.`);
+  if (!ownerOf(machine).clusterId)
+    return waiting('InvalidMachine', `Add the label ${CLUSTER_LABEL}, which names the cluster.`);
   if (machine.spec?.providerID && !parseProviderId(machine.spec.providerID)) {
     return waiting('InvalidMachine', 'spec.providerID must read alicloud://<region>.<instance>. Correct or remove it.');
   }
@@ -90,7 +106,11 @@ export async function failMachine(context: MachineContext, target: ResourceRevis
   return whatStops(await editMachine(context, target, giveUp))?.toObstacle();
 }
 
-export async function reportMachineState(context: MachineContext, ref: ResourceRef | ResourceRevision, state: State): Promise<void> {
+export async function reportMachineState(
+  context: MachineContext,
+  ref: ResourceRef | ResourceRevision,
+  state: State,
+): Promise<void> {
   const machine = 'uid' in ref ? undefined : await context.api.get(MACHINES, ref);
   const revision = 'uid' in ref ? ref : machine && isEcsMachine(machine) && revisionOf(MACHINES, machine);
   if (!revision) return;

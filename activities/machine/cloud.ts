@@ -10,16 +10,24 @@ import { signedCalls, type Call } from '../ecs/transport.js';
 import type { MachineContext } from './context.js';
 
 /** The Machine's region, through the key in its Secret. The Secret is read afresh each time, so keys can rotate. */
-export async function connect({ api, ecs }: MachineContext, machine: Machine): Promise<{ call: Call; instances: Instances }> {
+export async function connect(
+  { api, ecs }: MachineContext,
+  machine: Machine,
+): Promise<{ call: Call; instances: Instances }> {
   const { regionId, credentialsSecret: name } = locationOf(machine);
   if (!regionId || !name) {
-    throw stalled('InvalidMachine', `Set a valid ${regionId ? 'credentialsSecret.name' : 'regionId'} in spec.providerSpec.value.`);
+    throw stalled(
+      'InvalidMachine',
+      `Set a valid ${regionId ? 'credentialsSecret.name' : 'regionId'} in spec.providerSpec.value.`,
+    );
   }
   const { namespace } = machine.metadata;
   const secret = await api.get(SECRETS, { namespace, name });
-  if (!secret) throw waiting('CredentialsMissing', `The credentials Secret ${namespace}/${name} does not exist. Create it.`);
+  if (!secret)
+    throw waiting('CredentialsMissing', `The credentials Secret ${namespace}/${name} does not exist. Create it.`);
   const parsed = parseCredentials(secret.data ?? {});
-  if ('problem' in parsed) throw waiting('CredentialsInvalid', `The credentials Secret ${namespace}/${name} ${parsed.problem}.`);
+  if ('problem' in parsed)
+    throw waiting('CredentialsInvalid', `The credentials Secret ${namespace}/${name} ${parsed.problem}.`);
   const call = signedCalls(parsed.key, regionId, ecs);
   return { call, instances: new Instances(call, regionId) };
 }
@@ -47,5 +55,7 @@ export function asProblem({ timings }: MachineContext, machine: Machine, error: 
 /** True if the error says that we have no way in to ECS, and waiting will not give us one. */
 export function isLockedOut(error: unknown): boolean {
   if (error instanceof EcsError) return error.fault === 'Access' || error.fault === 'BadSpec';
-  return error instanceof Problem && ['InvalidMachine', 'CredentialsMissing', 'CredentialsInvalid'].includes(error.reason);
+  return (
+    error instanceof Problem && ['InvalidMachine', 'CredentialsMissing', 'CredentialsInvalid'].includes(error.reason)
+  );
 }

@@ -21,8 +21,10 @@ export async function prepareLaunch(context: MachineContext, target: ResourceRev
   const checked = checkNewMachine(machine);
   if ('issues' in checked || !mayCreate(machine)) throw superseded();
   const { generation = 0 } = machine.metadata;
-  const whileUnsent = (change: Change): Change => (current, now) =>
-    needsRequest(current) && current.metadata.generation === generation ? change(current, now) : current;
+  const whileUnsent =
+    (change: Change): Change =>
+    (current, now) =>
+      needsRequest(current) && current.metadata.generation === generation ? change(current, now) : current;
 
   try {
     const userDataSecret = checked.spec.userDataSecret?.name;
@@ -79,7 +81,11 @@ async function announceSend(context: MachineContext, target: ResourceRevision, l
 }
 
 /** The Secret's own base64, which is what ECS takes. */
-async function readUserData({ api }: MachineContext, machine: Machine, name: string | undefined): Promise<string | undefined> {
+async function readUserData(
+  { api }: MachineContext,
+  machine: Machine,
+  name: string | undefined,
+): Promise<string | undefined> {
   if (!name) return undefined;
   const { namespace } = machine.metadata;
   const secret = await api.get(SECRETS, { namespace, name });

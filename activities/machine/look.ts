@@ -2,7 +2,15 @@ import type { Instance } from '../../domain/machine/instance.js';
 import { ledgerOf, locationOf, MACHINES, ownerOf, type Machine } from '../../domain/machine/machine.js';
 import { nameTags, owns, rankInstances, tagsToRestore, UID_TAG } from '../../domain/machine/ownership.js';
 import { explainAbsence, neverHadInstance, pauseFor, type Absence } from '../../domain/machine/plan.js';
-import { all, notCreated, publishInstance, setCondition, setLedger, setStatus, unlessEmpty } from '../../domain/machine/status.js';
+import {
+  all,
+  notCreated,
+  publishInstance,
+  setCondition,
+  setLedger,
+  setStatus,
+  unlessEmpty,
+} from '../../domain/machine/status.js';
 import type { ResourceRevision } from '../../domain/resource/object.js';
 import { messageOf, superseded, waiting } from '../../domain/resource/problem.js';
 import type { Instances } from '../ecs/instances.js';
@@ -20,8 +28,7 @@ interface Listing {
 }
 
 export type Sighting =
-  | { outcome: 'Present'; instanceId: string; state: string; needsTags: boolean }
-  | { outcome: Absence };
+  { outcome: 'Present'; instanceId: string; state: string; needsTags: boolean } | { outcome: Absence };
 
 /** The step that finds the Machine's instance and publishes what ECS says of it. It waits while that is in flux. */
 export async function findInstance(context: MachineContext, target: ResourceRevision): Promise<Sighting> {
@@ -36,7 +43,12 @@ export async function findInstance(context: MachineContext, target: ResourceRevi
     const reason = state === 'Stopping' ? 'InstanceStopping' : 'InstanceStarting';
     throw waiting(reason, `Instance ${instanceId} is ${state}.`, pauseFor(machine, reason, 0.1, timings, new Date()));
   }
-  return { outcome: 'Present', instanceId, state, needsTags: Object.keys(tagsToRestore(ownerOf(machine), own)).length > 0 };
+  return {
+    outcome: 'Present',
+    instanceId,
+    state,
+    needsTags: Object.keys(tagsToRestore(ownerOf(machine), own)).length > 0,
+  };
 }
 
 /** Lists the Machine's instances and writes the result, or the failure, into its status. */
@@ -52,7 +64,11 @@ export async function look(context: MachineContext, target: ResourceRevision): P
   } catch (error) {
     if (leavesNothing && isLockedOut(error)) return { machine, extras: [] };
     const problem = asProblem(context, machine, error);
-    await editStatus(context, target, setCondition('InstanceExists', 'Unknown', 'ErrorCheckingProvider', messageOf(problem)));
+    await editStatus(
+      context,
+      target,
+      setCondition('InstanceExists', 'Unknown', 'ErrorCheckingProvider', messageOf(problem)),
+    );
     throw problem;
   }
 
@@ -74,7 +90,9 @@ export async function look(context: MachineContext, target: ResourceRevision): P
 async function list(context: MachineContext, machine: Machine, instances: Instances): Promise<Listing> {
   const owner = ownerOf(machine);
   const { instanceId } = locationOf(machine);
-  const named = instanceId ? (await instances.byIds([instanceId])).find((found) => found.instanceId === instanceId) : undefined;
+  const named = instanceId
+    ? (await instances.byIds([instanceId])).find((found) => found.instanceId === instanceId)
+    : undefined;
   const isProven = ledgerOf(machine).instance !== undefined;
   const isBootPoll = named && isProven && !isSteady(named) && !machine.metadata.deletionTimestamp;
   if (isBootPoll && named.tags[UID_TAG] === owner.uid) return { own: named, extras: [] };
@@ -98,14 +116,20 @@ async function list(context: MachineContext, machine: Machine, instances: Instan
 }
 
 /** An instance from before our UID tag is told from a namesake's only by which Machine names it. */
-async function claimCheck({ api }: MachineContext, machine: Machine, candidates: Instance[]): Promise<(instance: Instance) => boolean> {
+async function claimCheck(
+  { api }: MachineContext,
+  machine: Machine,
+  candidates: Instance[],
+): Promise<(instance: Instance) => boolean> {
   if (candidates.every(({ tags }) => tags[UID_TAG])) return () => true;
   const rivals = (await api.list(MACHINES)).filter(({ metadata }) => metadata.uid !== machine.metadata.uid);
   const namedHere = locationOf(machine).instanceId;
   // A provider ID outranks a rival's tags, and gives way only to an adoption that has happened.
   return ({ instanceId, tags }) =>
     Boolean(tags[UID_TAG]) ||
-    !rivals.some((rival) => (instanceId === namedHere ? ledgerOf(rival).instance : locationOf(rival))?.instanceId === instanceId);
+    !rivals.some(
+      (rival) => (instanceId === namedHere ? ledgerOf(rival).instance : locationOf(rival))?.instanceId === instanceId,
+    );
 }
 
 const isSteady = ({ state }: Instance): boolean => state === 'Running' || state === 'Stopped';

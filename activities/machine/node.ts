@@ -21,7 +21,11 @@ export interface Link {
   provisioning?: string;
 }
 
-export async function linkMachineNode(context: MachineContext, target: ResourceRevision, observed: Observed): Promise<Link> {
+export async function linkMachineNode(
+  context: MachineContext,
+  target: ResourceRevision,
+  observed: Observed,
+): Promise<Link> {
   const { api } = context;
   const { machine, provisioning } = await readMembership(context, target);
   if (provisioning) return { provisioning };
@@ -29,17 +33,22 @@ export async function linkMachineNode(context: MachineContext, target: ResourceR
   if (!found) return { node: machine.status?.nodeRef?.name };
 
   const { name, uid } = found.metadata;
+  await editStatus(context, target, setStatus({ nodeRef: { kind: 'Node', name, uid } }));
+  // A label that the API server refuses must not hold up a deletion.
+  if (machine.metadata.deletionTimestamp) return { node: name };
   await redoOnConflict(async () => {
     const node = await api.get(NODES, { name });
     const patch = node && node.metadata.uid === uid && nodePatch(machine, node);
     if (patch) await api.patch(NODES, { name }, patch);
   });
-  await editStatus(context, target, setStatus({ nodeRef: { kind: 'Node', name, uid } }));
   return { node: name };
 }
 
 /** A node of a Provisioning is in another cluster, so any Node here that looks like it is not it. */
-async function readMembership(context: MachineContext, target: ResourceRevision): Promise<{ machine: Machine; provisioning?: string }> {
+async function readMembership(
+  context: MachineContext,
+  target: ResourceRevision,
+): Promise<{ machine: Machine; provisioning?: string }> {
   const machine = await readMachine(context, target);
   const [record, provisionings] = await Promise.all([
     context.api.get(HOST_RECORDS, { name: hostRecordNameOf(machine) }),
@@ -72,7 +81,11 @@ export async function drainMachine(context: MachineContext, target: ResourceRevi
   const hooks = hooksOf(machine, 'preDrain');
   if (hooks) throw waiting('PreDrainHook', hooks);
   if (conditionOf(machine, 'Drained')?.reason !== 'DrainError') {
-    await recordEvent(context.api, MACHINES, target, { type: 'Normal', reason: 'DrainProceeds', message: `Draining Node ${nodeRef.name}.` });
+    await recordEvent(context.api, MACHINES, target, {
+      type: 'Normal',
+      reason: 'DrainProceeds',
+      message: `Draining Node ${nodeRef.name}.`,
+    });
   }
 
   try {

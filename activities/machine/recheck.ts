@@ -40,7 +40,9 @@ export async function wakeChangedMachines(context: MachineContext): Promise<Rech
 async function findChanged(context: MachineContext, machines: [Machine, ...Machine[]]): Promise<Machine[]> {
   const { instances } = await connect(context, machines[0]);
   const idOf = (machine: Machine): string => ledgerOf(machine).instance?.instanceId ?? '';
-  const listed = new Map((await instances.byIds(machines.map(idOf))).map((instance) => [instance.instanceId, instance]));
+  const listed = new Map(
+    (await instances.byIds(machines.map(idOf))).map((instance) => [instance.instanceId, instance]),
+  );
   return machines.filter((machine) => differs(machine, listed.get(idOf(machine))));
 }
 

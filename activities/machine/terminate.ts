@@ -15,10 +15,14 @@ import { editStatus, readMachine } from './edit.js';
 import { look } from './look.js';
 import { awaitMachineRelease } from './node.js';
 
-const startDeadline: Change = (machine, now) => setLedger({ stoppingSince: ledgerOf(machine).stoppingSince ?? now.toISOString() })(machine, now);
+const startDeadline: Change = (machine, now) =>
+  setLedger({ stoppingSince: ledgerOf(machine).stoppingSince ?? now.toISOString() })(machine, now);
 
 /** Takes each of the Machine's instances one step towards its end. It waits, by throwing, while any is listed. */
-export async function terminateInstances(context: MachineContext, target: ResourceRevision): Promise<{ outcome: Absence }> {
+export async function terminateInstances(
+  context: MachineContext,
+  target: ResourceRevision,
+): Promise<{ outcome: Absence }> {
   const { timings } = context;
   const { machine, own, extras, foreign } = await look(context, target);
   const hooks = hooksOf(machine, 'preTerminate');
@@ -29,17 +33,30 @@ export async function terminateInstances(context: MachineContext, target: Resour
   // A Provisioning may have claimed the Machine just as its deletion began.
   await awaitMachineRelease(context, target);
   const { instances } = await connect(context, machine);
-  const results = await Promise.allSettled(listed.map((instance) => advance(context, target, machine, instances, instance)));
+  const results = await Promise.allSettled(
+    listed.map((instance) => advance(context, target, machine, instances, instance)),
+  );
   const failure = results.find((result) => result.status === 'rejected');
   if (failure) throw asProblem(context, machine, failure.reason);
 
   const states = listSome(listed.map(({ instanceId, state }) => `${instanceId} (${state})`));
-  throw waiting('InstanceStopping', `Waiting for ECS to stop and release ${states}.`, pauseFor(machine, 'InstanceStopping', 0.1, timings, new Date()));
+  throw waiting(
+    'InstanceStopping',
+    `Waiting for ECS to stop and release ${states}.`,
+    pauseFor(machine, 'InstanceStopping', 0.1, timings, new Date()),
+  );
 }
 
-async function advance(context: MachineContext, target: ResourceRevision, machine: Machine, instances: Instances, instance: Instance): Promise<void> {
+async function advance(
+  context: MachineContext,
+  target: ResourceRevision,
+  machine: Machine,
+  instances: Instances,
+  instance: Instance,
+): Promise<void> {
   const { instanceId } = instance;
-  if (instance.isProtected) throw new EcsError(`Instance ${instanceId} has deletion protection`, 'DeletionProtection', 'DeleteBlocked');
+  if (instance.isProtected)
+    throw new EcsError(`Instance ${instanceId} has deletion protection`, 'DeletionProtection', 'DeleteBlocked');
   const step = terminationStep(machine, instance, context.timings, new Date());
   try {
     // The deadline runs from an accepted stop, so that no outage costs a guest its clean shutdown.
@@ -54,6 +71,10 @@ async function advance(context: MachineContext, target: ResourceRevision, machin
 
 export async function releaseMachine(context: MachineContext, target: ResourceRevision): Promise<void> {
   await readMachine(context, target);
-  await recordEvent(context.api, MACHINES, target, { type: 'Normal', reason: 'Deleted', message: 'The Machine has no instance left.' });
+  await recordEvent(context.api, MACHINES, target, {
+    type: 'Normal',
+    reason: 'Deleted',
+    message: 'The Machine has no instance left.',
+  });
   await removeFinalizer(context.api, MACHINES, target, MACHINE_FINALIZER);
 }

@@ -61,7 +61,7 @@ export const instanceSchema = z
     instanceType: reply.InstanceType,
     state: reply.Status,
     createdAt: reply.CreationTime,
-      isProtected: reply.DeletionProtection,
+    isProtected: reply.DeletionProtection,
     tags: Object.fromEntries((reply.Tags?.Tag ?? []).map((tag) => [tag.TagKey, tag.TagValue])),
     interfaces: reply.NetworkInterfaces?.NetworkInterface ?? [],
     vpcAddresses: reply.VpcAttributes?.PrivateIpAddress?.IpAddress ?? [],

@@ -33,7 +33,8 @@ export function afterFailedSend(send: Send, fault: FaultClass, message: string, 
       setCreation(message),
       // An attempt that overlaps this one may have put its own time there.
       madeNothing && launch?.sentAt === send.at && setLaunch({ sentAt: send.earlier }),
-      fault === 'Shortage' && setLaunch({ shortages, retryAt: new Date(now.getTime() + timings.slowRetryMs).toISOString() }),
+      fault === 'Shortage' &&
+        setLaunch({ shortages, retryAt: new Date(now.getTime() + timings.slowRetryMs).toISOString() }),
       fault === 'Shortage' && shortages >= SHORTAGE_TRIES && refuse('InsufficientResources', message),
       fault === 'BadSpec' && refuse('InvalidConfiguration', message),
       fault === 'TokenConflict' && refuse('CreateError', message),

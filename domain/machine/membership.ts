@@ -19,7 +19,11 @@ export function hostRecordNameOf({ metadata: { namespace, name } }: Machine): st
 }
 
 /** The Provisioning that holds the Machine or is about to, given those of its namespace. */
-export function provisioningOf(machine: Machine, record: HostRecord | undefined, provisionings: Provisioning[]): string | undefined {
+export function provisioningOf(
+  machine: Machine,
+  record: HostRecord | undefined,
+  provisionings: Provisioning[],
+): string | undefined {
   const names = (provisioning: Provisioning): boolean => machinesNamedBy(provisioning).includes(machine.metadata.name);
   return record?.spec.owner?.name ?? provisionings.find(names)?.metadata.name;
 }

@@ -12,7 +12,9 @@ function firstInternalIp(object: Machine | KubeNode): string | undefined {
 
 /** Index keys. A Machine and its Node share at least one. */
 export function linkKeys(object: Machine | KubeNode): string[] {
-  return [parseProviderId(object.spec?.providerID)?.instanceId, firstInternalIp(object)].filter((key) => key !== undefined);
+  return [parseProviderId(object.spec?.providerID)?.instanceId, firstInternalIp(object)].filter(
+    (key) => key !== undefined,
+  );
 }
 
 function hasProviderIdOf(machine: Machine, node: KubeNode): boolean {

@@ -37,8 +37,14 @@ export function noticesFor(before: Machine, after: Machine): Notice[] {
   const { instanceId, instanceState } = providerStatusOf(after);
 
   if (ledger.instance && !ledgerOf(before).instance) {
-    normal(ledger.launch?.sentAt ? 'Create' : 'Update', `${ledger.launch?.sentAt ? 'Created' : 'Adopted'} instance ${instanceId}.`);
-  } else if (ledger.instance && changed((machine) => [providerStatusOf(machine).instanceState, machine.status?.addresses])) {
+    normal(
+      ledger.launch?.sentAt ? 'Create' : 'Update',
+      `${ledger.launch?.sentAt ? 'Created' : 'Adopted'} instance ${instanceId}.`,
+    );
+  } else if (
+    ledger.instance &&
+    changed((machine) => [providerStatusOf(machine).instanceState, machine.status?.addresses])
+  ) {
     normal('Update', `Instance ${instanceId} is ${instanceState ?? 'Unknown'}.`);
   }
   const drained = conditionOf(after, 'Drained');

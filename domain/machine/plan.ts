@@ -39,7 +39,12 @@ export function needsRequest(machine: Machine): boolean {
 
 export type TerminationStep = 'stop' | 'wait' | 'delete' | 'force';
 
-export function terminationStep(machine: Machine, { state }: Instance, timings: MachineTimings, now: Date): TerminationStep {
+export function terminationStep(
+  machine: Machine,
+  { state }: Instance,
+  timings: MachineTimings,
+  now: Date,
+): TerminationStep {
   const { stoppingSince } = ledgerOf(machine);
   if (state === 'Stopped') return 'delete';
   if (stoppingSince && elapsed(stoppingSince, now) > timings.stopDeadlineMs) return 'force';

@@ -73,7 +73,12 @@ export function setCondition(type: ConditionType, status: Verdict, reason?: stri
     setStatus({ conditions: replaceCondition(machine.status?.conditions, next, now) })(machine, now);
 }
 
-export const notCreated = setCondition('InstanceExists', 'False', 'InstanceNotCreated', 'Instance has not been created');
+export const notCreated = setCondition(
+  'InstanceExists',
+  'False',
+  'InstanceNotCreated',
+  'Instance has not been created',
+);
 
 /** The provider's own condition. Without a failure it says that the create succeeded. */
 export function setCreation(failure?: string): Change {
@@ -99,11 +104,7 @@ export function recordInstance({ regionId, instanceId }: InstanceRef): Change {
     if (!mayRecord(machine, instanceId)) return machine;
     const instance = { regionId, instanceId };
     const spec = { ...machine.spec, providerID: machine.spec?.providerID || formatProviderId(instance) };
-    return all(
-      setLedger({ instance }),
-      setProviderStatus({ instanceId }),
-      setCreation(),
-    )({ ...machine, spec }, now);
+    return all(setLedger({ instance }), setProviderStatus({ instanceId }), setCreation())({ ...machine, spec }, now);
   };
 }
 

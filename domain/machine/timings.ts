@@ -33,9 +33,19 @@ const settings = z.strictObject({
 /** Reads METALFLOW_MACHINE_TIMINGS, such as `grace=10m,poll=2s`. */
 export function parseTimings(text = ''): MachineTimings {
   const pairs = text.split(',').filter((pair) => pair.trim());
-  const given = pairs.map((pair) => pair.split('=').map((part) => part.trim())).map(([name = '', value = '']) => [name, value]);
+  const given = pairs
+    .map((pair) => pair.split('=').map((part) => part.trim()))
+    .map(([name = '', value = '']) => [name, value]);
   const checked = checkSchema(settings, Object.fromEntries(given));
   if (!checked.ok) throw new Error(`METALFLOW_MACHINE_TIMINGS: ${checked.issues.map(formatIssue).join('; ')}`);
   const { poll, grace, absence, drain, stopDeadline, slowRetry, recheck } = checked.value;
-  return { pollMs: poll, graceMs: grace, absenceMs: absence, drainMs: drain, stopDeadlineMs: stopDeadline, slowRetryMs: slowRetry, recheckMs: recheck };
+  return {
+    pollMs: poll,
+    graceMs: grace,
+    absenceMs: absence,
+    drainMs: drain,
+    stopDeadlineMs: stopDeadline,
+    slowRetryMs: slowRetry,
+    recheckMs: recheck,
+  };
 }

@@ -2,7 +2,16 @@ import { parseEndpoint } from '../../activities/ecs/endpoints.js';
 import type { Watch } from '../../activities/kubernetes/watch.js';
 import { createMachineActivities } from '../../activities/machine/activities.js';
 import { ensureRecheckSchedule } from '../../activities/machine/schedule.js';
-import { isEcsMachine, ledgerOf, MACHINE_FINALIZER, MACHINES, machineStateOf, ownerOf, secretsOf, type Machine } from '../../domain/machine/machine.js';
+import {
+  isEcsMachine,
+  ledgerOf,
+  MACHINE_FINALIZER,
+  MACHINES,
+  machineStateOf,
+  ownerOf,
+  secretsOf,
+  type Machine,
+} from '../../domain/machine/machine.js';
 import { hostRecordNameOf, machinesNamedBy, provisioningOf } from '../../domain/machine/membership.js';
 import { linkKeys, nodeFor, nodePatch } from '../../domain/machine/node-link.js';
 import { parseTimings } from '../../domain/machine/timings.js';
@@ -18,7 +27,10 @@ type NodeLookUp = (linkKey: string) => KubeNode[];
 
 export const registerMachine: WorkerKind = ({ api, status, controller, workflows, options }) => {
   const timings = parseTimings(process.env.METALFLOW_MACHINE_TIMINGS);
-  const machines = controller.watch('machines', MACHINES, { optional: true, trim: (machine) => (isEcsMachine(machine) ? machine : undefined) });
+  const machines = controller.watch('machines', MACHINES, {
+    optional: true,
+    trim: (machine) => (isEcsMachine(machine) ? machine : undefined),
+  });
   const records = watchHostRecords(controller);
   const provisioningsIn = watchProvisionings(controller).index(({ metadata }) => [metadata.namespace ?? '']);
   let nodeLookUp: Promise<NodeLookUp> | undefined;
@@ -35,7 +47,11 @@ export const registerMachine: WorkerKind = ({ api, status, controller, workflows
     return !node || (status?.nodeRef?.uid === node.metadata.uid && !nodePatch(machine, node));
   }
 
-  const kind: ManagedKind<Machine> = controller.manage(machines, { phaseOf, isConverged, clusterOf: (machine) => ownerOf(machine).clusterId });
+  const kind: ManagedKind<Machine> = controller.manage(machines, {
+    phaseOf,
+    isConverged,
+    clusterOf: (machine) => ownerOf(machine).clusterId,
+  });
   wakeOnDependencies(controller, kind);
   controller.onResync(async () => {
     if (kind.list().length > 0) await ensureRecheckSchedule(workflows, timings.recheckMs);
@@ -59,7 +75,11 @@ function phaseOf(machine: Machine): State['phase'] | undefined {
   return machineStateOf(machine)?.phase;
 }
 
-async function watchNodes(controller: Controller, machines: Watch<Machine>, kind: ManagedKind<Machine>): Promise<NodeLookUp> {
+async function watchNodes(
+  controller: Controller,
+  machines: Watch<Machine>,
+  kind: ManagedKind<Machine>,
+): Promise<NodeLookUp> {
   const nodes = controller.watch('machine-nodes', NODES, {
     trim: ({ metadata, spec, status }) => ({ metadata, spec, status: { addresses: status?.addresses } }),
   });

@@ -17,7 +17,8 @@ const cluster = stepsOf<MachineActivities>();
 // One attempt: after any failure the runbook starts over, so that no create is repeated without a look first.
 const ecs = stepsOf<MachineActivities>({ ...API_STEP, retry: { maximumAttempts: 1 } });
 
-const report: Reporter = (machine, state) => quick.reportMachineState(`Status: ${state.phase}, ${state.reason}`, machine, state);
+const report: Reporter = (machine, state) =>
+  quick.reportMachineState(`Status: ${state.phase}, ${state.reason}`, machine, state);
 
 export async function runMachine(ref: ResourceRef): Promise<void> {
   const runbook = async (pass: Pass): Promise<void> => {
@@ -44,7 +45,12 @@ async function bringUp(pass: Pass, { machine, timings }: Survey): Promise<void> 
 
   const link = await cluster.linkMachineNode('Link the Node', machine, pass.observed);
   if (instance.needsTags) await ecs.restoreInstanceTags("Restore the instance's tags", machine);
-  await pass.report(ready(link.node ? 'Running' : 'Provisioned', `Instance ${instance.instanceId} is ${instance.state}. ${describe(link)}`));
+  await pass.report(
+    ready(
+      link.node ? 'Running' : 'Provisioned',
+      `Instance ${instance.instanceId} is ${instance.state}. ${describe(link)}`,
+    ),
+  );
 }
 
 async function retire(pass: Pass, { machine, isDrained, timings }: Survey): Promise<void> {
@@ -60,7 +66,10 @@ async function retire(pass: Pass, { machine, isDrained, timings }: Survey): Prom
 }
 
 /** ECS's lists lag, so one empty answer never proves that an instance is gone. */
-async function lookUntilSure<T extends { outcome: string }>(timings: MachineTimings, look: () => Promise<T>): Promise<T> {
+async function lookUntilSure<T extends { outcome: string }>(
+  timings: MachineTimings,
+  look: () => Promise<T>,
+): Promise<T> {
   for (let looks = 1; ; looks++) {
     const seen = await look();
     if (seen.outcome === 'NotListedYet') {

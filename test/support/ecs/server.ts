@@ -50,12 +50,13 @@ export async function startEcs() {
       account.calls.push({ action, query });
 
       const fault = account.takeFault(action);
-      const early = fault?.afterEffect ? act() : undefined;
+      const early = fault?.afterEffect ? new Promise((resolve) => resolve(act())) : undefined;
+      await early?.catch(() => undefined);
       await fault?.run?.(query);
       if (fault?.code) throw new Refusal(fault.status ?? 403, fault.code, fault.headers);
       if (fault?.body !== undefined) response.writeHead(fault.status ?? 200).end(fault.body);
       else if (fault?.drop) request.socket.resetAndDestroy();
-      else if (!fault?.hang) reply(200, early ?? act());
+      else if (!fault?.hang) reply(200, await (early ?? act()));
     } catch (error) {
       if (!(error instanceof Refusal)) return void response.destroy(error);
       // Quotes the request, as ECS does for a bad signature, so that tests notice a message that is passed on.

@@ -48,7 +48,7 @@ export function objectionTo(key: string, { hop, record, knownHosts }: KeyPolicy)
   const pinned = record?.spec.hostKey;
   if (!pinned || pinned.key === key || wasReimaged(pinned.image, hop.image) || isTrusted(key, record)) return undefined;
   const { cluster, node, namespace } = hop.target;
-  const command = ['metalflow trust', cluster, hop.isBastion ? '--bastion' : node, '-n', namespace].join(' ');
+  const command = `metalflow trust ${cluster} ${hop.isBastion ? hop.address : node} -n ${namespace} --fingerprint ${fingerprintOf(key)}`;
   return stalled(
     'HostKeyChanged',
     `${describeHop(hop)} shows the host key ${describeKey(key)}, but ${describeKey(pinned.key)} is pinned. ` +

@@ -1,3 +1,112 @@
+import { createSoftwareActivities } from '../../activities/software/activities.js';
+import type { HostRecord } from '../../domain/hosts/host-record.js';
+import { endpointOf } from '../../domain/hosts/identity.js';
+import { addressConfigMapName, clusterNameOf } from '../../domain/provisioning/cluster.js';
+import type { Provisioning } from '../../domain/provisioning/schema.js';
+import { digestOf } from '../../domain/resource/names.js';
+import { keyOf, type KubeObject } from '../../domain/resource/object.js';
+import { provisioningOf, sshSettingsOf } from '../../domain/software/cluster-hosts.js';
+import { accessOf, planSoftware, type SoftwareFacts } from '../../domain/software/plan.js';
+import { SOFTWARES, type Software } from '../../domain/software/schema.js';
+import { sshSecretNames } from '../../domain/ssh/target.js';
 import type { WorkerKind } from '../context.js';
+import { watchConfigMaps, watchHostRecords, watchProvisionings, watchSecrets } from './shared-watches.js';
 
-export const registerSoftware: WorkerKind = () => ({});
+const REFUSED_KEY = 'HostKeyChanged';
+
+export const registerSoftware: WorkerKind = ({ api, ssh, status, workflows, controller }) => {
+  const softwares = controller.watch('softwares', SOFTWARES, { optional: true });
+  const [configMaps, secrets] = [watchConfigMaps(controller), watchSecrets(controller)];
+  const [provisionings, records] = [watchProvisionings(controller), watchHostRecords(controller)];
+
+  const softwaresOf = softwares.index((software) => [clusterKeyOf(software)]);
+  const softwaresIn = softwares.index(({ metadata }) => [metadata.namespace ?? '']);
+  const softwaresReading = softwares.index((software) => [addressConfigMapName(clusterKeyOf(software))]);
+  const softwaresWithHost = softwares.index(({ status }) =>
+    (status?.hosts ?? []).map(({ address, reason }) => (reason === REFUSED_KEY ? reason : endpointOf(address, { port: 22 }))),
+  );
+  const provisioningsOf = provisionings.index((provisioning) => [clusterKeyOf(provisioning)]);
+  const recordsAt = records.index(({ spec }) => (spec.endpoint ? [spec.endpoint] : []));
+
+  const factsOf = (software: Software): SoftwareFacts => {
+    const { namespace = 'default', name } = software.metadata;
+    const cluster = clusterNameOf(software);
+    return {
+      namespace,
+      cluster,
+      addresses: configMaps.get({ namespace, name: addressConfigMapName(cluster) }),
+      provisionings: provisioningsOf(clusterKeyOf(software)),
+      siblings: softwaresOf(clusterKeyOf(software)).filter(({ metadata }) => metadata.name !== name),
+      recordsAt,
+      record: (name) => records.get({ name }),
+      secretVersion: (name) => secrets.get({ namespace, name })?.metadata.resourceVersion,
+    };
+  };
+
+  const kind = controller.manage(softwares, {
+    clusterOf: clusterNameOf,
+    isConverged: (software) => {
+      const { steps, status } = planSoftware(software, factsOf(software), Date.now());
+      return steps.length === 0 && digestOf(status) === digestOf(software.status);
+    },
+  });
+  const review = (affected: Software[], cause: string): void => {
+    for (const { metadata } of affected) kind.review(metadata, cause);
+  };
+
+  configMaps.onChange(({ object: { metadata } }) => {
+    review(softwaresReading(keyOf(metadata)), `The ConfigMap ${metadata.name} changed`);
+  });
+  secrets.onChange(({ object: { metadata } }) => {
+    const readsSecret = (software: Software): boolean => {
+      const settings = sshSettingsOf(provisioningOf(factsOf(software)));
+      return settings !== undefined && sshSecretNames(settings).includes(metadata.name);
+    };
+    if (!controller.isLeading) return;
+    review(softwaresIn(metadata.namespace ?? '').filter(readsSecret), `The Secret ${metadata.name} changed`);
+  });
+  provisionings.onChange(({ object, current, previous }) => {
+    const affected = [current, previous].flatMap((version) => (version ? softwaresOf(clusterKeyOf(version)) : []));
+    if (affected.length === 0 || (current && previous && hostsDigestOf(current) === hostsDigestOf(previous))) return;
+    review(affected, `The nodes of the Provisioning ${object.metadata.name} changed`);
+  });
+  softwares.onChange(({ object: { metadata }, current, previous }) => {
+    if (current && previous && listsDigestOf(current) === listsDigestOf(previous)) return;
+    const cluster = [current, previous].flatMap((version) => (version ? softwaresOf(clusterKeyOf(version)) : []));
+    review(cluster.filter((other) => other.metadata.name !== metadata.name), `The Software ${metadata.name} changed`);
+  });
+  records.onChange(({ object, current, previous }) => {
+    if (!changesAccess(previous, current)) return;
+    // Nothing links a bastion's record to its clusters, so every refused key gets another look.
+    const affected = [current, previous].flatMap((version) => [
+      ...softwaresOf(accessOf(version).owner ?? ''),
+      ...softwaresWithHost(version?.spec.endpoint ?? ''),
+      ...(version?.spec.offeredHostKey ? softwaresWithHost(REFUSED_KEY) : []),
+    ]);
+    review(affected, `The HostRecord ${object.metadata.name} changed`);
+  });
+
+  const caughtUp = controller.caughtUp.bind(controller);
+  return createSoftwareActivities({ api, ssh, status, softwares, factsOf, caughtUp, workflowIdOf: (ref) => workflows.idOf(ref) });
+};
+
+function clusterKeyOf(resource: KubeObject): string {
+  return keyOf({ namespace: resource.metadata.namespace, name: clusterNameOf(resource) });
+}
+
+function listsDigestOf(resource: KubeObject): string {
+  const { uid, generation, deletionTimestamp } = resource.metadata;
+  return digestOf([uid, generation, deletionTimestamp, clusterNameOf(resource)]);
+}
+
+function hostsDigestOf(provisioning: Provisioning): string {
+  const nodes = provisioning.status?.nodes?.map(({ message: _message, ...node }) => node);
+  return digestOf([listsDigestOf(provisioning), nodes]);
+}
+
+/** A first pin is our own doing, and there is one for every host of a rollout. */
+function changesAccess(previous: HostRecord | undefined, current: HostRecord | undefined): boolean {
+  const [before, after] = [accessOf(previous), accessOf(current)];
+  const isMoved = previous !== undefined && previous.spec.endpoint !== current?.spec.endpoint;
+  return isMoved || before.owner !== after.owner || before.trust !== after.trust || (before.key ?? after.key) !== after.key;
+}

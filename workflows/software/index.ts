@@ -1,1 +1,1 @@
-export {};
+export { installSoftware } from './install-software.js';

@@ -1,0 +1,81 @@
+import type { KubeApi } from '../activities/kubernetes/api.js';
+import { HOST_RECORDS } from '../domain/hosts/host-record.js';
+import { parseHostAddress } from '../domain/network/address.js';
+import { addressConfigMapName, clusterNameOf } from '../domain/provisioning/cluster.js';
+import { PROVISIONINGS } from '../domain/provisioning/schema.js';
+import { CONFIG_MAPS } from '../domain/resource/builtin.js';
+import { listSome } from '../domain/resource/text.js';
+import { clusterHosts, provisioningOf, sshSettingsOf } from '../domain/software/cluster-hosts.js';
+import { SOFTWARES } from '../domain/software/schema.js';
+import { fingerprintOf, TRUST_ANNOTATION } from '../domain/ssh/host-key.js';
+import { bastionRecordName } from '../domain/ssh/target.js';
+import type { Session } from './session.js';
+
+export interface TrustOptions {
+  /** Refuses any other key than this one. */
+  fingerprint?: string;
+}
+
+export interface TrustedKey {
+  /** The HostRecord. */
+  record: string;
+  fingerprint: string;
+  /** The fingerprint of the key that it replaces. */
+  previous?: string;
+}
+
+interface Server {
+  node: string;
+  address?: string;
+  record?: string;
+}
+
+/**
+ * Accepts the host key that a node last showed in place of its pinned one. `name` is a cluster, a Provisioning or a
+ * Software, and `node` a node's name or the address of a node or the bastion.
+ */
+export async function trustHostKey(
+  { api, namespace }: Pick<Session, 'api' | 'namespace'>,
+  name: string,
+  node: string,
+  options: TrustOptions = {},
+): Promise<TrustedKey> {
+  const servers = await serversOf(api, namespace, name);
+  const address = parseHostAddress(node) ?? node;
+  const server = servers.find((each) => each.node === node) ?? servers.find((each) => each.address === address);
+  if (!server) throw new Error(`${name} has no node "${node}". It has: ${listSome(servers.map((each) => each.node), 20) || 'none'}.`);
+
+  const record = server.record === undefined ? undefined : await api.get(HOST_RECORDS, { name: server.record });
+  const { offeredHostKey, hostKey } = record?.spec ?? {};
+  if (!record || !offeredHostKey) {
+    const pin = hostKey ? `Its pinned key is ${fingerprintOf(hostKey.key)}.` : 'Its key is pinned at the first login.';
+    throw new Error(`${node} has shown no new host key, so there is nothing to trust. ${pin}`);
+  }
+  const fingerprint = fingerprintOf(offeredHostKey);
+  if (options.fingerprint !== undefined && options.fingerprint.trim() !== fingerprint) {
+    throw new Error(`${node} last showed ${fingerprint}, not ${options.fingerprint}. Nothing was changed.`);
+  }
+  await api.patch(HOST_RECORDS, record.metadata, { metadata: { annotations: { [TRUST_ANNOTATION]: fingerprint } } });
+  return { record: record.metadata.name, fingerprint, previous: hostKey && fingerprintOf(hostKey.key) };
+}
+
+async function serversOf(api: KubeApi, namespace: string, name: string): Promise<Server[]> {
+  const [all, softwares] = await Promise.all([api.list(PROVISIONINGS, { namespace }), api.list(SOFTWARES, { namespace })]);
+  const resources = [...all, ...softwares];
+  const named = resources.find((each) => clusterNameOf(each) === name) ?? resources.find((each) => each.metadata.name === name);
+  if (!named) throw new Error(`The namespace ${namespace} has no cluster, Provisioning or Software named "${name}". Check -n.`);
+
+  const cluster = clusterNameOf(named);
+  const addresses = await api.get(CONFIG_MAPS, { namespace, name: addressConfigMapName(cluster) });
+  const provisionings = all.filter((each) => clusterNameOf(each) === cluster);
+  const provisioning = provisioningOf({ addresses, provisionings });
+  if (provisioning) {
+    const ssh = sshSettingsOf(provisioning);
+    const nodes = (provisioning.status?.nodes ?? []).map(({ name, address, record }) => ({ node: name, address, record }));
+    return ssh?.bastion ? [...nodes, { node: 'bastion', address: ssh.bastion.address, record: bastionRecordName(ssh) }] : nodes;
+  }
+  const records = await api.list(HOST_RECORDS);
+  const recordsAt = (endpoint: string): typeof records => records.filter(({ spec }) => spec.endpoint === endpoint);
+  const hosts = clusterHosts({ namespace, cluster, addresses, provisionings, recordsAt });
+  return hosts.map(({ node, address, target }) => ({ node, address, record: target?.record }));
+}

@@ -1,0 +1,67 @@
+import { shortHash } from '../resource/names.js';
+import type { Obstacle } from '../resource/problem.js';
+import { clip, printable } from '../resource/text.js';
+import type { HostStatus, SoftwareStatus } from './schema.js';
+
+const FIRST_BACKOFF_MS = 2000;
+const LONGEST_BACKOFF_MS = 300_000;
+
+// All hosts' messages share what fits into one object, which etcd limits to 1.5 MiB.
+const ALL_MESSAGES = 500_000;
+const LONGEST_MESSAGE = 2000;
+
+const STATES = { retry: 'Retrying', wait: 'Waiting', stall: 'Stalled' } as const;
+
+/** News from the step that works on one host. */
+export type HostReport = { node: string; digest: string } & (
+  | { progress: string }
+  | { success: string; hostKey: string }
+  | { obstacle: Obstacle; access?: string }
+);
+
+export function hostKeyHash(key: string): string {
+  return shortHash(key);
+}
+
+function fitMessage(message: string, hostCount: number): string {
+  return clip(printable(message), Math.min(LONGEST_MESSAGE, Math.floor(ALL_MESSAGES / hostCount)));
+}
+
+export function hindered({ remedy, reason, message }: Obstacle): Pick<HostStatus, 'state' | 'reason' | 'message'> {
+  return { state: STATES[remedy], reason, message };
+}
+
+export function withHosts(status: SoftwareStatus, hosts: HostStatus[]): SoftwareStatus {
+  return {
+    ...status,
+    hosts: hosts.map((host) => ({ ...host, message: fitMessage(host.message, hosts.length) })),
+    hostCount: hosts.length,
+    readyHostCount: hosts.filter(({ state }) => state === 'Ready').length,
+  };
+}
+
+/** A report about another machine or other packages than the host's present ones is dropped. */
+export function withReports(status: SoftwareStatus, reports: HostReport[], now: Date): SoftwareStatus {
+  const byNode = new Map(reports.map((report) => [report.node, report]));
+  const updated = (host: HostStatus): HostStatus => {
+    const report = byNode.get(host.node);
+    return report && report.digest === host.digest ? withReport(host, report, now.toISOString()) : host;
+  };
+  return status.hosts ? withHosts(status, status.hosts.map(updated)) : status;
+}
+
+function withReport({ node, address, digest, failures }: HostStatus, report: HostReport, checkedAt: string): HostStatus {
+  const host = { node, address, digest };
+  if ('progress' in report) return { ...host, state: 'Installing', message: report.progress, failures };
+  if ('success' in report) return { ...host, state: 'Ready', message: report.success, checkedAt, hostKey: report.hostKey };
+  return { ...host, ...hindered(report.obstacle), checkedAt, failures: (failures ?? 0) + 1, access: report.access };
+}
+
+/** When the host is next worked on, in milliseconds since 1970, if nothing else changes. */
+export function dueAt({ state, checkedAt, failures = 1, digest }: HostStatus, recheckMs = Infinity): number {
+  if (digest === undefined) return Infinity;
+  if (checkedAt === undefined) return 0;
+  const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), LONGEST_BACKOFF_MS);
+  const delay = state === 'Retrying' ? backoff : state === 'Waiting' ? LONGEST_BACKOFF_MS : recheckMs;
+  return (Date.parse(checkedAt) || 0) + delay;
+}

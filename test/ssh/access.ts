@@ -1,0 +1,156 @@
+import { execFileSync } from 'node:child_process';
+import { generateKeyPairSync } from 'node:crypto';
+import ssh2 from 'ssh2';
+import type { SshOptions } from '../../activities/ssh/dialer.js';
+import { HOST_RECORDS, type HostRecord } from '../../domain/hosts/host-record.js';
+import { TRUST_ANNOTATION } from '../../domain/ssh/host-key.js';
+import { bastionRecordName, type SshTarget } from '../../domain/ssh/target.js';
+import type { Host } from '../support/lab.js';
+import { problemOf, startRelay, targetOf, type useSsh } from './harness.js';
+
+const fingerprint = (key: string) => execFileSync('ssh-keygen', ['-lf', '-'], { input: key }).toString().split(' ')[1];
+
+export function accessTests({ lab, api, newWorker, recordOf, storeSecret }: ReturnType<typeof useSsh>) {
+  let host: Host;
+  const touch = (target: SshTarget, options?: SshOptions) =>
+    newWorker(options).withHost(target, (remote) => remote.check('touch /touched; id -u', { what: 'Touching' }));
+  const trust = (name: string, value: string) =>
+    api().patch(HOST_RECORDS, { name }, { metadata: { annotations: { [TRUST_ANNOTATION]: value } } });
+  const wasTouched = async () => (await host.attempt('test -e /touched')).code === 0;
+  const owner = (cluster: string) => ({ namespace: 'default', name: cluster, uid: '1', cluster, node: 'n' });
+  const createRecord = (name: string, spec: HostRecord['spec']) => api().create(HOST_RECORDS, { metadata: { name }, spec });
+
+  beforeEach(async () => {
+    host = await lab().startHost();
+  });
+
+  test('a machine that does not own the MAC is neither written to nor pinned', async () => {
+    const target = targetOf(host, {}, { mac: '3c:ec:ef:fb:83:4a', addressSource: 'inspection' });
+    expect(await problemOf(touch(target))).toMatchObject({
+      remedy: 'stall',
+      reason: 'WrongHost',
+      message: expect.stringContaining(`${host.address} answers but does not own 3c:ec:ef:fb:83:4a. The address dates from inspection`),
+    });
+    expect([await wasTouched(), await recordOf(target)]).toEqual([false, undefined]);
+  });
+
+  test('a host that another cluster has taken is refused, also on a kept connection', async () => {
+    const [target, worker] = [targetOf(host), newWorker()];
+    await createRecord(target.record, { owner: owner('edge'), retained: true });
+    await worker.withHost(target, async () => {});
+    expect((await recordOf(target))?.spec).toEqual({ owner: owner('edge'), retained: true, hostKey: { key: await host.hostKey() } });
+    for (const other of [owner('other'), { ...owner('edge'), namespace: 'elsewhere' }]) {
+      await api().patch(HOST_RECORDS, { name: target.record }, { spec: { owner: other } });
+      expect(await problemOf(worker.withHost(target, (remote) => remote.run('touch /touched')))).toMatchObject({ reason: 'HostTaken' });
+    }
+    expect(await wasTouched()).toBe(false);
+  });
+
+  test('a changed key stalls with both fingerprints, until exactly that key is trusted', async () => {
+    const [target, first] = [targetOf(host), await host.hostKey()];
+    await newWorker().withHost(target, async () => {});
+    await host.changeHostKey();
+    const second = await host.hostKey();
+    const problem = await problemOf(touch(target));
+    expect(problem).toMatchObject({ remedy: 'stall', reason: 'HostKeyChanged' });
+    for (const part of [fingerprint(first), fingerprint(second), `metalflow trust edge ${host.name}`]) expect(problem.message).toContain(part);
+    expect((await recordOf(target))?.spec).toMatchObject({ hostKey: { key: first }, offeredHostKey: second });
+
+    await trust(target.record, fingerprint(second));
+    await host.changeHostKey();
+    expect(await problemOf(touch(target))).toMatchObject({ reason: 'HostKeyChanged' });
+    expect(await wasTouched()).toBe(false);
+
+    await trust(target.record, fingerprint(await host.hostKey()));
+    await touch(target);
+    const record = await recordOf(target);
+    expect([record?.spec.hostKey, record?.spec.offeredHostKey, record?.metadata.annotations]).toEqual([{ key: await host.hostKey() }, undefined, undefined]);
+  });
+
+  test('a re-provisioning explains one new key, and no more', async () => {
+    await touch(targetOf(host, {}, { image: 'first' }));
+    await host.changeHostKey();
+    expect(await problemOf(touch(targetOf(host, {}, { image: 'first' })))).toMatchObject({ reason: 'HostKeyChanged' });
+    await touch(targetOf(host, {}, { image: 'second' }));
+    await host.changeHostKey();
+    expect(await problemOf(touch(targetOf(host, {}, { image: 'second' })))).toMatchObject({ reason: 'HostKeyChanged' });
+  });
+
+  test.each(['ecdsa', 'rsa'] as const)('a server with several keys is asked for the pinned %s one', async (type) => {
+    await host.addHostKey(type);
+    await createRecord(targetOf(host).record, { hostKey: { key: await host.hostKey(type) } });
+    expect(await touch(targetOf(host))).toBe('0\n');
+  });
+
+  test('known_hosts decides alone where the Secret has it', async () => {
+    const target = targetOf(host, { secretName: 'listed' });
+    const list = (known_hosts: string) => storeSecret('listed', { 'ssh-privatekey': lab().privateKey, known_hosts });
+    await list(`other.invalid ${await host.hostKey()}`);
+    expect(await problemOf(touch(target))).toMatchObject({ remedy: 'stall', reason: 'HostKeyNotListed' });
+    await createRecord(target.record, { hostKey: { key: lab().publicKey.split(' ', 2).join(' ') } });
+    await list(execFileSync('ssh-keyscan', ['-H', '-T', '60', '-t', 'ed25519', host.address], { stdio: 'pipe' }).toString());
+    expect(await touch(target)).toBe('0\n');
+  });
+
+  test('an RSA key in PKCS#8 logs in where sshd takes only SHA-2', async () => {
+    const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+    const parsed = ssh2.utils.parseKey(privateKey.export({ type: 'pkcs1', format: 'pem' })) as ssh2.ParsedKey;
+    await host.configureSshd('PubkeyAcceptedAlgorithms rsa-sha2-256,rsa-sha2-512');
+    await storeSecret('rsa', { id_rsa: String(privateKey.export({ type: 'pkcs8', format: 'pem' })) });
+    const target = targetOf(host, { secretName: 'rsa' });
+    expect(await problemOf(touch(target))).toMatchObject({ reason: 'SshLoginRefused', message: expect.stringContaining('default/rsa') });
+    await host.run('cat >>/root/.ssh/authorized_keys', { input: `\nssh-rsa ${parsed.getPublicSSH().toString('base64')}\n` });
+    expect(await touch(target)).toBe('0\n');
+  });
+
+  test("a missing Secret is a wait, and the worker's own key serves only the worker's namespace", async () => {
+    const target = targetOf(host, { secretName: 'missing' });
+    const keyFile = lab().privateKeyFile;
+    for (const options of [{ workerNamespace: 'default' }, { keyFile, workerNamespace: 'system' }]) {
+      expect(await problemOf(touch(target, options))).toMatchObject({ remedy: 'wait', reason: 'SshSecretMissing' });
+    }
+    expect(await touch(target, { keyFile, workerNamespace: 'default' })).toBe('0\n');
+  });
+
+  test('each way that sudo can refuse has its own reason, and root never calls it', async () => {
+    const reasonFor = async (user: string) => (await problemOf(touch(targetOf(host, { user })))).reason;
+    await host.addUser('asked', { sudo: 'password' });
+    await host.addUser('seated', { sudo: 'requiretty' });
+    await host.addUser('barred', { sudo: 'passwordless', shell: '/usr/sbin/nologin' });
+    expect(await Promise.all(['asked', 'seated', 'barred'].map(reasonFor))).toEqual(['SudoNeedsPassword', 'SudoNeedsTerminal', 'NoShell']);
+    await host.run('rm /usr/bin/sudo');
+    expect(await reasonFor('asked')).toBe('SudoMissing');
+    expect(await touch(targetOf(host))).toBe('0\n');
+  });
+
+  test('reset handshakes are tried again, and one connection carries many commands past a strict sshd', async () => {
+    await host.configureSshd('MaxSessions 2');
+    const relay = await startRelay(host);
+    relay.resetsLeft = 2;
+    const [target, worker] = [targetOf(host, { port: relay.port }, { address: '127.0.0.1' }), newWorker()];
+    const echo = (index: number) => worker.withHost(target, async (remote) => Number((await remote.run(`echo ${index}`)).stdout));
+    const indexes = [...Array(12).keys()];
+    expect(await Promise.all(indexes.map(echo)).finally(relay.close)).toEqual(indexes);
+    expect((await host.sshdLog()).match(/Accepted publickey/g)).toHaveLength(1);
+    expect(await problemOf(touch(target))).toMatchObject({ remedy: 'retry', reason: 'HostUnreachable' });
+  });
+
+  test('30 hosts share one connection to a strict bastion, and each has its own pin', async () => {
+    const bastion = await lab().startBastion();
+    await bastion.configureSshd('MaxStartups 10\nMaxSessions 10');
+    const inner = await lab().startHosts(30, { behind: bastion });
+    const targets = inner.map((each) => targetOf(each, { bastion: { address: bastion.address, port: 22 } }));
+    const worker = newWorker();
+    await Promise.all(targets.map((target) => worker.withHost(target, async () => {})));
+    expect((await bastion.sshdLog()).match(/Accepted publickey/g)).toHaveLength(1);
+    const pins = await Promise.all(targets.map(async (target) => (await recordOf(target))?.spec.hostKey?.key));
+    expect(pins).toEqual(await Promise.all(inner.map((each) => each.hostKey())));
+
+    await bastion.changeHostKey();
+    expect(await problemOf(touch(targets[0]))).toMatchObject({ reason: 'HostKeyChanged', message: expect.stringContaining(`metalflow trust edge ${bastion.address}`) });
+    await trust(bastionRecordName(targets[0].ssh)!, fingerprint(await bastion.hostKey()));
+    expect(await touch(targets[0])).toBe('0\n');
+    await inner[1].kill();
+    expect(await problemOf(touch(targets[1], { connectTimeoutMs: 3000 }))).toMatchObject({ reason: 'HostUnreachable' });
+  });
+}

@@ -1,0 +1,134 @@
+import { ensurePackages, readPackages, type AptOptions } from '../../activities/ssh/apt.js';
+import type { PackageWish } from '../../domain/ssh/packages.js';
+import type { Host } from '../support/lab.js';
+import { problemOf, targetOf, untilExists, type useSsh } from './harness.js';
+
+export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
+  let host: Host;
+  const ensure = (wishes: PackageWish[], options?: AptOptions, user = 'root') =>
+    newWorker().withHost(targetOf(host, { user }), (remote) => ensurePackages(remote, wishes, options));
+  const versionOf = async (name: string) => (await host.attempt(`dpkg-query -W -f '\${Version}' ${name}`)).stdout;
+  const lastRun = () => host.run('readlink /var/lib/metalflow/commands/apt/latest');
+
+  beforeAll(async () => {
+    host = await lab().startHost();
+    for (const name of ['locked', 'quiet', 'axb', 'floor']) await lab().packages.add({ name, version: '1.0' });
+    for (const version of ['1.0-1', '1.1-1', '2.0-1']) await lab().packages.add({ name: 'tool', version });
+  });
+
+  test('pins move a package both ways, and apt does not run where nothing differs', async () => {
+    expect((await ensure([{ name: 'tool', version: '1.1-1' }, { name: 'floor' }])).changes).toEqual([
+      'installed tool 1.1-1',
+      'installed floor 1.0',
+    ]);
+    const run = await lastRun();
+    expect((await ensure([{ name: 'tool' }, { name: 'unheard-of', state: 'absent' }])).changes).toEqual([]);
+    expect([await lastRun(), await versionOf('tool')]).toEqual([run, '1.1-1']);
+    const wishes: PackageWish[] = [{ name: 'tool', version: '1.0-*', hold: true }, { name: 'unheard-of', state: 'absent' }];
+    expect((await ensure(wishes)).changes).toEqual(['installed tool 1.0-1']);
+  });
+
+  test('a held package moves only for a wish that holds it', async () => {
+    expect(await problemOf(ensure([{ name: 'tool', version: '2.0-1' }]))).toMatchObject({
+      reason: 'AptFailed',
+      message: expect.stringContaining('Held packages were changed'),
+    });
+    await ensure([{ name: 'tool', version: '2.0-1', hold: true }]);
+    const packages = await newWorker().withHost(targetOf(host), (remote) => readPackages(remote, ['tool', 'axb']));
+    expect([...packages]).toEqual([['tool', expect.objectContaining({ version: '2.0-1', held: true, installed: true })]]);
+  });
+
+  test.each([
+    [{ name: 'nosuch' }, 'E: Unable to locate package nosuch'],
+    [{ name: 'axb', version: '9' }, "E: Version '9' for 'axb' was not found"],
+    [{ name: 'a.b' }, 'No package has the exact name a.b'],
+    [{ name: 'axb+' }, 'No package has the exact name axb+'],
+    [{ name: 'floor-' }, 'No package has the exact name floor-'],
+  ])('%j is no pattern or removal, and stalls', async (wish, words) => {
+    const problem = await problemOf(ensure([wish]));
+    expect(problem).toMatchObject({ remedy: 'stall', reason: 'PackageNotFound', message: expect.stringContaining(words) });
+    expect([await versionOf('axb'), await versionOf('floor')]).toEqual(['', '1.0']);
+  });
+
+  test('a removal that would take a wanted package with it is refused, and a recommendation stays out', async () => {
+    await lab().packages.add({ name: 'app', version: '1.0', control: { Depends: 'floor', Recommends: 'axb' } });
+    await ensure([{ name: 'app' }, { name: 'axb', state: 'absent' }]);
+    expect(await problemOf(ensure([{ name: 'app' }, { name: 'floor', state: 'absent' }]))).toMatchObject({ reason: 'AptFailed' });
+    expect(await versionOf('app')).toBe('1.0');
+    expect((await ensure([{ name: 'app', state: 'absent' }])).changes).toEqual(['removed app']);
+  });
+
+  test('it waits for both locks, names each holder and leaves it alive', async () => {
+    const hold = async (name: string, lock: string) => {
+      const take = `open F, ">>", "${lock}"; $l = pack "ssx4qqlx4", F_WRLCK, 0, 0, 0, 0; fcntl F, F_SETLK, $l or die`;
+      const stay = `open P, ">/tmp/${name}.new"; print P $$; close P; rename "/tmp/${name}.new", "/tmp/${name}"; select undef, undef, undef, 0.1 while -e "/tmp/${name}"`;
+      await host.run(`setsid perl -MFcntl -e '${take}; ${stay}' >/dev/null 2>&1 &`);
+      await untilExists(host, `/tmp/${name}`);
+      return `${lock}. It is held by process ${await host.readFile(`/tmp/${name}`)} (perl)`;
+    };
+    const holders = { lists: await hold('lists', '/var/lib/apt/lists/lock'), dpkg: await hold('dpkg', '/var/lib/dpkg/lock-frontend') };
+    const released = new Set<string>();
+    const onProgress = async (line: string) => {
+      for (const [name, holder] of Object.entries(holders)) {
+        if (!line.includes(holder) || released.has(name)) continue;
+        await host.run(`kill -0 "$(cat /tmp/${name})" && rm /tmp/${name}`);
+        released.add(name);
+      }
+    };
+    expect((await ensure([{ name: 'locked' }], { onProgress })).changes).toEqual(['installed locked 1.0']);
+    expect([...released]).toEqual(['lists', 'dpkg']);
+  });
+
+  test('a local config file survives a package that ships one', async () => {
+    await lab().packages.add({ name: 'conf', version: '1.0', files: { '/etc/app.toml': 'theirs' }, conffiles: ['/etc/app.toml'] });
+    await host.writeFile('/etc/app.toml', 'ours');
+    await ensure([{ name: 'conf' }]);
+    expect(await host.readFile('/etc/app.toml')).toBe('ours');
+  });
+
+  test('the variables that stop prompts get past sudo, and restarts are only listed', async () => {
+    await host.addUser('ops', { sudo: 'passwordless' });
+    const hook = 'test $NEEDRESTART_MODE-$DEBIAN_FRONTEND = l-noninteractive';
+    await host.writeFile('/etc/apt/apt.conf.d/99hook', `DPkg::Post-Invoke { "${hook}"; };\n`);
+    await host.writeFile('/usr/sbin/needrestart', '#!/bin/sh\n[ "$*" = "-b -r l" ] && echo "NEEDRESTART-SVC: cron.service"\n', 0o755);
+    expect(await ensure([{ name: 'quiet' }], {}, 'ops')).toEqual({ changes: ['installed quiet 1.0'], pendingRestarts: ['cron.service'] });
+  });
+
+  test('an expired repository key stalls, and its renewal replaces the keyring', async () => {
+    const vendor = await lab().addRepository('vendor', { expiredKey: true });
+    await vendor.add({ name: 'vendored', version: '1.0' });
+    const repository = { name: 'vendor', url: vendor.url, keyUrl: vendor.keyUrl };
+    expect(await problemOf(ensure([{ name: 'vendored' }], { repository }))).toMatchObject({
+      reason: 'RepositoryKeyInvalid',
+      message: expect.stringContaining('EXPKEYSIG'),
+    });
+    await vendor.renewKey();
+    expect((await ensure([{ name: 'vendored' }], { repository })).changes).toEqual(['installed vendored 1.0']);
+    expect(await host.readFile('/etc/apt/sources.list.d/vendor.list')).not.toContain('trusted');
+
+    const twin = await problemOf(ensure([{ name: 'axb' }], { repository: { ...repository, name: 'twin' } }));
+    expect(twin.message).toContain('Conflicting values');
+    await host.run('apt-cache policy');
+  });
+
+  test('a dead proxy is retried, and its password shows nowhere', async () => {
+    const problem = await problemOf(ensure([{ name: 'axb' }], { proxy: { HTTP_PROXY: 'http://me:pa55word@127.0.0.1:9' } }));
+    expect(problem).toMatchObject({ remedy: 'retry', reason: 'RepositoryUnreachable', message: expect.stringContaining('127.0.0.1:9') });
+    expect(problem.message).not.toContain('pa55word');
+  });
+
+  test('an install that a power cut interrupted is finished', async () => {
+    const postinst = 'if [ ! -e /var/cut ]; then touch /var/cut; sleep 600; fi';
+    await lab().packages.add({ name: 'cut', version: '1.0', scripts: { postinst } });
+    const first = problemOf(ensure([{ name: 'cut' }]));
+    await untilExists(host, '/var/cut');
+    await host.restart();
+    expect(await first).toMatchObject({ remedy: 'retry' });
+    expect((await ensure([{ name: 'cut' }])).changes).toEqual(['installed cut 1.0']);
+  });
+
+  test('a host without apt is told so', async () => {
+    await host.run('rm /usr/bin/apt-get');
+    expect(await problemOf(ensure([{ name: 'axb' }]))).toMatchObject({ remedy: 'stall', reason: 'NoApt' });
+  });
+}

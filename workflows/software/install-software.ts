@@ -1,0 +1,35 @@
+import type { SoftwareActivities } from '../../activities/software/activities.js';
+import type { ResourceRef } from '../../domain/resource/object.js';
+import { HOST_STEP, quickStepsOf, stepsOf } from '../convergence/steps.js';
+import { untilSettled } from '../convergence/until-settled.js';
+import { Rollout } from './rollout.js';
+
+const { planSoftwareRound } = quickStepsOf<SoftwareActivities>();
+const { installPackages } = stepsOf<SoftwareActivities>(HOST_STEP);
+
+const LONGEST_WAIT_MS = 5 * 60_000;
+
+/** Gives every host of a cluster the packages of its roles. No host waits for another, except for its turn. */
+export async function installSoftware(ref: ResourceRef): Promise<void> {
+  const rollout = new Rollout();
+
+  await untilSettled(ref, async (pass) => {
+    const busy = rollout.nodes;
+    const round = await planSoftwareRound("Compare the package lists with each host's result", ref, pass.observed, busy);
+    if (!round) return;
+    const { revision, state, steps, nextAttemptInMs } = round;
+    pass.workOn(revision);
+    pass.show(state);
+
+    if (steps.length > 0 || busy.length > 0) {
+      await rollout.advance(pass, round, (step) => installPackages(step.summary, revision, step));
+    } else if (nextAttemptInMs !== undefined) {
+      await pass.waitForChange(`Back off after ${state.reason}`, nextAttemptInMs);
+    } else if (state.phase === 'Reconciling') {
+      await pass.waitForChange(state.message, LONGEST_WAIT_MS);
+    } else {
+      return pass.report(state);
+    }
+    pass.notice();
+  });
+}

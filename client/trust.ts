@@ -43,7 +43,15 @@ export async function trustHostKey(
   const servers = await serversOf(api, namespace, name);
   const address = parseHostAddress(node) ?? node;
   const server = servers.find((each) => each.node === node) ?? servers.find((each) => each.address === address);
-  if (!server) throw new Error(`${name} has no node "${node}". It has: ${listSome(servers.map((each) => each.node), 20) || 'none'}.`);
+  if (!server)
+    throw new Error(
+      `${name} has no node "${node}". It has: ${
+        listSome(
+          servers.map((each) => each.node),
+          20,
+        ) || 'none'
+      }.`,
+    );
 
   const record = server.record === undefined ? undefined : await api.get(HOST_RECORDS, { name: server.record });
   const { offeredHostKey, hostKey } = record?.spec ?? {};
@@ -60,10 +68,15 @@ export async function trustHostKey(
 }
 
 async function serversOf(api: KubeApi, namespace: string, name: string): Promise<Server[]> {
-  const [all, softwares] = await Promise.all([api.list(PROVISIONINGS, { namespace }), api.list(SOFTWARES, { namespace })]);
+  const [all, softwares] = await Promise.all([
+    api.list(PROVISIONINGS, { namespace }),
+    api.list(SOFTWARES, { namespace }),
+  ]);
   const resources = [...all, ...softwares];
-  const named = resources.find((each) => clusterNameOf(each) === name) ?? resources.find((each) => each.metadata.name === name);
-  if (!named) throw new Error(`The namespace ${namespace} has no cluster, Provisioning or Software named "${name}". Check -n.`);
+  const named =
+    resources.find((each) => clusterNameOf(each) === name) ?? resources.find((each) => each.metadata.name === name);
+  if (!named)
+    throw new Error(`The namespace ${namespace} has no cluster, Provisioning or Software named "${name}". Check -n.`);
 
   const cluster = clusterNameOf(named);
   const addresses = await api.get(CONFIG_MAPS, { namespace, name: addressConfigMapName(cluster) });
@@ -71,8 +84,14 @@ async function serversOf(api: KubeApi, namespace: string, name: string): Promise
   const provisioning = provisioningOf({ addresses, provisionings });
   if (provisioning) {
     const ssh = sshSettingsOf(provisioning);
-    const nodes = (provisioning.status?.nodes ?? []).map(({ name, address, record }) => ({ node: name, address, record }));
-    return ssh?.bastion ? [...nodes, { node: 'bastion', address: ssh.bastion.address, record: bastionRecordName(ssh) }] : nodes;
+    const nodes = (provisioning.status?.nodes ?? []).map(({ name, address, record }) => ({
+      node: name,
+      address,
+      record,
+    }));
+    return ssh?.bastion
+      ? [...nodes, { node: 'bastion', address: ssh.bastion.address, record: bastionRecordName(ssh) }]
+      : nodes;
   }
   const records = await api.list(HOST_RECORDS);
   const recordsAt = (endpoint: string): typeof records => records.filter(({ spec }) => spec.endpoint === endpoint);

@@ -122,6 +122,8 @@ async function currentWishes(
 }
 
 function describeResult({ changes, pendingRestarts }: AptResult): string {
-  const done = changes.length ? listSome(changes, 10).replace(/^./, (first) => first.toUpperCase()) : 'All packages are as listed';
+  const done = changes.length
+    ? listSome(changes, 10).replace(/^./, (first) => first.toUpperCase())
+    : 'All packages are as listed';
   return `${done}.${pendingRestarts.length ? ` A restart is due for ${listSome(pendingRestarts)}.` : ''}`;
 }

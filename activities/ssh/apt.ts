@@ -35,7 +35,11 @@ export interface AptResult {
 export async function readPackages(host: Host, names: string[]): Promise<HostPackages> {
   const result = await host.run(queryScript(names));
   if (result.status === NO_APT_STATUS) {
-    throw host.problem('stall', 'NoApt', 'the host has no apt. Packages can be managed only on Debian, Ubuntu and their kin.');
+    throw host.problem(
+      'stall',
+      'NoApt',
+      'the host has no apt. Packages can be managed only on Debian, Ubuntu and their kin.',
+    );
   }
   if (result.status !== 0) throw host.failure({ what: 'Asking dpkg' }, result);
   return parsePackages(result.stdout, names);
@@ -61,7 +65,10 @@ export async function ensurePackages(host: Host, wishes: PackageWish[], options:
   const after = await readPackages(host, names);
   confirm(host, wishes, after);
   const changed = wishes.filter((wish) => !isMet(wish, before.get(wish.name)));
-  return { changes: changed.map((wish) => describeChange(wish, after)), pendingRestarts: pendingRestarts(result.output) };
+  return {
+    changes: changed.map((wish) => describeChange(wish, after)),
+    pendingRestarts: pendingRestarts(result.output),
+  };
 }
 
 function throwIfFailed(host: Host, { status, output }: DetachedResult): void {

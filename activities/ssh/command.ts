@@ -127,7 +127,8 @@ function converse({ connection, channel, command: { stdin, sink }, marker, resol
   channel.on('close', (exitCode: unknown) => {
     // Lets what stderr still holds arrive first.
     setImmediate(() => {
-      if (out.started || typeof exitCode !== 'number') return reject(connection.lossOf('a command gave no exit status'));
+      if (out.started || typeof exitCode !== 'number')
+        return reject(connection.lossOf('a command gave no exit status'));
       const answer = `${out.noise}\n${err.noise}`.trim().slice(-500);
       reject(stalled('NoShell', `the login works, but starts no shell. Give this user one. The host says: ${answer}`));
     });

@@ -2,7 +2,12 @@ import { setMaxListeners } from 'node:events';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import ssh2, { type ClientChannel, type ConnectConfig, type PublicKeyAuthMethod, type ServerHostKeyAlgorithm } from 'ssh2';
+import ssh2, {
+  type ClientChannel,
+  type ConnectConfig,
+  type PublicKeyAuthMethod,
+  type ServerHostKeyAlgorithm,
+} from 'ssh2';
 import { messageOf, retryable, type Problem } from '../../domain/resource/problem.js';
 import { hostKeyText, keyType } from '../../domain/ssh/host-key.js';
 import { describeHop, type Hop } from '../../domain/ssh/target.js';

@@ -49,7 +49,10 @@ export class Credentials {
     const { keyFile, workerNamespace } = this.options;
     if (!keyFile || namespace !== workerNamespace) {
       const command = `kubectl -n ${namespace} create secret generic ${secretName} --from-file=id_rsa=PRIVATE_KEY_FILE`;
-      throw waiting('SshSecretMissing', `waiting for the Secret ${namespace}/${secretName}. Create it with: ${command}`);
+      throw waiting(
+        'SshSecretMissing',
+        `waiting for the Secret ${namespace}/${secretName}. Create it with: ${command}`,
+      );
     }
     const bytes = await readFile(keyFile).catch((error: unknown) => {
       throw stalled('SshKeyInvalid', `the worker cannot read its --ssh-key-file: ${messageOf(error)}`);

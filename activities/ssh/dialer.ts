@@ -96,7 +96,14 @@ export class Dialer {
     const connection = new Connection(hop);
     const acceptsKey = (key: string): boolean => !objectionTo(key, policy);
     try {
-      await connection.open({ credential, expectedKeys: expectedKeys(policy), acceptsKey, keepaliveMs, timeoutMs, through });
+      await connection.open({
+        credential,
+        expectedKeys: expectedKeys(policy),
+        acceptsKey,
+        keepaliveMs,
+        timeoutMs,
+        through,
+      });
       return connection;
     } catch (error) {
       connection.close();

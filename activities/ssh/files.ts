@@ -49,7 +49,10 @@ export async function upload(host: Host, path: string, source: Readable, options
   const draft = `${path}.${randomUUID()}.part`;
   const meter = new Meter();
   // A failure of the source reaches the command through the meter.
-  pipeline(source, meter.on('error', () => {})).catch(() => {});
+  pipeline(
+    source,
+    meter.on('error', () => {}),
+  ).catch(() => {});
   try {
     const receive = sh`mkdir -p -- "$(dirname -- ${path})"; umask 077; cat >${draft}; sha256sum <${draft}`;
     const transfer = meter.confirm(host, what, await host.check(receive, { what, stdin: meter, timeoutMs }));

@@ -3,7 +3,11 @@ import ssh2, { type ParsedKey } from 'ssh2';
 import { messageOf, stalled } from '../../domain/resource/problem.js';
 
 /** Reads a private key in any common format. `source` names its place, for the message if it is of no use. */
-export async function parsePrivateKey(text: string, passphrase: string | undefined, source: string): Promise<ParsedKey> {
+export async function parsePrivateKey(
+  text: string,
+  passphrase: string | undefined,
+  source: string,
+): Promise<ParsedKey> {
   const key = await tryParse(text, passphrase);
   if (!(key instanceof Error) && key.isPrivateKey()) return key;
   throw stalled('SshKeyInvalid', `${source} ${await faultOf(key, text, passphrase)}`);
@@ -27,7 +31,9 @@ async function faultOf(key: ParsedKey | Error, text: string, passphrase: string 
 async function tryParse(text: string, passphrase: string | undefined): Promise<ParsedKey | Error> {
   try {
     const isPkcs8 = /-----BEGIN (ENCRYPTED )?PRIVATE KEY-----/.test(text);
-    const key = isPkcs8 ? ssh2.utils.parseKey(await fromPkcs8(text, passphrase)) : ssh2.utils.parseKey(text, passphrase);
+    const key = isPkcs8
+      ? ssh2.utils.parseKey(await fromPkcs8(text, passphrase))
+      : ssh2.utils.parseKey(text, passphrase);
     return key ?? new Error('The file holds no key.');
   } catch (error) {
     return new Error(messageOf(error));

@@ -48,7 +48,10 @@ export function clusterHosts(facts: ClusterFacts, only?: Pick<SshTarget, 'node' 
     const cause = provisioning
       ? `The Provisioning ${provisioning.metadata.name} writes it when Kubernetes is installed.`
       : 'No Provisioning in this namespace has that cluster: apply one, or correct the label "cluster".';
-    throw waiting('ClusterNotReady', `Waiting for the ConfigMap ${configMap}, with the addresses of ${cluster}. ${cause}`);
+    throw waiting(
+      'ClusterNotReady',
+      `Waiting for the ConfigMap ${configMap}, with the addresses of ${cluster}. ${cause}`,
+    );
   }
   // Without its Provisioning we would not know the bastion, and the same address may be another machine here.
   const isOrphan = !provisioning && controllerOf(addresses)?.kind === PROVISIONINGS.kind;
@@ -59,12 +62,17 @@ export function clusterHosts(facts: ClusterFacts, only?: Pick<SshTarget, 'node' 
   const entries = entriesOf(addresses).filter(
     ({ key, name, value }) => !only || name === only.node || key === only.node || value === only.address,
   );
-  const tooMany = stalled('TooManyHosts', `The ConfigMap ${configMap} lists more than ${MAX_NODES} hosts. Split the cluster.`);
+  const tooMany = stalled(
+    'TooManyHosts',
+    `The ConfigMap ${configMap} lists more than ${MAX_NODES} hosts. Split the cluster.`,
+  );
   if (entries.length > 2 * MAX_NODES) throw tooMany;
   const hosts = provisioning ? provisionedHosts(facts, entries, provisioning) : listedHosts(facts, entries);
   if (hosts.length > MAX_NODES) throw tooMany;
   if (hosts.length > 0) return hosts;
-  const lack = entries.length ? 'lists only nodes that are unavailable or leaving' : 'has no key that starts with MASTER_ or WORKER_';
+  const lack = entries.length
+    ? 'lists only nodes that are unavailable or leaving'
+    : 'has no key that starts with MASTER_ or WORKER_';
   throw waiting('ClusterNotReady', `The ConfigMap ${configMap} ${lack}.`);
 }
 
@@ -83,7 +91,10 @@ function routeOf(target: SshTarget | undefined): string {
 }
 
 /** Of several for one cluster, only one has got its hosts. */
-export function provisioningOf({ addresses, provisionings }: Pick<ClusterFacts, 'addresses' | 'provisionings'>): Provisioning | undefined {
+export function provisioningOf({
+  addresses,
+  provisionings,
+}: Pick<ClusterFacts, 'addresses' | 'provisionings'>): Provisioning | undefined {
   const owner = addresses && controllerOf(addresses);
   if (owner?.kind === PROVISIONINGS.kind) return provisionings.find(({ metadata }) => metadata.uid === owner.uid);
   return provisionings.find(({ status }) => status?.installer) ?? provisionings[0];
@@ -115,13 +126,19 @@ function groupBy<K>(entries: Entry[], keyOf: (entry: Entry) => K): { key: K; fir
   return [...groups.values()];
 }
 
-function provisionedHosts({ namespace, cluster }: ClusterFacts, entries: Entry[], provisioning: Provisioning): ClusterHost[] {
+function provisionedHosts(
+  { namespace, cluster }: ClusterFacts,
+  entries: Entry[],
+  provisioning: Provisioning,
+): ClusterHost[] {
   const owner = `the Provisioning ${provisioning.metadata.name}`;
   const ssh = sshSettingsOf(provisioning);
   if (!ssh) throw waiting('ClusterNotReady', `Waiting for spec.ssh of ${owner} to be corrected.`);
   const nodes = provisioning.status?.nodes ?? [];
   // A node that replaces another has the same name while that one leaves.
-  const byName = new Map([...nodes, ...nodes.filter(({ state }) => state !== 'Leaving')].map((node) => [node.name, node]));
+  const byName = new Map(
+    [...nodes, ...nodes.filter(({ state }) => state !== 'Leaving')].map((node) => [node.name, node]),
+  );
   const byAddress = new Map(nodes.map((node) => [node.address, node]));
   const nodeOf = ({ name, value }: Entry): NodeStatus | string => byName.get(name) ?? byAddress.get(value) ?? name;
 

@@ -14,9 +14,7 @@ const STATES = { retry: 'Retrying', wait: 'Waiting', stall: 'Stalled' } as const
 
 /** News from the step that works on one host. */
 export type HostReport = { node: string; digest: string } & (
-  | { progress: string }
-  | { success: string; hostKey: string }
-  | { obstacle: Obstacle; access?: string }
+  { progress: string } | { success: string; hostKey: string } | { obstacle: Obstacle; access?: string }
 );
 
 export function hostKeyHash(key: string): string {
@@ -50,10 +48,15 @@ export function withReports(status: SoftwareStatus, reports: HostReport[], now: 
   return status.hosts ? withHosts(status, status.hosts.map(updated)) : status;
 }
 
-function withReport({ node, address, digest, failures }: HostStatus, report: HostReport, checkedAt: string): HostStatus {
+function withReport(
+  { node, address, digest, failures }: HostStatus,
+  report: HostReport,
+  checkedAt: string,
+): HostStatus {
   const host = { node, address, digest };
   if ('progress' in report) return { ...host, state: 'Installing', message: report.progress, failures };
-  if ('success' in report) return { ...host, state: 'Ready', message: report.success, checkedAt, hostKey: report.hostKey };
+  if ('success' in report)
+    return { ...host, state: 'Ready', message: report.success, checkedAt, hostKey: report.hostKey };
   return { ...host, ...hindered(report.obstacle), checkedAt, failures: (failures ?? 0) + 1, access: report.access };
 }
 

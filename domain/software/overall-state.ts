@@ -8,7 +8,11 @@ export function overallState(hosts: HostStatus[], suspend: boolean): State {
     states.flatMap((state) => hosts.filter((host) => host.state === state));
   const done = inState('Ready').length;
   if (done === hosts.length) return ready('Installed', `The packages are as listed on ${count(done, 'host')}.`);
-  if (suspend) return reconciling('Suspended', `${done} of ${count(hosts.length, 'host')} done. Set spec.suspend to false to go on.`);
+  if (suspend)
+    return reconciling(
+      'Suspended',
+      `${done} of ${count(hosts.length, 'host')} done. Set spec.suspend to false to go on.`,
+    );
 
   const troubled = inState('Stalled', 'Retrying', 'Waiting');
   const [worst] = troubled;

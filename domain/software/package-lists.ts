@@ -49,7 +49,11 @@ function listsOf(
     .flatMap(({ metadata, spec }) => {
       const parsed = parseSoftwareSpec(spec);
       if (!parsed.ok || metadata.deletionTimestamp) return [];
-      return roles.map((role) => ({ wishes: parsed.value.packages[role], source: `the Software ${metadata.name}`, isOwn: false }));
+      return roles.map((role) => ({
+        wishes: parsed.value.packages[role],
+        source: `the Software ${metadata.name}`,
+        isOwn: false,
+      }));
     });
   return [...own, ...others];
 }

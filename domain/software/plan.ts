@@ -84,7 +84,8 @@ function planHost(
 ): PlannedHost {
   const hinderedBy = (obstacle: Obstacle): PlannedHost => ({ status: { node, address, ...hindered(obstacle) } });
   if (conflict) return hinderedBy(stalled('PackageConflict', conflict));
-  if (wishes.length === 0) return { status: { node, address, state: 'Ready', message: 'No packages are listed for its roles.' } };
+  if (wishes.length === 0)
+    return { status: { node, address, state: 'Ready', message: 'No packages are listed for its roles.' } };
   if (!target) return hinderedBy(hindrance ?? stalled('InvalidAddress', 'The host has no address.'));
 
   const digest = digestOf([address, target.record, target.image, packages, retry]);
@@ -138,7 +139,10 @@ function schedule(base: SoftwareStatus, hosts: PlannedHost[], spec: SoftwareSpec
   return {
     state: overallState(statuses, suspend),
     status: { ...withHosts(base, statuses), nextCheckAt: nextCheck ? new Date(nextCheck).toISOString() : undefined },
-    steps: timed.filter(isDue).sort((a, b) => urgency(a) - urgency(b)).map(({ step }) => step),
+    steps: timed
+      .filter(isDue)
+      .sort((a, b) => urgency(a) - urgency(b))
+      .map(({ step }) => step),
     maxParallel,
     nextAttemptAt: earliest(false),
   };

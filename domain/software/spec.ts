@@ -29,7 +29,9 @@ const packageName = z
 const version = z
   .string({
     error: ({ input }) =>
-      typeof input === 'number' ? 'was read by YAML as a number, which loses digits (1.10 is 1.1); put it in quotes' : undefined,
+      typeof input === 'number'
+        ? 'was read by YAML as a number, which loses digits (1.10 is 1.1); put it in quotes'
+        : undefined,
   })
   .max(LONGEST_WORD)
   .regex(PACKAGE_VERSION, 'must be an exact Debian version, such as "1.6-2.1" or "2:9.0-1"; leave it out to take any')
@@ -45,7 +47,10 @@ const packageSettings = z
           : undefined,
     },
   )
-  .refine(({ version, state }) => !(version && state === 'absent'), 'an absent package has no version; remove one of the two');
+  .refine(
+    ({ version, state }) => !(version && state === 'absent'),
+    'an absent package has no version; remove one of the two',
+  );
 
 /** Gives all faults of a spec at once. */
 export function parseSoftwareSpec(input: unknown): Checked<SoftwareSpec> {
@@ -54,7 +59,9 @@ export function parseSoftwareSpec(input: unknown): Checked<SoftwareSpec> {
   const issues = fields.ok ? [] : fields.issues;
   const listOf = (role: Role): PackageWish[] => {
     const items = (spec as Record<string, unknown> | null | undefined)?.[LIST_FIELDS[role]];
-    return Array.isArray(items) && items.length <= MAX_PACKAGES ? parseList(items, ['spec', LIST_FIELDS[role]], issues) : [];
+    return Array.isArray(items) && items.length <= MAX_PACKAGES
+      ? parseList(items, ['spec', LIST_FIELDS[role]], issues)
+      : [];
   };
   const packages = { master: listOf('master'), worker: listOf('worker') };
   if (!fields.ok || issues.length > 0) return { ok: false, issues };
@@ -70,10 +77,17 @@ function parseList(items: unknown[], base: FieldPath, issues: FieldIssue[]): Pac
       const earlier = wishes.get(wish.name) ?? wish;
       const merged = mergeWishes(earlier, wish);
       if (merged) wishes.set(wish.name, merged);
-      else issues.push({ path, message: `the list asks for both ${describeWish(earlier)} and ${describeWish(wish)}; keep one` });
+      else
+        issues.push({
+          path,
+          message: `the list asks for both ${describeWish(earlier)} and ${describeWish(wish)}; keep one`,
+        });
     }
     if (wishes.size > MAX_PACKAGES) {
-      issues.push({ path: base, message: `may have at most ${MAX_PACKAGES} packages; move the rest to another Software` });
+      issues.push({
+        path: base,
+        message: `may have at most ${MAX_PACKAGES} packages; move the rest to another Software`,
+      });
       break;
     }
   }
@@ -84,7 +98,8 @@ function parseItem(item: unknown, path: FieldPath, issues: FieldIssue[]): Packag
   const isMap = typeof item === 'object' && item !== null && !Array.isArray(item);
   const entries: [unknown, unknown][] = isMap ? Object.entries(item).slice(0, MAX_PACKAGES + 1) : [[item, null]];
   // kubectl apply drops a name that is followed by a colon and nothing else.
-  if (entries.length === 0) issues.push({ path, message: 'names no package; write "- jq" with no colon, or "- jq: {}"' });
+  if (entries.length === 0)
+    issues.push({ path, message: 'names no package; write "- jq" with no colon, or "- jq: {}"' });
   return entries.flatMap(([key, value]) => {
     const name = checkSchema(packageName, key, path);
     const settings = checkSchema(packageSettings, value ?? {}, [...path, String(key)]);

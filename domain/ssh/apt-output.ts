@@ -18,7 +18,11 @@ export function aptFailure(output: string): Obstacle {
   const has = (source: string[], pattern: RegExp): boolean => source.some((line) => pattern.test(line));
 
   if (lastStep.at(-1)?.startsWith(MARKS.lock)) {
-    return { remedy: 'retry', reason: 'AptLocked', message: say(lastStep, 'The holder is left alone. See why it does not end.') };
+    return {
+      remedy: 'retry',
+      reason: 'AptLocked',
+      message: say(lastStep, 'The holder is left alone. See why it does not end.'),
+    };
   }
   // A package may be unknown only because its source could not be read.
   const cause = has(lastStep, NOT_FOUND) ? lines : lastStep;
@@ -45,5 +49,7 @@ function withoutPassedLocks(output: string): string[] {
 }
 
 export function pendingRestarts(output: string): string[] {
-  return output.split('\n').flatMap((line) => (line.startsWith(MARKS.restart) ? [line.slice(MARKS.restart.length)] : []));
+  return output
+    .split('\n')
+    .flatMap((line) => (line.startsWith(MARKS.restart) ? [line.slice(MARKS.restart.length)] : []));
 }

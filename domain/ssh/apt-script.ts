@@ -1,4 +1,11 @@
-import { isMet, PACKAGE_NAME, PACKAGE_VERSION, withoutZeroEpoch, type HostPackages, type PackageWish } from './packages.js';
+import {
+  isMet,
+  PACKAGE_NAME,
+  PACKAGE_VERSION,
+  withoutZeroEpoch,
+  type HostPackages,
+  type PackageWish,
+} from './packages.js';
 import { sh } from './shell.js';
 
 /** A signed repository. */
@@ -58,7 +65,12 @@ patiently() {
 }
 is_package() { apt-cache show --no-all-versions -- "$1" 2>/dev/null | grep -qxF "Package: $1"; }`;
 
-const APT_OPTIONS = ['Dpkg::Options::=--force-confdef', 'Dpkg::Options::=--force-confold', 'Dpkg::Use-Pty=0'];
+const APT_OPTIONS = [
+  'Dpkg::Options::=--force-confdef',
+  'Dpkg::Options::=--force-confold',
+  'Dpkg::Use-Pty=0',
+  'Acquire::Retries=1',
+];
 
 const FINISH_INTERRUPTED = `if [ -n "$(ls /var/lib/dpkg/updates)" ]; then
   step 'Finishing an interrupted run of dpkg'
@@ -79,7 +91,8 @@ export function aptScript(wishes: PackageWish[], packages: HostPackages, reposit
   wishes.forEach(assertValid);
   const unmet = wishes.filter((wish) => !isMet(wish, packages.get(wish.name)));
   const toHold = wishes.filter((wish) => wish.hold && (unmet.includes(wish) || !packages.get(wish.name)?.held));
-  const hold = toHold.length > 0 && sh`step 'Holding packages'; patiently apt-mark hold ${toHold.map(({ name }) => name)}`;
+  const hold =
+    toHold.length > 0 && sh`step 'Holding packages'; patiently apt-mark hold ${toHold.map(({ name }) => name)}`;
   if (unmet.length === 0) return hold ? [FUNCTIONS, hold].join('\n') : undefined;
   const installs = unmet.some(({ state }) => state !== 'absent');
   const sources = installs && [repository && repositoryScript(repository), UPDATE];
@@ -101,8 +114,14 @@ function transaction(wishes: PackageWish[], unmet: PackageWish[], packages: Host
     const facts = packages.get(name);
     // With the architecture in between, apt cannot take the "-" for the end of another package's name.
     // An absent package is named too, so that nothing brings it back as a recommendation.
-    if (state === 'absent') return [facts ? add(`${name}:${facts.architecture}-`) : `if ${sh`is_package ${name}`}; then ${add(`${name}:native-`)}; fi`];
-    if (unmet.includes(wish)) return [...exactNameGuard(name), add(version ? `${name}=${withoutZeroEpoch(version)}` : name)];
+    if (state === 'absent')
+      return [
+        facts
+          ? add(`${name}:${facts.architecture}-`)
+          : `if ${sh`is_package ${name}`}; then ${add(`${name}:native-`)}; fi`,
+      ];
+    if (unmet.includes(wish))
+      return [...exactNameGuard(name), add(version ? `${name}=${withoutZeroEpoch(version)}` : name)];
     // Naming what is right already makes apt refuse a transaction that would move or remove it.
     return facts && (version !== undefined || removes) ? [add(`${name}=${facts.version}`)] : [];
   };
@@ -121,7 +140,9 @@ function add(argument: string): string {
 
 /** A name that no package has is, to apt, a regular expression if it holds "." or "+", and a removal if it ends in "-". */
 function exactNameGuard(name: string): string[] {
-  return /[.+]|-$/.test(name) ? [sh`is_package ${name} || { echo ${`No package has the exact name ${name}`}; exit 100; }`] : [];
+  return /[.+]|-$/.test(name)
+    ? [sh`is_package ${name} || { echo ${`No package has the exact name ${name}`}; exit 100; }`]
+    : [];
 }
 
 /** The key is fetched every time, since its makers extend it in place. apt-helper needs no curl, and knows apt's proxy. */

@@ -55,7 +55,8 @@ echo "$run" >&5`;
 
 /** Waits a while for a run to end, or with no `run` for the newest. It creates nothing where nothing has run. */
 export function followScript(name: string, run: string | undefined, waitSeconds: number): string {
-  const chosen = run === undefined ? '$(readlink latest || echo none); [ ! -e "$run/collected" ] || run=none' : quote(run);
+  const chosen =
+    run === undefined ? '$(readlink latest || echo none); [ ! -e "$run/collected" ] || run=none' : quote(run);
   return `${sh`cd ${folderOf(name)} 2>/dev/null && [ -e lock ] || { echo none; exit; }
 exec 9<lock
 if flock -s -w ${waitSeconds} 9; then running=; else running=yes; fi`}

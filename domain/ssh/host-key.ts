@@ -74,7 +74,10 @@ function isTrusted(key: string, record: HostRecord): boolean {
 /** The record with `key` pinned, or nothing if it says so already. */
 export function withPinnedKey(record: HostRecord | undefined, hop: Hop, key: string): HostRecord | undefined {
   const mac = hop.isBastion ? undefined : hop.target.mac;
-  const { metadata, spec }: HostRecord = record ?? { metadata: { name: hop.record }, spec: { endpoint: hop.endpoint, mac } };
+  const { metadata, spec }: HostRecord = record ?? {
+    metadata: { name: hop.record },
+    spec: { endpoint: hop.endpoint, mac },
+  };
   const image = hop.image ?? spec.hostKey?.image;
   if (spec.hostKey?.key === key && spec.hostKey.image === image && !spec.offeredHostKey) return undefined;
   // Trust is spent on use: left in place, it would let an old key back in later.

@@ -36,7 +36,7 @@ function namesHost(hosts: string, name: string): boolean {
 function matchesWildcards(pattern: string, name: string): boolean {
   let at = 0;
   let star: { at: number; index: number } | undefined;
-  for (let index = 0; index < name.length; ) {
+  for (let index = 0; index < name.length;) {
     if (pattern[at] === '*') star = { at: ++at, index };
     else if (pattern[at] === '?' || pattern[at] === name[index]) [at, index] = [at + 1, index + 1];
     else if (star) [at, index] = [star.at, ++star.index];

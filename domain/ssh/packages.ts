@@ -59,7 +59,9 @@ export function isMet({ version, state }: PackageWish, facts: PackageFacts | und
   if (state === 'absent') return facts === undefined;
   if (!facts?.installed) return false;
   if (version === undefined) return true;
-  return version.endsWith('*') ? facts.version.startsWith(version.slice(0, -1)) : facts.version === withoutZeroEpoch(version);
+  return version.endsWith('*')
+    ? facts.version.startsWith(version.slice(0, -1))
+    : facts.version === withoutZeroEpoch(version);
 }
 
 export function describeWish({ name, version, state }: PackageWish): string {

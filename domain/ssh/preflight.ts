@@ -26,7 +26,10 @@ const ADDRESS_ADVICE = {
   machine: "The address comes from the Machine's status. Check the Machine.",
 };
 
-export function objectionToIdentity({ address, addressSource, mac }: SshTarget, { macs }: Identity): Problem | undefined {
+export function objectionToIdentity(
+  { address, addressSource, mac }: SshTarget,
+  { macs }: Identity,
+): Problem | undefined {
   if (mac === undefined || macs.includes(parseMac(mac) ?? mac)) return undefined;
   return stalled('WrongHost', `${address} answers but does not own ${mac}. ${ADDRESS_ADVICE[addressSource ?? 'spec']}`);
 }
@@ -38,7 +41,8 @@ export function objectionToSudo(user: string, status: number, stderr: string): P
   if (status === 0) return undefined;
   const rule = `Add "${user} ALL=(ALL) NOPASSWD: ALL" to its sudoers`;
   const orRoot = 'or set spec.ssh.user to root.';
-  if (status === 127) return stalled('SudoMissing', `${user} is not root, and the host has no sudo. Install it, ${orRoot}`);
+  if (status === 127)
+    return stalled('SudoMissing', `${user} is not root, and the host has no sudo. Install it, ${orRoot}`);
   if (/must have a tty/.test(stderr)) {
     const fix = `Add "Defaults:${user} !requiretty" to its sudoers`;
     return stalled('SudoNeedsTerminal', `sudo lets ${user} in only from a terminal. ${fix}, ${orRoot}`);

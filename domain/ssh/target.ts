@@ -19,7 +19,17 @@ export interface SshTarget {
 export function sshTargetOf(cluster: Pick<Cluster, 'revision' | 'name' | 'ssh'>, node: ClusterNode): SshTarget {
   const { name, address, addressSource, record, mac, image } = node;
   const { revision, ssh } = cluster;
-  return { namespace: revision.namespace, cluster: cluster.name, node: name, address, addressSource, ssh, record, mac, image };
+  return {
+    namespace: revision.namespace,
+    cluster: cluster.name,
+    node: name,
+    address,
+    addressSource,
+    ssh,
+    record,
+    mac,
+    image,
+  };
 }
 
 export function labelOf({ cluster, node }: SshTarget): string {
@@ -50,7 +60,17 @@ export interface Hop {
 export function finalHop(target: SshTarget): Hop {
   const { address, record, image, ssh } = target;
   const { port, user, secretName } = ssh;
-  return { target, isBastion: false, address, port, user, secretName, record, image, endpoint: endpointOf(address, ssh) };
+  return {
+    target,
+    isBastion: false,
+    address,
+    port,
+    user,
+    secretName,
+    record,
+    image,
+    endpoint: endpointOf(address, ssh),
+  };
 }
 
 export function bastionHop(target: SshTarget): Hop | undefined {

@@ -27,13 +27,18 @@ describeWithLab('Software', () => {
     const ref = { namespace, name: 'tools' };
     const cluster = {
       ref,
-      storeKey: () => m.api.apply(SECRETS, { metadata: { namespace, name: 'ssh-key-secret' }, data: secretData({ id_rsa: lab().privateKey }) }),
+      storeKey: () =>
+        m.api.apply(SECRETS, {
+          metadata: { namespace, name: 'ssh-key-secret' },
+          data: secretData({ id_rsa: lab().privateKey }),
+        }),
       list: (listed: Record<string, Host>) =>
         m.api.apply(CONFIG_MAPS, {
           metadata: { namespace, name: 'edge-configmap' },
           data: Object.fromEntries(Object.entries(listed).map(([key, host]) => [key, host.address])),
         }),
-      apply: (spec: object, name = 'tools') => m.api.apply(SOFTWARES, { metadata: { namespace, name, labels: { cluster: 'edge' } }, spec }),
+      apply: (spec: object, name = 'tools') =>
+        m.api.apply(SOFTWARES, { metadata: { namespace, name, labels: { cluster: 'edge' } }, spec }),
       reaches: (state: string, name = 'tools') => m.reaches(SOFTWARES, { namespace, name }, state),
       hostsReach: (states: Record<string, string>) =>
         eventually(async () => {
@@ -41,7 +46,8 @@ describeWithLab('Software', () => {
           expect(Object.fromEntries(hosts.map(({ node, state, reason }) => [node, reason ?? state]))).toEqual(states);
           return hosts;
         }),
-      retry: (value: string) => m.api.patch(SOFTWARES, ref, { metadata: { annotations: { [RETRY_ANNOTATION]: value } } }),
+      retry: (value: string) =>
+        m.api.patch(SOFTWARES, ref, { metadata: { annotations: { [RETRY_ANNOTATION]: value } } }),
     };
     if (withKey) await cluster.storeKey();
     if (hosts) await cluster.list(hosts);
@@ -49,7 +55,8 @@ describeWithLab('Software', () => {
   }
 
   beforeAll(async () => {
-    for (const name of ['alpha', 'beta']) for (const version of ['1.0', '2.0']) await lab().packages.add({ name, version });
+    for (const name of ['alpha', 'beta'])
+      for (const version of ['1.0', '2.0']) await lab().packages.add({ name, version });
     const postinst = 'echo run >>/var/slow.runs; until [ -e /var/slow.go ]; do sleep 0.1; done';
     await lab().packages.add({ name: 'slow', version: '1.0', scripts: { postinst } });
   });
@@ -64,7 +71,12 @@ describeWithLab('Software', () => {
     await cluster.storeKey();
     const { status } = await cluster.reaches('Ready');
     expect(status.hosts).toMatchObject([
-      { node: 'cp', address: both.address, state: 'Ready', message: expect.stringMatching(/^Installed alpha 1.0, installed hello /) },
+      {
+        node: 'cp',
+        address: both.address,
+        state: 'Ready',
+        message: expect.stringMatching(/^Installed alpha 1.0, installed hello /),
+      },
       { node: 'w1', address: worker.address, state: 'Ready', message: 'Installed alpha 2.0.' },
     ]);
     expect(await installed(both, 'alpha', 'hello')).toEqual(['alpha 1.0', expect.stringMatching(/^hello /)]);
@@ -101,7 +113,10 @@ describeWithLab('Software', () => {
     await eventually(async () => expect(await m.worker.isLeader()).toBe(true));
     await cluster.apply({ masterSoftware: ['alpha'] });
     await cluster.reaches('Ready');
-    expect([await m.rests(SOFTWARES, converged.ref), (await converged.reaches('Ready')).metadata]).toEqual([restingRun, metadata]);
+    expect([await m.rests(SOFTWARES, converged.ref), (await converged.reaches('Ready')).metadata]).toEqual([
+      restingRun,
+      metadata,
+    ]);
   });
 
   test('a stalled, an unreachable and a slow host hold up no other, nor a node that joins meanwhile', async () => {
@@ -111,14 +126,21 @@ describeWithLab('Software', () => {
     const hosts = { MASTER_unknown: unknown, WORKER_down: down, WORKER_slow: slow };
     const cluster = await newCluster(hosts);
     await cluster.apply({ masterSoftware: ['latecomer'], workerSoftware: ['slow'] });
-    const [stalled] = await cluster.hostsReach({ unknown: 'PackageNotFound', down: 'SshLoginRefused', slow: 'Installing' });
+    const [stalled] = await cluster.hostsReach({
+      unknown: 'PackageNotFound',
+      down: 'SshLoginRefused',
+      slow: 'Installing',
+    });
     expect(stalled.message).toContain('E: Unable to locate package latecomer');
 
     await cluster.list({ ...hosts, WORKER_late: late });
     await down.configureSshd('');
     await cluster.hostsReach({ unknown: 'PackageNotFound', down: 'Ready', slow: 'Installing', late: 'Ready' });
     await slow.run('touch /var/slow.go');
-    expect(stateOf(await cluster.reaches('Stalled'))).toMatchObject({ reason: 'PackageNotFound', message: expect.stringContaining('3 of 4 hosts done') });
+    expect(stateOf(await cluster.reaches('Stalled'))).toMatchObject({
+      reason: 'PackageNotFound',
+      message: expect.stringContaining('3 of 4 hosts done'),
+    });
     await m.rests(SOFTWARES, cluster.ref);
     expect(await aptRuns(unknown)).toBe(1);
 
@@ -170,9 +192,15 @@ describeWithLab('Software', () => {
     await host.wipe();
     await cluster.retry('1');
     const { message } = stateOf(await cluster.reaches('HostKeyChanged'))!;
-    expect(await trust('tools', 'cp', '--fingerprint', 'SHA256:other')).toMatchObject({ code: 1, stderr: expect.stringContaining('Nothing was changed') });
+    expect(await trust('tools', 'cp', '--fingerprint', 'SHA256:other')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('Nothing was changed'),
+    });
     const suggested = /run: metalflow (.*)/.exec(message)![1].split(' ');
-    expect(await m.cli(suggested)).toMatchObject({ code: 0, stdout: expect.stringContaining(fingerprintOf(await host.hostKey())) });
+    expect(await m.cli(suggested)).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining(fingerprintOf(await host.hostKey())),
+    });
     await cluster.reaches('Ready');
     expect(await installed(host, 'alpha')).toEqual(['alpha 2.0']);
   });
@@ -180,7 +208,10 @@ describeWithLab('Software', () => {
   test("an address that is another cluster's host is left alone until that host is freed", async () => {
     const host = await lab().startHost();
     const owner = { namespace: 'elsewhere', name: 'other', uid: '1', cluster: 'other', node: 'n' };
-    const record = await m.api.create(HOST_RECORDS, { metadata: { name: 'bmh.elsewhere.n' }, spec: { owner, mac: host.mac, endpoint: `${host.address}:22` } });
+    const record = await m.api.create(HOST_RECORDS, {
+      metadata: { name: 'bmh.elsewhere.n' },
+      spec: { owner, mac: host.mac, endpoint: `${host.address}:22` },
+    });
     const cluster = await newCluster({ MASTER_cp: host });
     await cluster.apply({ masterSoftware: ['alpha'] });
     await cluster.reaches('HostTaken');
@@ -193,15 +224,22 @@ describeWithLab('Software', () => {
     const host = await lab().startHost();
     const cluster = await newCluster({ MASTER_cp: host });
     await cluster.apply({ masterSoftware: ['alpha', 'a; touch /ran', { beta: { version: '1$(touch /ran)' } }] });
-    expect(stateOf(await cluster.reaches('InvalidSpec'))?.message).toMatch(/^spec.masterSoftware\[1\]: .*\nspec.masterSoftware\[2\].beta.version: /);
+    expect(stateOf(await cluster.reaches('InvalidSpec'))?.message).toMatch(
+      /^spec.masterSoftware\[1\]: .*\nspec.masterSoftware\[2\].beta.version: /,
+    );
     expect(await host.sshdLog()).not.toContain('Accepted');
   });
 
   testWithSharedData("the BPA operator's samples are accepted as they are", async () => {
     const namespace = await m.newNamespace();
-    const samples = { 'sample-software': 'bpa_v1alpha1_software_cr.yaml', 'test-software': 'test_bpa_v1alpha1_software_cr.yaml' };
+    const samples = {
+      'sample-software': 'bpa_v1alpha1_software_cr.yaml',
+      'test-software': 'test_bpa_v1alpha1_software_cr.yaml',
+    };
     for (const [name, file] of Object.entries(samples)) {
-      expect(await m.kubectl(['apply', '-n', namespace, '-f', sharedPath('bpa', 'samples', file)])).toMatchObject({ code: 0 });
+      expect(await m.kubectl(['apply', '-n', namespace, '-f', sharedPath('bpa', 'samples', file)])).toMatchObject({
+        code: 0,
+      });
       await m.reaches(SOFTWARES, { namespace, name }, 'ClusterNotReady');
     }
   });
@@ -210,6 +248,7 @@ describeWithLab('Software', () => {
     const recorded = (await m.everythingRecorded()) + JSON.stringify(await m.api.list(SOFTWARES));
     expect(recorded).toContain('ssh-key-secret');
     const { id_rsa: encoded } = secretData({ id_rsa: lab().privateKey });
-    for (const part of ['PRIVATE KEY', lab().privateKey.split('\n')[4], encoded.slice(200, 260)]) expect(recorded).not.toContain(part);
+    for (const part of ['PRIVATE KEY', lab().privateKey.split('\n')[4], encoded.slice(200, 260)])
+      expect(recorded).not.toContain(part);
   });
 });

@@ -18,7 +18,8 @@ export function accessTests({ lab, api, newWorker, recordOf, storeSecret }: Retu
     api().patch(HOST_RECORDS, { name }, { metadata: { annotations: { [TRUST_ANNOTATION]: value } } });
   const wasTouched = async () => (await host.attempt('test -e /touched')).code === 0;
   const owner = (cluster: string) => ({ namespace: 'default', name: cluster, uid: '1', cluster, node: 'n' });
-  const createRecord = (name: string, spec: HostRecord['spec']) => api().create(HOST_RECORDS, { metadata: { name }, spec });
+  const createRecord = (name: string, spec: HostRecord['spec']) =>
+    api().create(HOST_RECORDS, { metadata: { name }, spec });
 
   beforeEach(async () => {
     host = await lab().startHost();
@@ -29,7 +30,9 @@ export function accessTests({ lab, api, newWorker, recordOf, storeSecret }: Retu
     expect(await problemOf(touch(target))).toMatchObject({
       remedy: 'stall',
       reason: 'WrongHost',
-      message: expect.stringContaining(`${host.address} answers but does not own 3c:ec:ef:fb:83:4a. The address dates from inspection`),
+      message: expect.stringContaining(
+        `${host.address} answers but does not own 3c:ec:ef:fb:83:4a. The address dates from inspection`,
+      ),
     });
     expect([await wasTouched(), await recordOf(target)]).toEqual([false, undefined]);
   });
@@ -38,10 +41,16 @@ export function accessTests({ lab, api, newWorker, recordOf, storeSecret }: Retu
     const [target, worker] = [targetOf(host), newWorker()];
     await createRecord(target.record, { owner: owner('edge'), retained: true });
     await worker.withHost(target, async () => {});
-    expect((await recordOf(target))?.spec).toEqual({ owner: owner('edge'), retained: true, hostKey: { key: await host.hostKey() } });
+    expect((await recordOf(target))?.spec).toEqual({
+      owner: owner('edge'),
+      retained: true,
+      hostKey: { key: await host.hostKey() },
+    });
     for (const other of [owner('other'), { ...owner('edge'), namespace: 'elsewhere' }]) {
       await api().patch(HOST_RECORDS, { name: target.record }, { spec: { owner: other } });
-      expect(await problemOf(worker.withHost(target, (remote) => remote.run('touch /touched')))).toMatchObject({ reason: 'HostTaken' });
+      expect(await problemOf(worker.withHost(target, (remote) => remote.run('touch /touched')))).toMatchObject({
+        reason: 'HostTaken',
+      });
     }
     expect(await wasTouched()).toBe(false);
   });
@@ -53,7 +62,8 @@ export function accessTests({ lab, api, newWorker, recordOf, storeSecret }: Retu
     const second = await host.hostKey();
     const problem = await problemOf(touch(target));
     expect(problem).toMatchObject({ remedy: 'stall', reason: 'HostKeyChanged' });
-    for (const part of [fingerprint(first), fingerprint(second), `metalflow trust edge ${host.name}`]) expect(problem.message).toContain(part);
+    for (const part of [fingerprint(first), fingerprint(second), `metalflow trust edge ${host.name}`])
+      expect(problem.message).toContain(part);
     expect((await recordOf(target))?.spec).toMatchObject({ hostKey: { key: first }, offeredHostKey: second });
 
     await trust(target.record, fingerprint(second));
@@ -64,7 +74,11 @@ export function accessTests({ lab, api, newWorker, recordOf, storeSecret }: Retu
     await trust(target.record, fingerprint(await host.hostKey()));
     await touch(target);
     const record = await recordOf(target);
-    expect([record?.spec.hostKey, record?.spec.offeredHostKey, record?.metadata.annotations]).toEqual([{ key: await host.hostKey() }, undefined, undefined]);
+    expect([record?.spec.hostKey, record?.spec.offeredHostKey, record?.metadata.annotations]).toEqual([
+      { key: await host.hostKey() },
+      undefined,
+      undefined,
+    ]);
   });
 
   test('a re-provisioning explains one new key, and no more', async () => {
@@ -88,7 +102,9 @@ export function accessTests({ lab, api, newWorker, recordOf, storeSecret }: Retu
     await list(`other.invalid ${await host.hostKey()}`);
     expect(await problemOf(touch(target))).toMatchObject({ remedy: 'stall', reason: 'HostKeyNotListed' });
     await createRecord(target.record, { hostKey: { key: lab().publicKey.split(' ', 2).join(' ') } });
-    await list(execFileSync('ssh-keyscan', ['-H', '-T', '60', '-t', 'ed25519', host.address], { stdio: 'pipe' }).toString());
+    await list(
+      execFileSync('ssh-keyscan', ['-H', '-T', '60', '-t', 'ed25519', host.address], { stdio: 'pipe' }).toString(),
+    );
     expect(await touch(target)).toBe('0\n');
   });
 
@@ -98,8 +114,13 @@ export function accessTests({ lab, api, newWorker, recordOf, storeSecret }: Retu
     await host.configureSshd('PubkeyAcceptedAlgorithms rsa-sha2-256,rsa-sha2-512');
     await storeSecret('rsa', { id_rsa: String(privateKey.export({ type: 'pkcs8', format: 'pem' })) });
     const target = targetOf(host, { secretName: 'rsa' });
-    expect(await problemOf(touch(target))).toMatchObject({ reason: 'SshLoginRefused', message: expect.stringContaining('default/rsa') });
-    await host.run('cat >>/root/.ssh/authorized_keys', { input: `\nssh-rsa ${parsed.getPublicSSH().toString('base64')}\n` });
+    expect(await problemOf(touch(target))).toMatchObject({
+      reason: 'SshLoginRefused',
+      message: expect.stringContaining('default/rsa'),
+    });
+    await host.run('cat >>/root/.ssh/authorized_keys', {
+      input: `\nssh-rsa ${parsed.getPublicSSH().toString('base64')}\n`,
+    });
     expect(await touch(target)).toBe('0\n');
   });
 
@@ -117,7 +138,11 @@ export function accessTests({ lab, api, newWorker, recordOf, storeSecret }: Retu
     await host.addUser('asked', { sudo: 'password' });
     await host.addUser('seated', { sudo: 'requiretty' });
     await host.addUser('barred', { sudo: 'passwordless', shell: '/usr/sbin/nologin' });
-    expect(await Promise.all(['asked', 'seated', 'barred'].map(reasonFor))).toEqual(['SudoNeedsPassword', 'SudoNeedsTerminal', 'NoShell']);
+    expect(await Promise.all(['asked', 'seated', 'barred'].map(reasonFor))).toEqual([
+      'SudoNeedsPassword',
+      'SudoNeedsTerminal',
+      'NoShell',
+    ]);
     await host.run('rm /usr/bin/sudo');
     expect(await reasonFor('asked')).toBe('SudoMissing');
     expect(await touch(targetOf(host))).toBe('0\n');
@@ -128,7 +153,8 @@ export function accessTests({ lab, api, newWorker, recordOf, storeSecret }: Retu
     const relay = await startRelay(host);
     relay.resetsLeft = 2;
     const [target, worker] = [targetOf(host, { port: relay.port }, { address: '127.0.0.1' }), newWorker()];
-    const echo = (index: number) => worker.withHost(target, async (remote) => Number((await remote.run(`echo ${index}`)).stdout));
+    const echo = (index: number) =>
+      worker.withHost(target, async (remote) => Number((await remote.run(`echo ${index}`)).stdout));
     const indexes = [...Array(12).keys()];
     expect(await Promise.all(indexes.map(echo)).finally(relay.close)).toEqual(indexes);
     expect((await host.sshdLog()).match(/Accepted publickey/g)).toHaveLength(1);
@@ -147,7 +173,10 @@ export function accessTests({ lab, api, newWorker, recordOf, storeSecret }: Retu
     expect(pins).toEqual(await Promise.all(inner.map((each) => each.hostKey())));
 
     await bastion.changeHostKey();
-    expect(await problemOf(touch(targets[0]))).toMatchObject({ reason: 'HostKeyChanged', message: expect.stringContaining(`metalflow trust edge ${bastion.address}`) });
+    expect(await problemOf(touch(targets[0]))).toMatchObject({
+      reason: 'HostKeyChanged',
+      message: expect.stringContaining(`metalflow trust edge ${bastion.address}`),
+    });
     await trust(bastionRecordName(targets[0].ssh)!, fingerprint(await bastion.hostKey()));
     expect(await touch(targets[0])).toBe('0\n');
     await inner[1].kill();

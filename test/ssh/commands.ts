@@ -14,7 +14,8 @@ const SHELL_TEXT = `a b'"$(touch /tmp/ran)\`touch /tmp/ran\`;*\\n\n-rf &`;
 
 export function commandTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
   let host: Host;
-  const on = <T>(work: (remote: Remote) => Promise<T>, user = 'root') => newWorker().withHost(targetOf(host, { user }), work);
+  const on = <T>(work: (remote: Remote) => Promise<T>, user = 'root') =>
+    newWorker().withHost(targetOf(host, { user }), work);
 
   beforeAll(async () => {
     host = await lab().startHost();
@@ -35,7 +36,11 @@ export function commandTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
       expect(stdout).toBe(`${SHELL_TEXT}|${SHELL_TEXT}`);
       await remote.writeFile(`/srv/${SHELL_TEXT}`, SHELL_TEXT);
       expect(String(await remote.readFile(`/srv/${SHELL_TEXT}`))).toBe(SHELL_TEXT);
-      const detached = await remote.runDetached({ name: 'text', key: 'a $(touch /tmp/ran)', script: sh`printf %s ${SHELL_TEXT}` });
+      const detached = await remote.runDetached({
+        name: 'text',
+        key: 'a $(touch /tmp/ran)',
+        script: sh`printf %s ${SHELL_TEXT}`,
+      });
       expect(detached).toEqual({ status: 0, output: SHELL_TEXT, key: 'a $(touch /tmp/ran)' });
     });
     expect((await host.attempt('test -e /tmp/ran')).code).toBe(1);
@@ -55,7 +60,10 @@ export function commandTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
   test('a login shell that is not POSIX never sees the script', async () => {
     await host.run('apt-get update && apt-get install -y --no-install-recommends fish');
     await host.addUser('angler', { sudo: 'passwordless', shell: '/usr/bin/fish' });
-    const result = await on((remote) => remote.run('a=$(cat); if [ "$a" ]; then echo "$a"; fi', { stdin: 'data' }), 'angler');
+    const result = await on(
+      (remote) => remote.run('a=$(cat); if [ "$a" ]; then echo "$a"; fi', { stdin: 'data' }),
+      'angler',
+    );
     expect(result.stdout).toBe('data\n');
   });
 
@@ -68,7 +76,9 @@ export function commandTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
       const before = await host.run('stat -c "%i %y" /etc/real');
       expect(await remote.writeFile('/etc/link', 'new')).toBe(false);
       expect(await host.run('stat -c "%i %y" /etc/real')).toBe(before);
-      expect(await host.run('cat /etc/real; stat -c " %a %U" /etc/real /etc/new/file')).toBe('new 640 nobody\n 644 root\n');
+      expect(await host.run('cat /etc/real; stat -c " %a %U" /etc/real /etc/new/file')).toBe(
+        'new 640 nobody\n 644 root\n',
+      );
       expect(await remote.writeFile('/etc/link', 'new', { mode: 0o600 })).toBe(true);
       expect(await host.run('stat -c %a /etc/real')).toBe('600\n');
     });
@@ -89,7 +99,9 @@ export function commandTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
       const sink = new PassThrough();
       const [copy, result] = await Promise.all([buffer(sink), remote.download('/var/big/file', sink)]);
       expect([copy.equals(content), result]).toEqual([true, transfer]);
-      await expect(remote.download('/var/big/none', new PassThrough())).rejects.toThrow(/Downloading \/var\/big\/none failed/);
+      await expect(remote.download('/var/big/none', new PassThrough())).rejects.toThrow(
+        /Downloading \/var\/big\/none failed/,
+      );
     });
     expect(await host.run('ls /var/big')).toBe('file\n');
   });
@@ -104,7 +116,10 @@ export function commandTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
       expect(String((await once(await remote.tunnel('127.0.0.1', 22), 'data'))[0])).toMatch(/^SSH-2.0/);
       expect(await problemOf(remote.tunnel('127.0.0.1', 9))).toMatchObject({ reason: 'TunnelFailed' });
       const fetch = async (name: string) => {
-        const request = get(`https://${name}/`, { ca: authority.cert, agent: remote.httpsAgent(lab().segment.gateway, port) });
+        const request = get(`https://${name}/`, {
+          ca: authority.cert,
+          agent: remote.httpsAgent(lab().segment.gateway, port),
+        });
         return text((await once(request, 'response'))[0]);
       };
       expect(await fetch('127.0.0.1')).toBe('through');
@@ -138,14 +153,19 @@ export function commandTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
   test('when the link goes silent, the command goes on and the next attempt takes its result', async () => {
     const relay = await startRelay(host);
     const target = targetOf(host, { port: relay.port }, { address: '127.0.0.1' });
-    const first = problemOf(newWorker({ keepaliveMs: 1000 }).withHost(target, (remote) => remote.runDetached(gated('link'))));
+    const first = problemOf(
+      newWorker({ keepaliveMs: 1000 }).withHost(target, (remote) => remote.runDetached(gated('link'))),
+    );
     await untilExists(host, '/tmp/link.runs');
     relay.freeze();
     expect(await first).toMatchObject({ reason: 'SshConnectionLost', message: expect.stringContaining('Keepalive') });
     relay.close();
     await host.run('touch /tmp/link.go');
     await untilExists(host, '/var/lib/metalflow/commands/link/latest/status');
-    expect(await on((remote) => remote.runDetached(gated('link')))).toMatchObject({ status: 5, output: 'working\ndone\n' });
+    expect(await on((remote) => remote.runDetached(gated('link')))).toMatchObject({
+      status: 5,
+      output: 'working\ndone\n',
+    });
     expect(await host.readFile('/tmp/link.runs')).toBe('run\n');
     expect(await on((remote) => remote.awaitDetached('link'))).toBeUndefined();
     await on((remote) => remote.runDetached(gated('link')));

@@ -24,7 +24,10 @@ export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
     const run = await lastRun();
     expect((await ensure([{ name: 'tool' }, { name: 'unheard-of', state: 'absent' }])).changes).toEqual([]);
     expect([await lastRun(), await versionOf('tool')]).toEqual([run, '1.1-1']);
-    const wishes: PackageWish[] = [{ name: 'tool', version: '1.0-*', hold: true }, { name: 'unheard-of', state: 'absent' }];
+    const wishes: PackageWish[] = [
+      { name: 'tool', version: '1.0-*', hold: true },
+      { name: 'unheard-of', state: 'absent' },
+    ];
     expect((await ensure(wishes)).changes).toEqual(['installed tool 1.0-1']);
   });
 
@@ -35,7 +38,9 @@ export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
     });
     await ensure([{ name: 'tool', version: '2.0-1', hold: true }]);
     const packages = await newWorker().withHost(targetOf(host), (remote) => readPackages(remote, ['tool', 'axb']));
-    expect([...packages]).toEqual([['tool', expect.objectContaining({ version: '2.0-1', held: true, installed: true })]]);
+    expect([...packages]).toEqual([
+      ['tool', expect.objectContaining({ version: '2.0-1', held: true, installed: true })],
+    ]);
   });
 
   test.each([
@@ -46,14 +51,20 @@ export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
     [{ name: 'floor-' }, 'No package has the exact name floor-'],
   ])('%j is no pattern or removal, and stalls', async (wish, words) => {
     const problem = await problemOf(ensure([wish]));
-    expect(problem).toMatchObject({ remedy: 'stall', reason: 'PackageNotFound', message: expect.stringContaining(words) });
+    expect(problem).toMatchObject({
+      remedy: 'stall',
+      reason: 'PackageNotFound',
+      message: expect.stringContaining(words),
+    });
     expect([await versionOf('axb'), await versionOf('floor')]).toEqual(['', '1.0']);
   });
 
   test('a removal that would take a wanted package with it is refused, and a recommendation stays out', async () => {
     await lab().packages.add({ name: 'app', version: '1.0', control: { Depends: 'floor', Recommends: 'axb' } });
     await ensure([{ name: 'app' }, { name: 'axb', state: 'absent' }]);
-    expect(await problemOf(ensure([{ name: 'app' }, { name: 'floor', state: 'absent' }]))).toMatchObject({ reason: 'AptFailed' });
+    expect(await problemOf(ensure([{ name: 'app' }, { name: 'floor', state: 'absent' }]))).toMatchObject({
+      reason: 'AptFailed',
+    });
     expect(await versionOf('app')).toBe('1.0');
     expect((await ensure([{ name: 'app', state: 'absent' }])).changes).toEqual(['removed app']);
   });
@@ -66,7 +77,10 @@ export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
       await untilExists(host, `/tmp/${name}`);
       return `${lock}. It is held by process ${await host.readFile(`/tmp/${name}`)} (perl)`;
     };
-    const holders = { lists: await hold('lists', '/var/lib/apt/lists/lock'), dpkg: await hold('dpkg', '/var/lib/dpkg/lock-frontend') };
+    const holders = {
+      lists: await hold('lists', '/var/lib/apt/lists/lock'),
+      dpkg: await hold('dpkg', '/var/lib/dpkg/lock-frontend'),
+    };
     const released = new Set<string>();
     const onProgress = async (line: string) => {
       for (const [name, holder] of Object.entries(holders)) {
@@ -80,7 +94,12 @@ export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
   });
 
   test('a local config file survives a package that ships one', async () => {
-    await lab().packages.add({ name: 'conf', version: '1.0', files: { '/etc/app.toml': 'theirs' }, conffiles: ['/etc/app.toml'] });
+    await lab().packages.add({
+      name: 'conf',
+      version: '1.0',
+      files: { '/etc/app.toml': 'theirs' },
+      conffiles: ['/etc/app.toml'],
+    });
     await host.writeFile('/etc/app.toml', 'ours');
     await ensure([{ name: 'conf' }]);
     expect(await host.readFile('/etc/app.toml')).toBe('ours');
@@ -90,8 +109,15 @@ export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
     await host.addUser('ops', { sudo: 'passwordless' });
     const hook = 'test $NEEDRESTART_MODE-$DEBIAN_FRONTEND = l-noninteractive';
     await host.writeFile('/etc/apt/apt.conf.d/99hook', `DPkg::Post-Invoke { "${hook}"; };\n`);
-    await host.writeFile('/usr/sbin/needrestart', '#!/bin/sh\n[ "$*" = "-b -r l" ] && echo "NEEDRESTART-SVC: cron.service"\n', 0o755);
-    expect(await ensure([{ name: 'quiet' }], {}, 'ops')).toEqual({ changes: ['installed quiet 1.0'], pendingRestarts: ['cron.service'] });
+    await host.writeFile(
+      '/usr/sbin/needrestart',
+      '#!/bin/sh\n[ "$*" = "-b -r l" ] && echo "NEEDRESTART-SVC: cron.service"\n',
+      0o755,
+    );
+    expect(await ensure([{ name: 'quiet' }], {}, 'ops')).toEqual({
+      changes: ['installed quiet 1.0'],
+      pendingRestarts: ['cron.service'],
+    });
   });
 
   test('an expired repository key stalls, and its renewal replaces the keyring', async () => {
@@ -112,8 +138,14 @@ export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
   });
 
   test('a dead proxy is retried, and its password shows nowhere', async () => {
-    const problem = await problemOf(ensure([{ name: 'axb' }], { proxy: { HTTP_PROXY: 'http://me:pa55word@127.0.0.1:9' } }));
-    expect(problem).toMatchObject({ remedy: 'retry', reason: 'RepositoryUnreachable', message: expect.stringContaining('127.0.0.1:9') });
+    const problem = await problemOf(
+      ensure([{ name: 'axb' }], { proxy: { HTTP_PROXY: 'http://me:pa55word@127.0.0.1:9' } }),
+    );
+    expect(problem).toMatchObject({
+      remedy: 'retry',
+      reason: 'RepositoryUnreachable',
+      message: expect.stringContaining('127.0.0.1:9'),
+    });
     expect(problem.message).not.toContain('pa55word');
   });
 

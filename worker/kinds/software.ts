@@ -23,7 +23,9 @@ export const registerSoftware: WorkerKind = ({ api, ssh, status, workflows, cont
   const softwaresIn = softwares.index(({ metadata }) => [metadata.namespace ?? '']);
   const softwaresReading = softwares.index((software) => [addressConfigMapName(clusterKeyOf(software))]);
   const softwaresWithHost = softwares.index(({ status }) =>
-    (status?.hosts ?? []).map(({ address, reason }) => (reason === REFUSED_KEY ? reason : endpointOf(address, { port: 22 }))),
+    (status?.hosts ?? []).map(({ address, reason }) =>
+      reason === REFUSED_KEY ? reason : endpointOf(address, { port: 22 }),
+    ),
   );
   const provisioningsOf = provisionings.index((provisioning) => [clusterKeyOf(provisioning)]);
   const recordsAt = records.index(({ spec }) => (spec.endpoint ? [spec.endpoint] : []));
@@ -73,7 +75,10 @@ export const registerSoftware: WorkerKind = ({ api, ssh, status, workflows, cont
   softwares.onChange(({ object: { metadata }, current, previous }) => {
     if (current && previous && listsDigestOf(current) === listsDigestOf(previous)) return;
     const cluster = [current, previous].flatMap((version) => (version ? softwaresOf(clusterKeyOf(version)) : []));
-    review(cluster.filter((other) => other.metadata.name !== metadata.name), `The Software ${metadata.name} changed`);
+    review(
+      cluster.filter((other) => other.metadata.name !== metadata.name),
+      `The Software ${metadata.name} changed`,
+    );
   });
   records.onChange(({ object, current, previous }) => {
     if (!changesAccess(previous, current)) return;
@@ -87,7 +92,15 @@ export const registerSoftware: WorkerKind = ({ api, ssh, status, workflows, cont
   });
 
   const caughtUp = controller.caughtUp.bind(controller);
-  return createSoftwareActivities({ api, ssh, status, softwares, factsOf, caughtUp, workflowIdOf: (ref) => workflows.idOf(ref) });
+  return createSoftwareActivities({
+    api,
+    ssh,
+    status,
+    softwares,
+    factsOf,
+    caughtUp,
+    workflowIdOf: (ref) => workflows.idOf(ref),
+  });
 };
 
 function clusterKeyOf(resource: KubeObject): string {
@@ -108,5 +121,7 @@ function hostsDigestOf(provisioning: Provisioning): string {
 function changesAccess(previous: HostRecord | undefined, current: HostRecord | undefined): boolean {
   const [before, after] = [accessOf(previous), accessOf(current)];
   const isMoved = previous !== undefined && previous.spec.endpoint !== current?.spec.endpoint;
-  return isMoved || before.owner !== after.owner || before.trust !== after.trust || (before.key ?? after.key) !== after.key;
+  return (
+    isMoved || before.owner !== after.owner || before.trust !== after.trust || (before.key ?? after.key) !== after.key
+  );
 }

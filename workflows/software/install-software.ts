@@ -15,7 +15,12 @@ export async function installSoftware(ref: ResourceRef): Promise<void> {
 
   await untilSettled(ref, async (pass) => {
     const busy = rollout.nodes;
-    const round = await planSoftwareRound("Compare the package lists with each host's result", ref, pass.observed, busy);
+    const round = await planSoftwareRound(
+      "Compare the package lists with each host's result",
+      ref,
+      pass.observed,
+      busy,
+    );
     if (!round) return;
     const { revision, state, steps, nextAttemptInMs } = round;
     pass.workOn(revision);

@@ -30,7 +30,12 @@ export class Rollout {
     this.hasNews = false;
   }
 
-  private async follow(pass: Pass, round: Round, step: HostStep, run: (step: HostStep) => Promise<unknown>): Promise<void> {
+  private async follow(
+    pass: Pass,
+    round: Round,
+    step: HostStep,
+    run: (step: HostStep) => Promise<unknown>,
+  ): Promise<void> {
     const { node } = step.target;
     this.active.add(node);
     this.show(pass);
@@ -47,6 +52,13 @@ export class Rollout {
   }
 
   private show(pass: Pass): void {
-    pass.showDetails(this.active.size ? `At work on ${listSome(this.nodes.map((node) => `\`${node}\``), 20)}` : '');
+    pass.showDetails(
+      this.active.size
+        ? `At work on ${listSome(
+            this.nodes.map((node) => `\`${node}\``),
+            20,
+          )}`
+        : '',
+    );
   }
 }

@@ -29,6 +29,10 @@ export function define(program: Command): void {
       const { trustHostKey } = await import('../../trust.js');
       const trusted = await withSession(flags, (session) => trustHostKey(session, name, node, flags));
       const replaced = trusted.previous ? `, in place of ${trusted.previous}` : '';
-      report(flags, trusted, () => `Trusted ${trusted.fingerprint} for ${node}${replaced}. It is pinned at the next login.`);
+      report(
+        flags,
+        trusted,
+        () => `Trusted ${trusted.fingerprint} for ${node}${replaced}. It is pinned at the next login.`,
+      );
     });
 }

@@ -9,7 +9,7 @@ export const USER_DATA = base64('#!/bin/sh\necho join-token-0f3a\n');
 export const LONG_AGO = '2020-01-01T00:00:00Z';
 
 // No grace period or deadline runs out by itself: a test that wants one over moves its start back.
-const TIMINGS = 'poll=200ms,absence=100ms,drain=300ms,slowRetry=400ms,grace=1h,stopDeadline=1h,recheck=24h';
+const TIMINGS = 'poll=200ms,absence=100ms,drain=300ms,slowRetry=400ms,grace=1h,stopDeadline=1h,recheck=365d';
 
 /** An installation whose worker sends every ECS call to the stand-in. */
 export function useCloud({ timings = TIMINGS, flags = [], ...options } = {}) {
@@ -23,7 +23,7 @@ export function useCloud({ timings = TIMINGS, flags = [], ...options } = {}) {
     };
   });
   afterAll(() => ecs?.stop());
-  return { m, scenario: (settings = {}) => new Scenario(m, ecs.openAccount(settings)).open() };
+  return { m, ecsUrl: () => ecs.url, scenario: (settings = {}) => new Scenario(m, ecs.openAccount(settings)).open() };
 }
 
 /** One Machine, with a namespace and a cloud account of its own. */

@@ -54,7 +54,7 @@ async function ask(folder: string, request: 'status' | 'stop'): Promise<string |
   return socket && text(socket).catch(() => '');
 }
 
-/** The folder's stack, if it runs. Waits for one that is starting. */
+/** The folder's stack, if it runs. Waits for one that is starting or stopping. */
 export async function runningStack(folder: string): Promise<RunningStack | undefined> {
   const answer = await ask(folder, 'status');
   return answer ? (JSON.parse(answer) as RunningStack) : undefined;
@@ -83,10 +83,13 @@ async function exclusively<T>(lock: string, action: () => Promise<T>): Promise<T
 
 /** Makes this process the folder's supervisor until it exits. False if the folder has one already. */
 export function takeControl(folder: string, stack: Controlled): Promise<boolean> {
+  let isStopping = false;
   const server = createServer((socket) => {
     socket.on('error', () => socket.destroy());
     socket.once('data', (request) => {
-      if (request.toString() === 'stop') return stack.stop();
+      isStopping ||= request.toString() === 'stop';
+      // From then on nobody gets an answer, and so everybody waits for this process to end.
+      if (isStopping) return stack.stop();
       stack.status().then(
         (status) => socket.end(JSON.stringify(status)),
         () => undefined,

@@ -1,12 +1,11 @@
 import type { Cluster } from '../provisioning/cluster.js';
 import type { ProvisioningSpec, ProvisioningStatus } from '../provisioning/schema.js';
-import { DNS_SUBDOMAIN } from '../resource/names.js';
 import type { Obstacle } from '../resource/problem.js';
 import type { FieldIssue } from '../resource/validation.js';
 import { lastMasterRefusal, refuseNewFoundation, refuseNewPlace, refuseVersion } from './changes.js';
 import { checkConfig } from './check-config.js';
 import { cronFault } from './cron.js';
-import { foundationOf, kubeNodeName, parseEndpoint, settingsOf, type Settings } from './settings.js';
+import { foundationOf, parseEndpoint, settingsOf, type Settings } from './settings.js';
 import { contains, isIPv4, overlap, prefixOf } from './subnets.js';
 
 const at = (message: string, ...path: string[]): FieldIssue => ({ path: ['spec', 'kubeadm', ...path], message });
@@ -16,7 +15,7 @@ export function checkKubeadmSpec(spec: ProvisioningSpec, masterCount: number): F
   if (!spec.kubeadm) return [];
   const settings = settingsOf(spec.kubeadm, spec.PodSubnet);
   const { packageRepository, backup, config } = settings;
-  const issues = [...checkEndpoint(settings, masterCount), ...checkSubnets(settings), ...checkNodeNames(spec)];
+  const issues = [...checkEndpoint(settings, masterCount), ...checkSubnets(settings)];
   if (packageRepository?.useHostSources && (packageRepository.url ?? packageRepository.keyUrl)) {
     issues.push(at('takes either useHostSources or a url and keyUrl, not both', 'packageRepository'));
   }
@@ -54,22 +53,6 @@ function* checkSubnets({ podSubnet, serviceSubnet, config }: Settings): Generato
   if (overlap(podSubnet, serviceSubnet)) yield at(`overlaps the pod subnet ${podSubnet}`, 'serviceSubnet');
 }
 
-function* checkNodeNames(spec: ProvisioningSpec): Generator<FieldIssue> {
-  const taken = new Map<string, string>();
-  for (const list of ['masters', 'workers'] as const) {
-    for (const [index, entry] of spec[list].entries()) {
-      for (const name of Object.keys(entry)) {
-        const path = ['spec', list, index, name];
-        const kubeName = kubeNodeName(name);
-        const first = taken.get(kubeName) ?? name;
-        taken.set(kubeName, first);
-        if (first !== name) yield { path, message: `would be the same Kubernetes Node, ${kubeName}, as ${first}; rename one` };
-        else if (!DNS_SUBDOMAIN.test(kubeName)) yield { path, message: 'needs a letter or digit on each side of a "."' };
-      }
-    }
-  }
-}
-
 /** Refuses, from the status alone, an edit that cannot be made in place. The planner does the same from the hosts. */
 export function refuseKubeadmChange(
   spec: ProvisioningSpec,
@@ -81,9 +64,10 @@ export function refuseKubeadmChange(
   const byRecord = new Map(cluster.nodes.map((node) => [node.record, node]));
   const staying = members.flatMap((member) => {
     const node = byRecord.get(member.record);
-    return node ? [{ member, name: kubeNodeName(node.name), controlPlane: node.roles.includes('master') }] : [];
+    return node ? [{ member, name: node.name, controlPlane: node.roles.includes('master') }] : [];
   });
-  const masters = members.filter(({ controlPlane }) => controlPlane);
+  // Masters that are lost may all be replaced, for a restore.
+  const masters = members.filter(({ controlPlane, unreachable }) => controlPlane && !unreachable);
   const keepsAMaster = masters.length === 0 || staying.some(({ member }) => member.controlPlane);
   const versions = staying.map(({ member }) => member.version);
   return (

@@ -5,7 +5,6 @@ import type { Settings } from './settings.js';
 export const RENEW_AHEAD_MS = 30 * 86_400_000;
 
 export interface NodeRef {
-  /** As Kubernetes knows it. */
   name: string;
   /** The HostRecord. A leaving node may share its name with its replacement, but never this. */
   record: string;

@@ -11,3 +11,6 @@ export const KUBECONFIG_KEY = 'value';
 export function kubeconfigSecretName(cluster: string): string {
   return `${cluster}-kubeconfig`;
 }
+
+/** The workflow that a cluster's backup Schedule starts. */
+export const BACKUP_WORKFLOW = 'backUpCluster';

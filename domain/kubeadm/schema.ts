@@ -96,6 +96,7 @@ const member = z.object({
   record: z.string(),
   controlPlane: z.boolean(),
   version: z.string(),
+  unreachable: z.boolean().optional(),
 });
 
 export const kubeadmStatus = z.object({
@@ -106,7 +107,7 @@ export const kubeadmStatus = z.object({
   members: z.array(member).optional().describe('The nodes that have joined.'),
   certificatesExpireAt: z.string().optional().describe("The earliest end of any master's certificates."),
   digest: z.string().optional().describe('A hash of what the cluster was last seen to match.'),
-  checkAt: z.string().optional().describe('When the hosts are next looked at.'),
+  inputs: z.string().optional().describe('A hash of the ConfigMaps and Secrets that went into it.'),
   lastBackup: z.object({ at: z.string(), name: z.string() }).optional(),
   backupError: z.string().optional().describe('Why the latest scheduled backup failed.'),
   lastRestore: z.object({ at: z.string(), request: z.string() }).optional(),

@@ -65,8 +65,3 @@ export function packageRepositoryOf(
   const minor = version.split('.', 2).join('.');
   return { url: url.replaceAll('{minor}', minor), keyUrl: keyUrl.replaceAll('{minor}', minor) };
 }
-
-/** Kubernetes takes only lower-case names with no "_". */
-export function kubeNodeName(name: string): string {
-  return name.toLowerCase().replaceAll('_', '-');
-}

@@ -1,0 +1,62 @@
+import { ScheduleAlreadyRunning, ScheduleNotFoundError, type ScheduleOptions } from '@temporalio/client';
+import { BACKUP_WORKFLOW } from '../../domain/kubeadm/names.js';
+import { keyOf, type ResourceRef } from '../../domain/resource/object.js';
+import type { ResourceWorkflows } from '../temporal/resource-workflows.js';
+
+/** One Temporal Schedule for each cluster that has `backup`. */
+export class BackupSchedules {
+  constructor(private readonly workflows: ResourceWorkflows) {}
+
+  idOf(ref: ResourceRef): string {
+    return `${this.workflows.idOf(ref)}/backup`;
+  }
+
+  /** With no `cron`, removes the Schedule. One that an operator has paused stays paused. */
+  async set(ref: ResourceRef, cron: string | undefined): Promise<void> {
+    const handle = this.workflows.client.schedule.getHandle(this.idOf(ref));
+    try {
+      if (cron === undefined) return await handle.delete();
+      // Temporal keeps only what it has compiled the expression to, so the text rides along as an argument.
+      const { action } = await handle.describe();
+      if ((action.args as unknown[] | undefined)?.[1] === cron) return;
+      const { spec, action: next } = this.optionsFor(ref, cron);
+      await handle.update(({ state, policies }) => ({ spec, action: next, state, policies }));
+    } catch (error) {
+      if (!(error instanceof ScheduleNotFoundError)) throw error;
+      if (cron !== undefined) await this.create(ref, cron);
+    }
+  }
+
+  /** Makes again those that Temporal has lost. */
+  async restoreMissing(wanted: { ref: ResourceRef; cron: string }[]): Promise<void> {
+    if (wanted.length === 0) return;
+    const present = new Set<string>();
+    for await (const { scheduleId } of this.workflows.client.schedule.list()) present.add(scheduleId);
+    for (const { ref, cron } of wanted) if (!present.has(this.idOf(ref))) await this.create(ref, cron);
+  }
+
+  private async create(ref: ResourceRef, cron: string): Promise<void> {
+    try {
+      await this.workflows.client.schedule.create(this.optionsFor(ref, cron));
+    } catch (error) {
+      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
+    }
+  }
+
+  private optionsFor({ kind, namespace, name }: ResourceRef, cron: string): ScheduleOptions {
+    const ref = { kind, namespace, name };
+    return {
+      scheduleId: this.idOf(ref),
+      spec: { cronExpressions: [cron] },
+      policies: { overlap: 'SKIP', catchupWindow: '1 day' },
+      action: {
+        type: 'startWorkflow',
+        workflowType: BACKUP_WORKFLOW,
+        workflowId: this.idOf(ref),
+        taskQueue: this.workflows.taskQueue,
+        args: [ref, cron],
+        staticSummary: `Backup of ${keyOf(ref)}`.slice(0, 300),
+      },
+    };
+  }
+}

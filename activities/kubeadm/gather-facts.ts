@@ -1,0 +1,110 @@
+import pLimit from 'p-limit';
+import { podRangesOf, routesScript } from '../../domain/kubeadm/bridge.js';
+import type { ClusterFacts, HostFacts } from '../../domain/kubeadm/facts.js';
+import { holdingOf, hostFactsOf } from '../../domain/kubeadm/holding.js';
+import type { HostReport } from '../../domain/kubeadm/host-report.js';
+import { isReady, markingPatch, type Marks } from '../../domain/kubeadm/marks.js';
+import { HOST_GONE } from '../../domain/kubeadm/plan/removals.js';
+import type { Settings } from '../../domain/kubeadm/settings.js';
+import { isMaster, type Ownership } from '../../domain/kubeadm/site.js';
+import type { Cluster, ClusterNode } from '../../domain/provisioning/cluster.js';
+import { CONFIG_MAPS, NODES, type KubeNode } from '../../domain/resource/builtin.js';
+import { Problem, type Obstacle } from '../../domain/resource/problem.js';
+import { sshTargetOf } from '../../domain/ssh/target.js';
+import { drainStartedAt } from '../drain/cordon.js';
+import { openCluster, whyNotReady } from './cluster-access.js';
+import { listMembers } from './etcd.js';
+import { KUBEADM, readReport, type Reach } from './node-access.js';
+import { APPLIED } from './steps/apply-manifests.js';
+import { isDnsReady } from './steps/verify-cluster.js';
+
+const HOSTS_AT_ONCE = 50;
+
+export interface Reports {
+  /** By record. */
+  reports: Map<string, HostReport>;
+  unreachable: Map<string, Obstacle>;
+}
+
+/** With `patient`, a command that an earlier workflow left running ends first, so that its host is not seen half-way. */
+export async function gatherReports({ ssh }: Reach, cluster: Cluster, patient: boolean): Promise<Reports> {
+  const found: Reports = { reports: new Map(), unreachable: new Map() };
+  const look = async (node: ClusterNode): Promise<void> => {
+    try {
+      if (node.state === 'Unavailable') {
+        const message = `${cluster.name}/${node.name}: ${node.message ?? 'its host is gone.'}`;
+        throw new Problem({ remedy: 'wait', reason: HOST_GONE, message });
+      }
+      const report = await ssh.withHost(sshTargetOf(cluster, node), async (host) => {
+        if (patient) await host.awaitDetached(KUBEADM);
+        return readReport(host, node);
+      });
+      found.reports.set(node.record, report);
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      found.unreachable.set(node.record, error.toObstacle());
+    }
+  };
+  const limit = pLimit(HOSTS_AT_ONCE);
+  await Promise.all([...cluster.nodes, ...cluster.leaving].map((node) => limit(look, node)));
+  return found;
+}
+
+/** The CA on a master that this Provisioning has made, if the worker died before it could be recorded. */
+export function unrecordedIdentity(cluster: Cluster, { reports }: Reports): string | undefined {
+  return [...cluster.nodes, ...cluster.leaving]
+    .flatMap(({ record }) => reports.get(record) ?? [])
+    .find((report) => holdingOf(report, cluster) === 'member')?.identity;
+}
+
+export interface Inside extends ClusterFacts {
+  kubeNodes: KubeNode[];
+}
+
+/** The cluster as the first master that answers sees it. */
+export async function lookInside(
+  { ssh }: Reach,
+  owner: Ownership,
+  masters: ClusterNode[],
+  marks: Map<string, Marks>,
+): Promise<Inside | undefined> {
+  for (const node of masters) {
+    const looking = ssh.withHost(sshTargetOf(owner, node), async (host): Promise<Inside | undefined> => {
+      const master = await openCluster(host);
+      if (await whyNotReady(master)) return undefined;
+      const [etcd, kubeNodes, applied, dnsReady] = await Promise.all([
+        listMembers(host),
+        master.cluster.list(NODES),
+        master.cluster.get(CONFIG_MAPS, APPLIED),
+        isDnsReady(master.cluster),
+      ]);
+      const registrations = kubeNodes.map((kubeNode) => {
+        const wanted = marks.get(kubeNode.metadata.name);
+        const marked = !wanted || !markingPatch(kubeNode, wanted);
+        return [kubeNode.metadata.name, { ready: isReady(kubeNode), draining: drainStartedAt(kubeNode) > 0, marked }] as const;
+      });
+      return { via: node.record, etcd, nodes: new Map(registrations), manifests: applied?.data?.digest, dnsReady, kubeNodes };
+    });
+    const inside = await looking.catch((error: unknown) => (error instanceof Problem ? undefined : Promise.reject(error as Error)));
+    if (inside) return inside;
+  }
+  return undefined;
+}
+
+export function hostFactsFor(
+  cluster: Cluster & Ownership,
+  settings: Settings,
+  { reports }: Reports,
+  inside: Inside | undefined,
+): Map<string, HostFacts> {
+  const ranges = settings.network === 'bridge' ? podRangesOf(inside?.kubeNodes ?? []) : [];
+  const hosts = new Map<string, HostFacts>();
+  for (const node of [...cluster.nodes, ...cluster.leaving]) {
+    const report = reports.get(node.record);
+    if (!report) continue;
+    const own = ranges.find((range) => range.node === node.name);
+    const routed = own !== undefined && report.routes === routesScript(own, ranges, settings).trim();
+    hosts.set(node.record, { ...hostFactsOf(report, cluster, isMaster(node)), routed });
+  }
+  return hosts;
+}

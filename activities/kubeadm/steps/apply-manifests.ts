@@ -1,0 +1,69 @@
+import { FLANNEL, flannelObjects } from '../../../domain/kubeadm/flannel.js';
+import type { Site } from '../../../domain/kubeadm/site.js';
+import { CONFIG_MAPS } from '../../../domain/resource/builtin.js';
+import type { KubeObject } from '../../../domain/resource/object.js';
+import { retryable, stalled } from '../../../domain/resource/problem.js';
+import { aptEnvironment, type ProxySettings } from '../../../domain/ssh/apt-script.js';
+import { sh } from '../../../domain/ssh/shell.js';
+import { KubeApiError } from '../../kubernetes/api-error.js';
+import type { KubeApi } from '../../kubernetes/api.js';
+import { Discovery } from '../../kubernetes/discovery.js';
+import type { Host } from '../../ssh/host.js';
+import { withCluster } from '../cluster-access.js';
+import { readProxy, readUserManifests } from '../inputs.js';
+import type { Reach } from '../node-access.js';
+
+/** In the cluster: what was last applied to it. It goes back in time with a restore, as the objects do. */
+export const APPLIED = { namespace: 'kube-system', name: 'metalflow-manifests' };
+
+export async function applyManifests(reach: Reach, site: Site): Promise<void> {
+  const { settings, revision } = site;
+  const { objects, digest = '' } = await readUserManifests(reach.api, revision.namespace, settings);
+  const proxy = (await readProxy(reach.api, revision.namespace, settings))?.settings;
+  await withCluster(reach, site, async ({ host, cluster }) => {
+    const applied = (await cluster.get(CONFIG_MAPS, APPLIED))?.data ?? {};
+    const network = settings.network === 'flannel' ? FLANNEL.sha256 : '';
+    if (network && applied.network !== network) {
+      await applyObjects(cluster, await fetchFlannel(host, settings.podSubnet, proxy));
+    }
+    await applyObjects(cluster, objects);
+    await cluster.apply(CONFIG_MAPS, { metadata: APPLIED, data: { digest, network } });
+  });
+}
+
+/** The master fetches it, since the site has the way to the internet that the images need too. */
+export async function fetchFlannel(
+  host: Host,
+  podSubnet: string,
+  proxy?: ProxySettings,
+  release = FLANNEL,
+): Promise<KubeObject[]> {
+  const script = sh`curl --fail --silent --show-error --location --max-time 60 --max-filesize 1000000 ${release.url}`;
+  const result = await host.run(script, { env: aptEnvironment(proxy) });
+  if (result.status !== 0) throw host.failure({ what: `Fetching ${release.url}`, reason: 'FlannelUnavailable' }, result);
+  return flannelObjects(result.bytes, podSubnet, release);
+}
+
+const FIRST = ['Namespace', 'CustomResourceDefinition'];
+
+export async function applyObjects(cluster: KubeApi, objects: KubeObject[]): Promise<void> {
+  const discovery = new Discovery(cluster);
+  const rank = ({ kind = '' }: KubeObject): number => (FIRST.includes(kind) ? 0 : 1);
+  for (const object of objects.toSorted((a, b) => rank(a) - rank(b))) {
+    const { apiVersion = '', kind = '', metadata } = object;
+    const label = `${kind} ${metadata.name}`;
+    const type = await discovery.typeOf(apiVersion, kind);
+    // Its CRD may have been applied a moment ago.
+    if (!type) throw retryable('ManifestPending', `${label}: the cluster has no kind ${kind} in ${apiVersion}.`);
+    const namespace = type.namespaced ? (metadata.namespace ?? 'default') : undefined;
+    try {
+      await cluster.apply(type, { ...object, metadata: { ...metadata, namespace } });
+    } catch (error) {
+      if (!(error instanceof KubeApiError) || error.code === 0) throw error;
+      // The API server reports a field that it does not know as a fault of its own.
+      const isLasting = error.remedy === 'stall' || error.message.includes('failed to create typed patch object');
+      if (isLasting) throw stalled('ManifestInvalid', `The cluster refuses ${label}: ${error.message}`);
+      throw retryable('ManifestPending', `${label}: ${error.message}`);
+    }
+  }
+}

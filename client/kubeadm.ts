@@ -1,0 +1,109 @@
+import { randomBytes } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { list } from 'tar';
+import { saveArchive } from '../activities/kubeadm/backups.js';
+import { readStoredKubeconfig } from '../activities/kubeadm/inputs.js';
+import { visit, visitMember } from '../activities/kubeadm/node-access.js';
+import { runningClusterOf, type RunningCluster } from '../activities/kubeadm/running-cluster.js';
+import { takeBackup } from '../activities/kubeadm/steps/take-backup.js';
+import type { KubeApi } from '../activities/kubernetes/api.js';
+import { SshHosts } from '../activities/ssh/hosts.js';
+import { parseManifest, refuseBackup, stagedPath, type BackupManifest } from '../domain/kubeadm/backup.js';
+import { RESTORE_ANNOTATION } from '../domain/kubeadm/names.js';
+import { PATHS, SHARED_PKI, STATE } from '../domain/kubeadm/paths.js';
+import type { ClusterNode } from '../domain/provisioning/cluster.js';
+import { PROVISIONINGS } from '../domain/provisioning/schema.js';
+import { keyOf, type ObjectName } from '../domain/resource/object.js';
+import { messageOf, Problem } from '../domain/resource/problem.js';
+import { sh } from '../domain/ssh/shell.js';
+
+const MANIFEST = 'backup.json';
+const LARGEST_MANIFEST = 65_536;
+
+async function readCluster(api: KubeApi, name: ObjectName): Promise<RunningCluster> {
+  const provisioning = await api.get(PROVISIONINGS, name);
+  if (!provisioning) throw new Error(`There is no Provisioning ${keyOf(name)}.`);
+  const cluster = runningClusterOf(provisioning);
+  const identity = cluster.identity ?? (await readStoredKubeconfig(api, cluster.revision.namespace, cluster.name)).identity;
+  if (!identity) throw new Error(`${keyOf(name)} has no cluster yet. \`metalflow status ${name.name}\` says how far it is.`);
+  return { ...cluster, identity };
+}
+
+/** Tries one master after another, and gives the name of the first on which `work` succeeds. */
+async function onSomeMaster(
+  api: KubeApi,
+  { masters, name }: RunningCluster,
+  work: (ssh: SshHosts, node: ClusterNode) => Promise<void>,
+): Promise<string> {
+  const ssh = new SshHosts(api);
+  const failures: string[] = [];
+  try {
+    for (const node of masters) {
+      try {
+        await work(ssh, node);
+        return node.name;
+      } catch (error) {
+        if (!(error instanceof Problem)) throw error;
+        failures.push(error.message);
+      }
+    }
+  } finally {
+    ssh.close();
+  }
+  throw new Error(failures.join('\n') || `The cluster ${name} has no master that can be dialled.`);
+}
+
+/** Takes a backup now, over this machine's own SSH connection, and gives the master that it came from. */
+export async function fetchBackup(api: KubeApi, name: ObjectName, file: string): Promise<string> {
+  const cluster = await readCluster(api, name);
+  const order = { series: 'manual', at: new Date().toISOString(), keep: 1 } as const;
+  return onSomeMaster(api, cluster, (ssh, node) =>
+    visitMember({ ssh }, cluster, node, async (found) => {
+      await saveArchive(found.host, await takeBackup(found, cluster.name, order), file);
+    }),
+  );
+}
+
+/** Reads the whole archive, so that a damaged one is refused before anything is asked of a host. */
+async function readArchive(file: string): Promise<BackupManifest> {
+  const chunks: Buffer[] = [];
+  const paths = new Set<string>();
+  try {
+    await list({
+      file,
+      strict: true,
+      onReadEntry(entry) {
+        paths.add(entry.path);
+        if (entry.path === MANIFEST && entry.size < LARGEST_MANIFEST) entry.on('data', (chunk: Buffer) => chunks.push(chunk));
+      },
+    });
+  } catch (error) {
+    throw new Error(`Cannot read the backup ${file}: ${messageOf(error)}`, { cause: error });
+  }
+  const manifest = parseManifest(Buffer.concat(chunks).toString());
+  const needed = ['snapshot.db', ...SHARED_PKI.map((name) => `pki/${name}`)];
+  if (manifest && needed.every((path) => paths.has(path))) return manifest;
+  throw new Error(`${file} is not a whole backup. It must come from \`metalflow backup\` or from a cluster's schedule.`);
+}
+
+/** What a backup holds. Throws if it cannot go into this cluster. */
+export async function inspectBackup(api: KubeApi, name: ObjectName, file: string): Promise<BackupManifest> {
+  const backup = await readArchive(file);
+  const fault = refuseBackup(backup, await readCluster(api, name));
+  if (fault) throw new Error(fault);
+  return backup;
+}
+
+/** Copies a backup to a master, and asks the workflow to restore it. `status.kubeadm.lastRestore` will name the request. */
+export async function requestRestore(api: KubeApi, name: ObjectName, file: string): Promise<{ request: string; master: string }> {
+  const cluster = await readCluster(api, name);
+  const request = `restore-${randomBytes(6).toString('hex')}`;
+  const master = await onSomeMaster(api, cluster, (ssh, node) =>
+    visit({ ssh }, cluster, node, async ({ host }) => {
+      await host.check(sh`rm -rf ${PATHS.staged}; install -d -m 700 ${STATE} ${PATHS.staged}`, { what: 'Making a folder' });
+      await host.upload(stagedPath(request), createReadStream(file), { timeoutMs: 3_600_000 });
+    }),
+  );
+  await api.patch(PROVISIONINGS, name, { metadata: { annotations: { [RESTORE_ANNOTATION]: request } } });
+  return { request, master };
+}

@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import { refuseNewFoundation } from './changes.js';
+import type { HostReport } from './host-report.js';
+import { PATHS } from './paths.js';
+import { foundation } from './schema.js';
+import { foundationOf } from './settings.js';
+import type { Site } from './site.js';
+import { minorOf } from './version.js';
+
+const manifest = z.object({
+  format: z.literal(1),
+  cluster: z.string(),
+  identity: z.string(),
+  version: z.string().regex(/^1\.[1-9]\d*\.(0|[1-9]\d*)$/),
+  takenAt: z.string(),
+  foundation,
+});
+
+/** `backup.json`, the first file of an archive. */
+export type BackupManifest = z.output<typeof manifest>;
+
+export function manifestOf(report: HostReport, cluster: string, takenAt: string): BackupManifest | undefined {
+  const { identity, member, versions } = report;
+  if (!identity || !member || !versions.apiserver) return undefined;
+  return { format: 1, cluster, identity, version: versions.apiserver, takenAt, foundation: member.foundation };
+}
+
+export function parseManifest(text: string): BackupManifest | undefined {
+  try {
+    return manifest.parse(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+}
+
+/** Names sort by age. */
+export function archiveName(series: string, at: string): string {
+  return `${series}-${at.replace(/[-:]|\.\d+/g, '')}.tar.gz`;
+}
+
+export function stagedPath(request: string): string {
+  return `${PATHS.staged}/${request}.tar.gz`;
+}
+
+/** Why this backup cannot be restored into this cluster. */
+export function refuseBackup(backup: BackupManifest, { identity, settings }: Pick<Site, 'identity' | 'settings'>): string | undefined {
+  if (identity && backup.identity !== identity) {
+    return `The backup is of another cluster: its CA is ${backup.identity}, and this cluster's is ${identity}.`;
+  }
+  const gap = minorOf(settings.version) - minorOf(backup.version);
+  if (gap < 0 || gap > 1) {
+    return (
+      `The backup is of Kubernetes ${backup.version}, which ${settings.version} cannot read. ` +
+      'It fits the same minor version and the next.'
+    );
+  }
+  const mismatch = refuseNewFoundation(backup.foundation, foundationOf(settings));
+  return mismatch && `The backup does not fit the spec: ${mismatch.message}`;
+}

@@ -1,0 +1,63 @@
+import { parse, stringify, TomlError } from 'smol-toml';
+import { stalled } from '../resource/problem.js';
+import { configured } from './settings.js';
+
+export const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
+export const CNI_FOLDER = '/opt/cni/bin';
+
+const CRI = 'io.containerd.grpc.v1.cri';
+const CRI_RUNTIME = 'io.containerd.cri.v1.runtime';
+const CRI_IMAGES = 'io.containerd.cri.v1.images';
+
+type Table = Record<string, unknown>;
+
+function set(table: Table, [key = '', ...rest]: string[], value: unknown): void {
+  if (rest.length === 0) table[key] = value;
+  else set((table[key] ??= {}) as Table, rest, value);
+}
+
+function read(text: string): Table {
+  try {
+    return parse(text, { integersAsBigInt: true });
+  } catch (error) {
+    // The parser's message quotes the file, which may hold a registry's password.
+    const where = error instanceof TomlError ? ` at line ${error.line}` : '';
+    throw stalled('ContainerdConfigInvalid', `${CONTAINERD_CONFIG} is not valid TOML${where}. Mend or remove it.`);
+  }
+}
+
+const write = (config: Table): string => `${stringify(config, { numbersAsFloat: true }).trimEnd()}\n`;
+
+/** containerd's configuration with what Kubernetes needs and all else kept, or nothing if it has that already. */
+export function configureContainerd(text: string, sandboxImage: string): string | undefined {
+  const config = read(text);
+  const before = write(config);
+  if (Number(config.version ?? 1) < 2) {
+    if (Object.keys(config.plugins ?? {}).some((name) => !name.includes('.'))) {
+      const remedy = 'Convert it to version 2, or remove it.';
+      throw stalled('ContainerdConfigInvalid', `${CONTAINERD_CONFIG} has the format of version 1. ${remedy}`);
+    }
+    // Every containerd from 1.6 to 2.x reads version 2.
+    config.version = 2n;
+  }
+  // Docker's package switches the CRI off.
+  if (Array.isArray(config.disabled_plugins)) {
+    config.disabled_plugins = config.disabled_plugins.filter((name) => name !== 'cri' && name !== CRI);
+  }
+
+  const isSplit = Number(config.version) >= 3;
+  const runtime = ['plugins', isSplit ? CRI_RUNTIME : CRI];
+  const runc = [...runtime, 'containerd', 'runtimes', 'runc'];
+  set(config, isSplit ? ['plugins', CRI_IMAGES, 'pinned_images', 'sandbox'] : [...runtime, 'sandbox_image'], sandboxImage);
+  set(config, [...runc, 'runtime_type'], configured(config, ...runc, 'runtime_type') ?? 'io.containerd.runc.v2');
+  set(config, [...runc, 'options', 'SystemdCgroup'], true);
+
+  // From 2.1 there is a list, and containerd refuses to have both.
+  const folders = configured(config, ...runtime, 'cni', 'bin_dirs');
+  if (Array.isArray(folders) && folders.length > 0) {
+    if (!folders.includes(CNI_FOLDER)) folders.unshift(CNI_FOLDER);
+  } else if (configured(config, ...runtime, 'cni', 'bin_dir')) set(config, [...runtime, 'cni', 'bin_dir'], CNI_FOLDER);
+
+  const after = write(config);
+  return after === before ? undefined : after;
+}

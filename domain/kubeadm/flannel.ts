@@ -1,0 +1,30 @@
+import { createHash } from 'node:crypto';
+import { parseAllDocuments } from 'yaml';
+import type { ConfigMap } from '../resource/builtin.js';
+import type { KubeObject } from '../resource/object.js';
+import { retryable } from '../resource/problem.js';
+
+export const FLANNEL = {
+  url: 'https://raw.githubusercontent.com/flannel-io/flannel/v0.28.9/Documentation/kube-flannel.yml',
+  sha256: 'e875824be2f552b45711dbda91af81b17eb961d00025d914d9fef18fad8f09c0',
+};
+
+const NETWORK_KEY = 'net-conf.json';
+
+/** The objects of Flannel's released manifest, for this pod subnet. */
+export function flannelObjects(manifest: Buffer, podSubnet: string, release = FLANNEL): KubeObject[] {
+  const sha256 = createHash('sha256').update(manifest).digest('hex');
+  if (sha256 !== release.sha256) {
+    throw retryable(
+      'FlannelUnavailable',
+      `${release.url} came with the checksum ${sha256}, not ${release.sha256}, so it was not applied. ` +
+        'A proxy or a login page may have answered in its place.',
+    );
+  }
+  const objects = parseAllDocuments(manifest.toString()).map((document) => document.toJS() as ConfigMap);
+  for (const { data } of objects) {
+    if (!data?.[NETWORK_KEY]) continue;
+    data[NETWORK_KEY] = JSON.stringify({ ...(JSON.parse(data[NETWORK_KEY]) as object), Network: podSubnet }, null, 2);
+  }
+  return objects;
+}

@@ -1,0 +1,65 @@
+import type { Holding, HostFacts, Membership } from './facts.js';
+import type { HostReport, OwnerFile } from './host-report.js';
+import type { Ownership } from './site.js';
+import { newest, oldest } from './version.js';
+
+type Claimant = Pick<Ownership, 'revision' | 'name' | 'identity'>;
+
+export function ownerFileOf({ revision: { namespace, uid }, name }: Claimant): OwnerFile {
+  return { namespace, cluster: name, uid };
+}
+
+function bearsOurName({ owner }: HostReport, { revision, name }: Claimant): boolean {
+  return owner?.namespace === revision.namespace && owner.cluster === name;
+}
+
+/**
+ * A finished node is ours by its CA alone, since names are reused. Until that CA is on record, it is ours only if
+ * this very Provisioning made it.
+ */
+export function holdingOf(report: HostReport, cluster: Claimant): Holding {
+  if (!report.hasKubernetes) return 'nothing';
+  if (!report.member) return report.begun && bearsOurName(report, cluster) ? 'partial' : 'foreign';
+  const isOurs = cluster.identity ? report.identity === cluster.identity : report.owner?.uid === cluster.revision.uid;
+  return isOurs && report.identity ? 'member' : 'foreign';
+}
+
+export function describeHolder(report: HostReport, cluster: Claimant): string {
+  const { owner, member } = report;
+  if (!owner || !member) return 'a Kubernetes that Metalflow did not finish installing for this cluster';
+  const name = `${owner.namespace}/${owner.cluster}`;
+  if (!bearsOurName(report, cluster) || cluster.identity) return `the cluster ${name} with another CA`;
+  return `a cluster named ${name}, which is taken back only if its kubeconfig Secret is there`;
+}
+
+/** Masters and workers are prepared differently. */
+export function preparedMark(digest: string, controlPlane: boolean): string {
+  return `${digest} ${controlPlane ? 'master' : 'worker'}`;
+}
+
+export function hostFactsOf(report: HostReport, cluster: Claimant, controlPlane: boolean): Omit<HostFacts, 'routed'> {
+  const holds = holdingOf(report, cluster);
+  const { kubeadm, kubelet } = report.versions;
+  const [digest = ''] = report.prepared?.split(' ') ?? [];
+  const claimed = holds === 'member' || (holds !== 'foreign' && bearsOurName(report, cluster));
+  const membership = holds === 'member' ? membershipOf(report) : undefined;
+  const keepsAddress = report.system.addresses.some(({ address }) => address === membership?.ip);
+  return {
+    holds,
+    holder: holds === 'foreign' ? describeHolder(report, cluster) : undefined,
+    claimed,
+    system: report.system,
+    ip: keepsAddress ? membership?.ip : report.ip,
+    packages: kubeadm === kubelet ? kubeadm : undefined,
+    preparation: claimed && report.prepared === preparedMark(digest, controlPlane) ? digest : undefined,
+    membership,
+    staged: holds === 'foreign' ? [] : report.staged,
+  };
+}
+
+function membershipOf({ member, versions, configured, certificatesEndAt }: HostReport): Membership | undefined {
+  const parts = [versions.kubelet, versions.apiserver, versions.upgrading].filter((version) => version !== undefined);
+  const [version, newestVersion] = [oldest(parts), newest(parts)];
+  if (!member || !version || !newestVersion) return undefined;
+  return { ...member, version, newestVersion, configuration: configured, certificatesEndAt };
+}

@@ -1,0 +1,69 @@
+import { createHash, X509Certificate } from 'node:crypto';
+import { parse, stringify } from 'yaml';
+import { z } from 'zod';
+
+const kubeconfigShape = z.object({
+  clusters: z.array(z.object({ cluster: z.object({ server: z.string(), 'certificate-authority-data': z.base64() }) })),
+  users: z.array(z.object({ user: z.record(z.string(), z.unknown()) })),
+});
+
+export interface Credentials {
+  server: string;
+  /** In PEM. */
+  ca: string;
+  user: Record<string, unknown>;
+}
+
+export function readCredentials(kubeconfig: string): Credentials | undefined {
+  try {
+    const { clusters, users } = kubeconfigShape.parse(parse(kubeconfig, { logLevel: 'error' }));
+    const [cluster, user] = [clusters[0]?.cluster, users[0]?.user];
+    if (!cluster || !user) return undefined;
+    return { server: cluster.server, ca: atob(cluster['certificate-authority-data']), user };
+  } catch {
+    // A parser's message would quote the text, which is secret.
+    return undefined;
+  }
+}
+
+export function writeKubeconfig(name: string, { server, ca, user }: Credentials): string {
+  const login = `${name}-admin`;
+  const kubeconfig = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name, cluster: { server, 'certificate-authority-data': btoa(ca) } }],
+    users: [{ name: login, user }],
+    contexts: [{ name: `${login}@${name}`, context: { cluster: name, user: login } }],
+    'current-context': `${login}@${name}`,
+  };
+  return stringify(kubeconfig, { version: '1.1', lineWidth: 0 });
+}
+
+function parseCertificate(pem: string | Buffer): X509Certificate | undefined {
+  try {
+    return new X509Certificate(pem);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The hash of a CA's public key, as `kubeadm join` spells it. */
+export function identityOf(ca: string): string | undefined {
+  const key = parseCertificate(ca)?.publicKey.export({ type: 'spki', format: 'der' });
+  return key && `sha256:${createHash('sha256').update(key).digest('hex')}`;
+}
+
+export function endOf(certificate: string | Buffer): number | undefined {
+  const end = parseCertificate(certificate)?.validTo;
+  return end === undefined ? undefined : Date.parse(end);
+}
+
+export function loginEndOf({ user }: Credentials): number | undefined {
+  const data = user['client-certificate-data'];
+  return typeof data === 'string' ? endOf(Buffer.from(data, 'base64')) : undefined;
+}
+
+export function namesServer(certificate: string, name: string): boolean {
+  const names = parseCertificate(certificate)?.subjectAltName?.split(', ') ?? [];
+  return names.includes(`DNS:${name}`) || names.includes(`IP Address:${name}`);
+}

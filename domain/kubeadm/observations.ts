@@ -1,0 +1,36 @@
+import { RENEW_AHEAD_MS, type Facts, type Goal } from './facts.js';
+import type { KubeadmStatus, Member } from './schema.js';
+import { oldest } from './version.js';
+
+const LOOK_AGAIN_MS = 86_400_000;
+
+/** What a survey adds to the status. What it could not see stays as it was. */
+export function observe(earlier: KubeadmStatus, goal: Goal, facts: Facts): KubeadmStatus {
+  const known = new Map(earlier.members?.map((member) => [member.record, member]));
+  const members = [...goal.nodes, ...goal.leaving].flatMap(({ record }): Member[] => {
+    const membership = facts.hosts.get(record)?.membership;
+    const before = known.get(record);
+    if (!membership) return before && facts.unreachable.has(record) ? [{ ...before, unreachable: true }] : [];
+    const { name, controlPlane, version } = membership;
+    // One that the cluster has removed still looks like a member, until it is reset.
+    return facts.cluster?.nodes.has(name) === false ? [] : [{ name, record, controlPlane, version }];
+  });
+  const memberships = members.flatMap(({ record }) => facts.hosts.get(record)?.membership ?? []);
+  const ends = memberships.flatMap(({ certificatesEndAt }) => certificatesEndAt ?? []);
+  const foundations = memberships.map(({ foundation }) => foundation);
+  return {
+    ...earlier,
+    // A Secret alone may be some other cluster's.
+    identity: earlier.identity ?? (members.length ? facts.identity : undefined),
+    members: members.length ? members : undefined,
+    version: oldest(members.map(({ version }) => version)) ?? earlier.version,
+    foundation: foundations.find(({ virtualIP }) => virtualIP) ?? foundations[0] ?? earlier.foundation,
+    certificatesExpireAt: ends.length ? new Date(Math.min(...ends)).toISOString() : earlier.certificatesExpireAt,
+  };
+}
+
+/** Once a day, and at the moment when a renewal falls due. */
+export function nextCheck({ certificatesExpireAt }: KubeadmStatus, now: number): string {
+  const renewal = Date.parse(certificatesExpireAt ?? '') - RENEW_AHEAD_MS;
+  return new Date(renewal > now ? Math.min(renewal, now + LOOK_AGAIN_MS) : now + LOOK_AGAIN_MS).toISOString();
+}

@@ -1,5 +1,6 @@
 import type { Cluster } from '../provisioning/cluster.js';
 import type { ProvisioningSpec, ProvisioningStatus } from '../provisioning/schema.js';
+import { DNS_SUBDOMAIN } from '../resource/names.js';
 import type { Obstacle } from '../resource/problem.js';
 import type { FieldIssue } from '../resource/validation.js';
 import { lastMasterRefusal, refuseNewFoundation, refuseNewPlace, refuseVersion } from './changes.js';
@@ -15,7 +16,7 @@ export function checkKubeadmSpec(spec: ProvisioningSpec, masterCount: number): F
   if (!spec.kubeadm) return [];
   const settings = settingsOf(spec.kubeadm, spec.PodSubnet);
   const { packageRepository, backup, config } = settings;
-  const issues = [...checkEndpoint(settings, masterCount), ...checkSubnets(settings)];
+  const issues = [...checkEndpoint(settings, masterCount), ...checkSubnets(settings), ...checkNodeNames(spec)];
   if (packageRepository?.useHostSources && (packageRepository.url ?? packageRepository.keyUrl)) {
     issues.push(at('takes either useHostSources or a url and keyUrl, not both', 'packageRepository'));
   }
@@ -51,6 +52,17 @@ function* checkSubnets({ podSubnet, serviceSubnet, config }: Settings): Generato
     yield at('must be from a /12 to a /28', 'serviceSubnet');
   }
   if (overlap(podSubnet, serviceSubnet)) yield at(`overlaps the pod subnet ${podSubnet}`, 'serviceSubnet');
+}
+
+function checkNodeNames(spec: ProvisioningSpec): FieldIssue[] {
+  const message = 'becomes the name of a Kubernetes Node, so it may hold only lower-case letters, digits, "-" and "."';
+  return (['masters', 'workers'] as const).flatMap((list) =>
+    spec[list].flatMap((entry, index) =>
+      Object.keys(entry)
+        .filter((name) => !DNS_SUBDOMAIN.test(name))
+        .map((name) => ({ path: ['spec', list, index, name], message })),
+    ),
+  );
 }
 
 /** Refuses, from the status alone, an edit that cannot be made in place. The planner does the same from the hosts. */

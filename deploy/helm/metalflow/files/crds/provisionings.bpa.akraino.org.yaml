@@ -609,15 +609,17 @@ spec:
                             type: boolean
                           version:
                             type: string
+                          unreachable:
+                            type: boolean
                     certificatesExpireAt:
                       type: string
                       description: The earliest end of any master's certificates.
                     digest:
                       type: string
                       description: A hash of what the cluster was last seen to match.
-                    checkAt:
+                    inputs:
                       type: string
-                      description: When the hosts are next looked at.
+                      description: A hash of the ConfigMaps and Secrets that went into it.
                     lastBackup:
                       type: object
                       required:

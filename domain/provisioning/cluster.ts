@@ -1,3 +1,4 @@
+import { BPA_GROUP } from '../resource/api-group.js';
 import type { KubeObject, ResourceRevision } from '../resource/object.js';
 import type { AddressSource, NodeStatus, Role } from './schema.js';
 import type { SshSettings } from './ssh-settings.js';
@@ -15,6 +16,8 @@ export interface Cluster {
   name: string;
   installer: 'kud' | 'kubeadm';
   ssh: SshSettings;
+  /** For every object that we make for the cluster. */
+  labels?: Record<string, string>;
   /** The nodes of the spec, masters first. */
   nodes: ClusterNode[];
   /** Nodes that the spec has dropped, and whose hosts the cluster still holds. */
@@ -46,3 +49,5 @@ export function macConfigMapName(cluster: string): string {
 export function inventorySecretName(cluster: string): string {
   return `${cluster}-inventory`;
 }
+
+export const PROVISIONING_FINALIZER = `${BPA_GROUP}/release-hosts`;

@@ -75,13 +75,6 @@ function checkInstaller(spec: ProvisioningSpec, nodes: NodeSpec[]): FieldIssue[]
     return paths.flatMap((path) => (path ? [{ path, message }] : []));
   }
   const issues = checkKubeadmSpec(spec, nodes.filter(({ roles }) => roles.includes('master')).length);
-  for (const { name, path } of nodes) {
-    if (!DNS_SUBDOMAIN.test(name))
-      issues.push({
-        path,
-        message: 'becomes the name of a Kubernetes Node, so it may hold only lower-case letters, digits, "-" and "."',
-      });
-  }
   if (spec.KUDPlugins.length)
     issues.push({ path: ['spec', 'KUDPlugins'], message: 'has no effect with spec.kubeadm; use kubeadm.manifests' });
   return issues;

@@ -101,15 +101,23 @@ const nodeStatus = z.object({
   record: z.string().optional().describe('The HostRecord that holds the claim.'),
   image: z.string().optional().describe('Which installation of its OS the host has.'),
   locator: z.string().optional().describe('How the spec named this host when it was claimed.'),
-  firstRecord: z.string().optional().describe('The HostRecord at the time of the claim, if it was another.'),
+  installed: z
+    .object({ image: z.string().optional() })
+    .optional()
+    .describe('Present once an installer may have touched the host, with the installation of the OS that it found.'),
 });
 
-const installStatus = z.object({
+const jobName = z.object({ namespace: z.string(), name: z.string(), uid: z.string() });
+
+const kudRun = z.object({
+  number: z.int().describe('Counts the runs. The Job of this run carries it in an annotation.'),
   phase: z.enum(['Pending', 'Running', 'Succeeded', 'Failed']),
-  digest: z.string().describe('A hash of what this run installs.'),
-  attempt: z.string().describe('A hash that also covers how it was run.'),
   generation: z.int().describe('The generation that this run was made for.'),
-  job: z.object({ namespace: z.string(), name: z.string(), uid: z.string() }).optional(),
+  installs: z.string().describe('A hash of what this run installs.'),
+  access: z.string().describe('A hash of how it reaches the hosts.'),
+  timeoutSeconds: z.int(),
+  job: jobName.optional(),
+  replaces: jobName.optional().describe('The Job that must be gone before this run starts.'),
   reason: z.string().optional(),
   message: z.string().optional(),
 });
@@ -118,11 +126,14 @@ export const provisioningStatus = z
   .object({
     ...statusFields,
     cluster: z.string().optional(),
-    installer: z.enum(['kud', 'kubeadm']).optional().describe('Set, and fixed, once hosts are claimed.'),
+    installer: z
+      .enum(['kud', 'kubeadm'])
+      .optional()
+      .describe("Fixed, like the cluster's name, once hosts are claimed."),
     nodeCount: z.int().optional(),
     nodes: z.array(nodeStatus).optional(),
     requests: z.record(z.string(), z.string()).optional().describe('The last value of each request that was taken up.'),
-    kud: installStatus.optional().describe('The latest run of the KUD installer.'),
+    kud: kudRun.optional().describe('The latest run of the KUD installer.'),
     kubeadm: kubeadmStatus.optional(),
   })
   .meta(NOT_YET_OBSERVED);
@@ -133,7 +144,7 @@ export type Taint = z.output<typeof taint>;
 export type NodeStatus = z.output<typeof nodeStatus>;
 export type Role = NodeStatus['roles'][number];
 export type AddressSource = NonNullable<NodeStatus['addressSource']>;
-export type KudRun = z.output<typeof installStatus>;
+export type KudRun = z.output<typeof kudRun>;
 export type ProvisioningStatus = z.output<typeof provisioningStatus>;
 export type Provisioning = Resource<ProvisioningStatus>;
 

@@ -25,3 +25,8 @@ export const sshSettings = z
   .prefault({});
 
 export type SshSettings = z.output<typeof sshSettings>;
+
+/** The SSH settings alone, for when the rest of the spec may be invalid. */
+export function sshSettingsOf({ spec }: { spec?: unknown }): SshSettings | undefined {
+  return sshSettings.safeParse((spec as { ssh?: unknown } | undefined)?.ssh).data;
+}

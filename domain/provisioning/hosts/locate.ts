@@ -1,0 +1,156 @@
+import type { HostObject } from '../../hosts/host-record.js';
+import { describeHost } from '../../hosts/identity.js';
+import { findAddress, hasInstalledOs, nicWithAddress, type KnownHost } from '../../hosts/inventory.js';
+import { internalAddressOf } from '../../machine/machine.js';
+import { parseHostAddress, preferredAddress } from '../../network/address.js';
+import { dashed, type Mac } from '../../network/mac.js';
+import { keyOf } from '../../resource/object.js';
+import { Problem, stalled, waiting } from '../../resource/problem.js';
+import { listSome } from '../../resource/text.js';
+import type { ClusterNode } from '../cluster.js';
+import type { Facts } from '../facts.js';
+import type { NodeSpec } from '../nodes.js';
+import type { ParsedProvisioning } from '../parse.js';
+
+/** Where a node's host is. */
+export interface Location extends Pick<ClusterNode, 'address' | 'addressSource' | 'image' | 'message'> {
+  mac?: Mac;
+  host?: HostObject;
+  known?: KnownHost;
+}
+
+export interface Search extends Pick<Facts, 'provisioning' | 'inventory' | 'claims' | 'isolateNamespaces'> {
+  parsed: ParsedProvisioning;
+}
+
+export function isVisible({ namespace }: { namespace?: string }, search: Search): boolean {
+  return !search.isolateNamespaces || namespace === search.provisioning.metadata.namespace;
+}
+
+/** `held` is the node's present claim, if the spec still names its host in the same way. */
+export function locate(node: NodeSpec, held: ClusterNode | undefined, search: Search): Location | Problem {
+  if (node.machine) return locateMachine(node.machine, held, search);
+  if (node.selector) return locateChosen(held, search);
+  // An address that led to a known machine goes on meaning that machine, even when it is given to another.
+  const mac = node.mac ?? (held?.mac as Mac | undefined);
+  if (mac) return search.parsed.virtlet ? locateVm(mac, node.address, search) : locateMac(mac, node.address, search);
+  return locateAddress(node.address ?? '', search);
+}
+
+function onlyHost(hosts: KnownHost[], what: string, search: Search): KnownHost | Problem | undefined {
+  const visible = hosts.filter(({ object }) => isVisible(object, search));
+  if (visible.length > 1) {
+    const names = listSome(visible.map(({ object }) => keyOf(object)).sort(), 20);
+    return stalled(
+      'AmbiguousHost',
+      `${what} belongs to ${visible.length} BareMetalHosts: ${names}. Name a MAC that only this host has.`,
+    );
+  }
+  if (hosts.length > visible.length && !visible[0]) {
+    return waiting(
+      'HostNotFound',
+      `${what} belongs to a host in another namespace, and the worker isolates namespaces.`,
+    );
+  }
+  return visible[0];
+}
+
+function locateMac(mac: Mac, address: string | undefined, search: Search): Location | Problem {
+  const known = onlyHost(search.inventory.hostsWithMac(mac), mac, search);
+  return known instanceof Problem ? known : locateOn(known, mac, address, search);
+}
+
+export function locateOn(
+  known: KnownHost | undefined,
+  mac: Mac,
+  address: string | undefined,
+  search: Search,
+): Location | Problem {
+  if (known && (!hasInstalledOs(known) || known.isDeleting)) {
+    const state = known.isDeleting ? 'is being deleted' : `is "${known.state}"`;
+    return waiting(
+      'HostNotProvisioned',
+      `${describeHost(known.object)} (${mac}) ${state}. Waiting for it to have an installed OS.`,
+    );
+  }
+  const found = address ? ({ address, addressSource: 'spec' } as const) : findAddress([mac], known, search.inventory);
+  if (found)
+    return { ...found, mac, known, host: known?.object, image: known?.image, message: known?.networkData.fault };
+  return known
+    ? waiting(
+        'NoAddress',
+        `${describeHost(known.object)} has no usable address for ${mac}. Set this node's address or add --lease-file.`,
+      )
+    : waiting('HostNotFound', `no BareMetalHost or DHCP lease has ${mac}. Check the MAC, or set this node's address.`);
+}
+
+function locateAddress(address: string, search: Search): Location | Problem {
+  const { inventory, parsed } = search;
+  // Behind a bastion, the address belongs to another network than the one that the inventory describes.
+  if (parsed.spec.ssh.bastion) return { address, addressSource: 'spec' };
+
+  const holders = inventory.leaseHolders(address);
+  const mentioned = [...inventory.hostsMentioning(address), ...holders.flatMap(inventory.hostsWithMac)];
+  const unique = new Map(mentioned.map((host) => [keyOf(host.object), host]));
+  const known = onlyHost(
+    [...unique.values()].filter((host) => nicWithAddress(address, host, inventory)),
+    address,
+    search,
+  );
+  if (known instanceof Problem) return known;
+
+  const loneLease =
+    holders.length === 1 && holders.flatMap(inventory.hostsWithMac).length === 0 ? holders[0] : undefined;
+  const mac = known ? nicWithAddress(address, known, inventory) : loneLease;
+  return mac ? locateOn(known, mac, address, search) : { address, addressSource: 'spec' };
+}
+
+function locateChosen(held: ClusterNode | undefined, search: Search): Location | Problem {
+  const known = held?.host && search.inventory.host(held.host);
+  if (known) return locateOn(known, held.mac as Mac, undefined, search);
+  const host = held?.host ? describeHost(held.host) : 'the host';
+  return waiting(
+    'HostNotFound',
+    `${host}, which the selector chose, is gone. Bring it back, or give the node a new name.`,
+  );
+}
+
+function locateVm(mac: Mac, given: string | undefined, search: Search): Location | Problem {
+  const vms = search.inventory.vmsWithMac(mac).filter(({ pod }) => isVisible(pod, search));
+  const [vm] = vms;
+  if (!vm)
+    return waiting('HostNotFound', `no running Virtlet pod has ${mac}. Check the MAC, and that the VM has started.`);
+  if (vms.length > 1) {
+    return stalled(
+      'AmbiguousHost',
+      `${mac} belongs to ${vms.length} Virtlet pods: ${listSome(
+        vms.map(({ pod }) => keyOf(pod)),
+        20,
+      )}.`,
+    );
+  }
+  const address = given ?? preferredAddress(vm.addresses);
+  if (!address) return waiting('NoAddress', `the Virtlet pod ${keyOf(vm.pod)} has no usable address for ${mac}.`);
+  return {
+    address,
+    addressSource: given ? 'spec' : 'pod',
+    mac,
+    host: { kind: 'VirtletVM', name: dashed(mac) },
+    image: vm.pod.uid,
+  };
+}
+
+function locateMachine(
+  name: string,
+  held: ClusterNode | undefined,
+  { inventory, provisioning }: Search,
+): Location | Problem {
+  const host = { kind: 'Machine', namespace: provisioning.metadata.namespace, name } as const;
+  const machine = inventory.machine(host);
+  if (!machine) return waiting('HostNotFound', `there is no ${describeHost(host)}. Create it, or check the name.`);
+  if (machine.metadata.deletionTimestamp && !held)
+    return waiting('HostNotFound', `${describeHost(host)} is being deleted.`);
+  const address = parseHostAddress(internalAddressOf(machine) ?? '');
+  if (!address) return waiting('NoAddress', `${describeHost(host)} has no internal address yet.`);
+  return { address, addressSource: 'machine', host, image: machine.spec?.providerID };
+}

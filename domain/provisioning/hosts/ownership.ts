@@ -1,0 +1,75 @@
+import type { ConsumerRef } from '../../hosts/bare-metal-host.js';
+import type { HostRecord } from '../../hosts/host-record.js';
+import { recordNameOf, wasReimaged, type HostIdentity } from '../../hosts/identity.js';
+import type { KnownHost } from '../../hosts/inventory.js';
+import { keyOf, type ResourceRevision } from '../../resource/object.js';
+import { macConfigMapName } from '../cluster.js';
+import type { Claims } from '../facts.js';
+import { PROVISIONINGS } from '../schema.js';
+
+export interface Claimant {
+  uid?: string;
+  namespace?: string;
+  cluster: string;
+}
+
+export function consumerRefFor({ namespace, name, uid }: ResourceRevision): ConsumerRef {
+  return { apiVersion: PROVISIONINGS.apiVersion, kind: PROVISIONINGS.kind, namespace, name, uid };
+}
+
+export function isProvisioningRef({ apiVersion, kind }: ConsumerRef): boolean {
+  return apiVersion === PROVISIONINGS.apiVersion && kind === PROVISIONINGS.kind;
+}
+
+export function describeConsumer({ kind = 'the consumer', namespace, name = '' }: ConsumerRef): string {
+  return `${kind} ${keyOf({ namespace, name })}`;
+}
+
+/** The records that stand in a machine's way or speak for it: the one of its own name first. */
+export function recordsOf(identity: HostIdentity, claims: Claims): HostRecord[] {
+  const own = claims.record(recordNameOf(identity));
+  return [...(own ? [own] : []), ...claims.recordsLike(identity).filter((record) => record !== own)];
+}
+
+/**
+ * The record that a new claim goes into. A machine that was known under another name keeps its record, and so its
+ * host key. A free record that shares only the address may be of another machine, and is left alone.
+ */
+export function recordNameFor(identity: HostIdentity, uid: string | undefined, claims: Claims): string {
+  const name = recordNameOf(identity);
+  const records = recordsOf(identity, claims);
+  const isSurelySame = ({ metadata, spec }: HostRecord): boolean =>
+    metadata.name === name ||
+    (spec.mac !== undefined && spec.mac === identity.mac) ||
+    (spec.host !== undefined && identity.host !== undefined);
+  const isOurs = ({ spec }: HostRecord): boolean =>
+    uid !== undefined && spec.owner?.uid === uid && !(spec.mac && identity.mac);
+  return (records.find(isSurelySame) ?? records.find(isOurs))?.metadata.name ?? name;
+}
+
+/** Who else has this machine, by any of the three marks. A claim whose Provisioning is gone no longer counts. */
+export function otherOwner(
+  identity: HostIdentity,
+  known: KnownHost | undefined,
+  claimant: Claimant,
+  claims: Claims,
+): string | undefined {
+  const isOther = (uid: string | undefined): boolean =>
+    uid !== claimant.uid && (!uid || claims.provisioningExists(uid));
+  const owner = recordsOf(identity, claims).find(({ spec }) => spec.owner && isOther(spec.owner.uid))?.spec.owner;
+  if (owner) return `cluster ${owner.cluster} (Provisioning ${keyOf(owner)})`;
+
+  const consumer = known?.consumer;
+  if (consumer && (!isProvisioningRef(consumer) || isOther(consumer.uid))) return describeConsumer(consumer);
+
+  const ownListing = keyOf({ namespace: claimant.namespace, name: macConfigMapName(claimant.cluster) });
+  const macs = [...(identity.mac ? [identity.mac] : []), ...(known?.macs ?? [])];
+  const listing = macs.flatMap(claims.listings).find(({ metadata }) => keyOf(metadata) !== ownListing);
+  return listing && `the cluster of ConfigMap ${keyOf(listing.metadata)}`;
+}
+
+/** Kubernetes may still run on the machine. So it may where a Provisioning vanished without releasing it. */
+export function isRetained({ spec }: HostRecord, image: string | undefined, claims: Claims): boolean {
+  const isOrphaned = spec.owner !== undefined && !claims.provisioningExists(spec.owner.uid);
+  return (spec.retained === true || isOrphaned) && !wasReimaged(spec.image, image);
+}

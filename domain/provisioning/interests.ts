@@ -1,0 +1,46 @@
+import { describeHost } from '../hosts/identity.js';
+import { stateOf } from '../resource/status.js';
+import { bastionRecordName, sshSecretNames } from '../ssh/target.js';
+import { addressConfigMapName, clusterNameOf, inventorySecretName, macConfigMapName } from './cluster.js';
+import { kudJobName } from './kud/job.js';
+import { checkNodes } from './nodes.js';
+import type { Provisioning } from './schema.js';
+import { sshSettingsOf } from './ssh-settings.js';
+
+/** Of interest to every Provisioning that is short of hosts, or of its cluster's name. */
+export const ANYTHING_FREED = 'anything freed';
+/** Of interest to every Provisioning whose selectors have yet to choose. */
+export const ANY_HOST = 'any host';
+
+export function objectInterest(kind: string, { namespace, name }: { namespace?: string; name: string }): string {
+  return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
+}
+
+/** The MACs, addresses and objects whose changes can change a Provisioning's plan. */
+export function interestsOf(provisioning: Provisioning): Set<string> {
+  const { metadata, spec, status } = provisioning;
+  const { namespace } = metadata;
+  const cluster = status?.cluster ?? clusterNameOf(provisioning);
+  const ssh = sshSettingsOf(provisioning);
+  const { nodes } = checkNodes(spec);
+  const held = (status?.nodes ?? []).filter(({ record }) => record !== undefined);
+  const chosen = new Set(held.filter(({ locator }) => locator === 'selector').map(({ name }) => name));
+  const state = stateOf(provisioning);
+  const object = (kind: string, name: string | undefined): string | undefined =>
+    name && objectInterest(kind, { namespace, name });
+  const record = (name: string | undefined): string | undefined => name && objectInterest('HostRecord', { name });
+
+  const interests = [
+    ...nodes.flatMap(({ mac, address, machine }) => [mac, address, object('Machine', machine)]),
+    ...held.flatMap((node) => [node.mac, node.host && describeHost(node.host), record(node.record)]),
+    nodes.some(({ name, selector }) => selector && !chosen.has(name)) ? ANY_HOST : undefined,
+    state?.phase === 'Ready' || state?.reason === 'Installing' ? undefined : ANYTHING_FREED,
+    object('ConfigMap', addressConfigMapName(cluster)),
+    object('ConfigMap', macConfigMapName(cluster)),
+    object('Secret', inventorySecretName(cluster)),
+    object('Job', kudJobName(cluster)),
+    objectInterest('Job', { namespace: 'default', name: kudJobName(cluster) }),
+    ...(ssh ? [...sshSecretNames(ssh).map((name) => object('Secret', name)), record(bastionRecordName(ssh))] : []),
+  ];
+  return new Set(interests.filter((interest) => interest !== undefined));
+}

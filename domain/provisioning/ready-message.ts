@@ -1,0 +1,16 @@
+import { count, listSome } from '../resource/text.js';
+import type { Cluster } from './cluster.js';
+import type { NodeStatus } from './schema.js';
+
+export function readyMessage({ name, nodes, installer }: Cluster): string {
+  const named = (state: NodeStatus['state']): string =>
+    listSome(nodes.filter((node) => node.state === state).map((node) => node.name));
+  const [reimaged, unavailable] = [installer === 'kud' && named('Reimaged'), named('Unavailable')];
+  return [
+    `${name} is installed on ${count(nodes.length, 'node')}.`,
+    reimaged && `Re-imaged since: ${reimaged}; \`metalflow reprovision\` installs again.`,
+    unavailable && `Unavailable now: ${unavailable}; status.nodes says why.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}

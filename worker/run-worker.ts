@@ -5,6 +5,7 @@ import { KubeApi } from '../activities/kubernetes/api.js';
 import { loadKubeconfig } from '../activities/kubernetes/kubeconfig.js';
 import { SshHosts } from '../activities/ssh/hosts.js';
 import { StatusWriter } from '../activities/status/status-writer.js';
+import { ISOLATION_ANNOTATION } from '../domain/resource/installation.js';
 import { messageOf } from '../domain/resource/problem.js';
 import { connectServers, ownNamespace } from './connect.js';
 import type { WorkerContext } from './context.js';
@@ -43,7 +44,8 @@ export async function runWorker(options: WorkerOptions, stop: AbortSignal): Prom
     resyncMs: options.resync * 1000,
     watchTimeoutMs: options.watchTimeout * 1000,
   };
-  const controller = new Controller({ api, workflows, logger, namespace, ...timing });
+  const annotations = { [ISOLATION_ANNOTATION]: String(options.isolateNamespaces === true) };
+  const controller = new Controller({ api, workflows, logger, namespace, annotations, ...timing });
   const status = new StatusWriter(api, (ref) => workflows.idOf(ref));
   const ssh = new SshHosts(api, { keyFile: options.sshKeyFile, workerNamespace: namespace });
   const context: WorkerContext = {

@@ -12,9 +12,21 @@ export interface TemporalOverrides {
   namespace?: string;
 }
 
+function loadProfile(): ClientConnectConfig {
+  try {
+    return loadClientConnectConfig();
+  } catch (error) {
+    // The library trips over a file with no [profile.*] table, which only means that there is no profile.
+    if (error instanceof TypeError) return loadClientConnectConfig({ disableFile: true });
+    throw new Error(`Cannot read Temporal's settings (TEMPORAL_* and temporal.toml): ${messageOf(error)}`, {
+      cause: error,
+    });
+  }
+}
+
 /** Reads Temporal's standard `TEMPORAL_*` variables and profiles. */
 export function temporalSettings(overrides: TemporalOverrides = {}): TemporalSettings {
-  const { connectionOptions, namespace } = loadClientConnectConfig();
+  const { connectionOptions, namespace } = loadProfile();
   return {
     namespace: overrides.namespace ?? namespace ?? 'default',
     connection: { ...connectionOptions, address: overrides.address ?? connectionOptions.address ?? '127.0.0.1:7233' },

@@ -66,6 +66,16 @@ export class ResourceWorkflows {
     }
   }
 
+  async isRunning(ref: ResourceRef): Promise<boolean> {
+    try {
+      const { status } = await this.promptly(() => this.client.workflow.getHandle(this.idOf(ref)).describe());
+      return status.name === 'RUNNING';
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return false;
+      throw error;
+    }
+  }
+
   /** Fails where only an administrator may do this, as on Temporal Cloud. */
   async registerSearchAttributes(): Promise<void> {
     const { namespace } = this.client.options;

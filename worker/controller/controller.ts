@@ -1,23 +1,16 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Logger } from 'pino';
-import type { KubeApi } from '../../activities/kubernetes/api.js';
 import { Watch, type WatchOptions } from '../../activities/kubernetes/watch.js';
 import type { ResourceWorkflows } from '../../activities/temporal/resource-workflows.js';
 import { CRDS } from '../../domain/resource/builtin.js';
 import type { Observed } from '../../domain/resource/messages.js';
 import type { KubeObject, ResourceType } from '../../domain/resource/object.js';
 import { messageOf } from '../../domain/resource/problem.js';
-import { LeaderElection } from './leader-election.js';
+import { LeaderElection, type ElectionOptions } from './leader-election.js';
 import { ManagedKind, type KindRules } from './managed-kind.js';
 
-export interface ControllerOptions {
-  api: KubeApi;
+export interface ControllerOptions extends ElectionOptions {
   workflows: ResourceWorkflows;
-  logger: Logger;
-  /** Where the Lease is. */
-  namespace: string;
-  leaseMs: number;
   resyncMs: number;
   watchTimeoutMs: number;
 }

@@ -5,6 +5,7 @@ import type { Logger } from 'pino';
 import { hasCode } from '../../activities/kubernetes/api-error.js';
 import type { KubeApi } from '../../activities/kubernetes/api.js';
 import { LEASES, type Lease } from '../../domain/resource/builtin.js';
+import { LEADER_LEASE } from '../../domain/resource/installation.js';
 import { messageOf } from '../../domain/resource/problem.js';
 
 export interface ElectionOptions {
@@ -12,9 +13,9 @@ export interface ElectionOptions {
   logger: Logger;
   namespace: string;
   leaseMs: number;
+  /** Settings that the command line should know of, published on the Lease. */
+  annotations: Record<string, string>;
 }
-
-const LEASE_NAME = 'metalflow';
 
 /** Picks the one worker that signals. Two leaders for a moment do no harm, since a signal only says "look again". */
 export class LeaderElection {
@@ -42,8 +43,8 @@ export class LeaderElection {
   }
 
   private async tryToHold(): Promise<boolean> {
-    const { api, namespace, leaseMs } = this.options;
-    const lease = await api.get(LEASES, { namespace, name: LEASE_NAME });
+    const { api, namespace, leaseMs, annotations } = this.options;
+    const lease = await api.get(LEASES, { namespace, name: LEADER_LEASE });
     if (lease && this.isHeldByAnother(lease)) return false;
 
     const now = new Date().toISOString().replace('Z', '000Z');
@@ -54,8 +55,8 @@ export class LeaderElection {
       acquireTime: isOurs ? lease.spec?.acquireTime : now,
       renewTime: now,
     };
-    if (lease) await api.replace(LEASES, { ...lease, spec });
-    else await api.create(LEASES, { metadata: { namespace, name: LEASE_NAME }, spec });
+    if (lease) await api.replace(LEASES, { metadata: { ...lease.metadata, annotations }, spec });
+    else await api.create(LEASES, { metadata: { namespace, name: LEADER_LEASE, annotations }, spec });
     return true;
   }
 
@@ -88,7 +89,7 @@ export class LeaderElection {
     if (!this.term) return;
     this.endTerm();
     await api
-      .update(LEASES, { namespace, name: LEASE_NAME }, (lease) =>
+      .update(LEASES, { namespace, name: LEADER_LEASE }, (lease) =>
         lease?.spec?.holderIdentity === this.identity ? { ...lease, spec: {} } : undefined,
       )
       .catch((error: unknown) => logger.warn({ error: messageOf(error) }, 'Cannot free the lease'));

@@ -126,7 +126,7 @@ export class ManagedKind<T extends KubeObject> {
       return;
     }
 
-    const restsStalled = urge === 'resync' && this.phaseOf(resource) === 'Stalled' && !isDue(resource);
+    const restsStalled = urge === 'resync' && this.phaseOf(resource) === 'Stalled';
     if (restsStalled || (urge !== 'wake' && (await this.isSettled(resource)))) {
       this.unconfirmed.delete(key);
       return;

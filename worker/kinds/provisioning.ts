@@ -1,3 +1,53 @@
-import type { WorkerKind } from '../context.js';
+import { publishLeases } from '../../activities/leases/publish.js';
+import { createProvisioningActivities } from '../../activities/provisioning/activities.js';
+import { freshReader } from '../../activities/provisioning/cluster-objects.js';
+import { clusterNameOf } from '../../domain/provisioning/cluster.js';
+import { isSettled } from '../../domain/provisioning/plan.js';
+import type { Provisioning } from '../../domain/provisioning/schema.js';
+import { retryable } from '../../domain/resource/problem.js';
+import type { WorkerContext, WorkerKind } from '../context.js';
+import type { ManagedKind } from '../controller/managed-kind.js';
+import { watchForProvisionings } from './provisioning/caches.js';
+import { signalProvisionings } from './provisioning/signals.js';
 
-export const registerProvisioning: WorkerKind = () => ({});
+const managedKinds = new WeakMap<WorkerContext, ManagedKind<Provisioning>>();
+
+/** For the kinds that are registered later, and wake Provisionings for causes of their own. */
+export function provisioningKind(context: WorkerContext): ManagedKind<Provisioning> {
+  const kind = managedKinds.get(context);
+  if (!kind) throw new Error('Provisionings must be registered first.');
+  return kind;
+}
+
+export const registerProvisioning: WorkerKind = (context) => {
+  const { api, controller, logger, namespace, options, ssh, status } = context;
+  const caches = watchForProvisionings(context);
+  const kind = controller.manage(caches.provisionings, {
+    clusterOf: clusterNameOf,
+    isConverged: async (provisioning) => isSettled(await caches.plan(provisioning, caches.reader)),
+  });
+  managedKinds.set(context, kind);
+  signalProvisionings(kind, caches);
+  controller.whileLeading((signal) =>
+    publishLeases({ api, namespace, files: options.leaseFile ?? [], logger, signal }),
+  );
+
+  const reader = freshReader(api, caches.reader.secret);
+  return createProvisioningActivities({
+    api,
+    status,
+    ssh,
+    kudImage: options.kudImage,
+    claims: caches.claims,
+    plan: (provisioning) => caches.plan(provisioning, reader),
+    caughtUp: (observed) => controller.caughtUp(observed),
+    async seen(cache, version) {
+      if (version && !(await caches[cache].reach(version))) {
+        throw retryable(
+          'KubernetesUnavailable',
+          `The worker's watch on ${caches[cache].type.plural} lags behind the API server.`,
+        );
+      }
+    },
+  });
+};

@@ -1,6 +1,6 @@
 import type { Watch } from '../../activities/kubernetes/watch.js';
 import { HOST_RECORDS, type HostRecord } from '../../domain/hosts/host-record.js';
-import { BPA_GROUP } from '../../domain/resource/api-group.js';
+import { LEASES_LABEL } from '../../domain/leases/published.js';
 import { addressConfigMapName, macConfigMapName } from '../../domain/provisioning/cluster.js';
 import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
 import { CONFIG_MAPS, SECRETS, type ConfigMap, type Secret } from '../../domain/resource/builtin.js';
@@ -16,8 +16,7 @@ export function watchConfigMaps(controller: Controller): Watch<ConfigMap> {
   const suffixes = [addressConfigMapName(''), macConfigMapName('')];
   return controller.watch('configmaps', CONFIG_MAPS, {
     trim: ({ metadata, data }) => {
-      const isRead =
-        suffixes.some((suffix) => metadata.name.endsWith(suffix)) || metadata.labels?.[`${BPA_GROUP}/leases`];
+      const isRead = suffixes.some((suffix) => metadata.name.endsWith(suffix)) || metadata.labels?.[LEASES_LABEL];
       return isRead ? { metadata, data } : { metadata };
     },
   });

@@ -1,1 +1,1 @@
-export {};
+export { provisionCluster } from './provision-cluster.js';

@@ -1,0 +1,124 @@
+import {
+  addressConfigMapName,
+  clusterNameOf,
+  inventorySecretName,
+  macConfigMapName,
+} from '../../domain/provisioning/cluster.js';
+import type { ClusterObjects } from '../../domain/provisioning/facts.js';
+import { JOB_NAME_LABEL, kudJobName, outcomeOf } from '../../domain/provisioning/kud/job.js';
+import { jobsOf } from '../../domain/provisioning/kud/run.js';
+import type { Provisioning } from '../../domain/provisioning/schema.js';
+import { sshSettingsOf } from '../../domain/provisioning/ssh-settings.js';
+import {
+  CONFIG_MAPS,
+  JOBS,
+  PODS,
+  type ConfigMap,
+  type Job,
+  type Pod,
+  type Secret,
+} from '../../domain/resource/builtin.js';
+import { DNS_SUBDOMAIN } from '../../domain/resource/names.js';
+import { controllerOf, type ObjectName } from '../../domain/resource/object.js';
+import { redact } from '../../domain/ssh/redact.js';
+import { KubeApiError } from '../kubernetes/api-error.js';
+import { pathOf, type KubeApi } from '../kubernetes/api.js';
+
+type Maybe<T> = T | Promise<T>;
+
+/** The workflow reads afresh, since it may have just written. The controller reads its caches. */
+export interface ObjectReader {
+  configMap: (name: ObjectName) => Maybe<ConfigMap | undefined>;
+  secret: (name: ObjectName) => Maybe<Secret | undefined>;
+  job: (name: ObjectName) => Maybe<Job | undefined>;
+  podsOfJob: (job: ObjectName) => Maybe<Pod[]>;
+  logTail: (pod: Pod) => Maybe<string | undefined>;
+}
+
+const TAIL_LINES = 20;
+const TAIL_CHARACTERS = 3000;
+
+export function listJobPods(api: KubeApi, { namespace, name }: ObjectName): Promise<Pod[]> {
+  return api.list(PODS, { namespace, labelSelector: `${JOB_NAME_LABEL}=${name}` });
+}
+
+export function freshReader(api: KubeApi, secret: ObjectReader['secret']): ObjectReader {
+  return {
+    secret,
+    configMap: (name) => api.get(CONFIG_MAPS, name),
+    job: (name) => api.get(JOBS, name),
+    podsOfJob: (job) => listJobPods(api, job),
+    async logTail(pod) {
+      const request = {
+        method: 'GET',
+        path: pathOf(PODS, pod.metadata, 'log'),
+        query: { tailLines: TAIL_LINES },
+        timeoutMs: 5_000,
+      } as const;
+      const log = await api.transport.text(request).catch((error: unknown) => {
+        if (error instanceof KubeApiError) return '';
+        throw error;
+      });
+      // Where the kubelet is out of reach, the pod's status still holds the last lines.
+      const text = log || (pod.status?.containerStatuses?.[0]?.state?.terminated?.message ?? '');
+      return (
+        redact(text).trimEnd().split('\n').slice(-TAIL_LINES).join('\n').slice(-TAIL_CHARACTERS).toWellFormed() ||
+        undefined
+      );
+    },
+  };
+}
+
+export async function readClusterObjects(
+  provisioning: Provisioning,
+  reader: ObjectReader,
+  isolateNamespaces: boolean,
+): Promise<ClusterObjects> {
+  const { metadata, status } = provisioning;
+  const { namespace } = metadata;
+  const isHeld = status?.nodes?.some(({ record }) => record) || metadata.deletionTimestamp;
+  const cluster = (isHeld && status?.cluster) || clusterNameOf(provisioning);
+  if (!DNS_SUBDOMAIN.test(cluster)) return { hasSshSecret: false, installerPods: [] };
+
+  const spec = (provisioning.spec ?? {}) as { kubeadm?: unknown };
+  const sshSecret = sshSettingsOf(provisioning)?.secretName;
+  const usesKud = !spec.kubeadm || status?.installer === 'kud';
+  const jobName = kudJobName(cluster);
+  const mayBeInDefault =
+    namespace !== 'default' &&
+    (status?.kud ? (status.kud.job ?? status.kud.replaces)?.namespace === 'default' : !isolateNamespaces);
+  const [macConfigMap, addressConfigMap, inventorySecret, hasSshSecret, job, jobInDefault, ownPods] = await Promise.all(
+    [
+      reader.configMap({ namespace, name: macConfigMapName(cluster) }),
+      reader.configMap({ namespace, name: addressConfigMapName(cluster) }),
+      reader.secret({ namespace, name: inventorySecretName(cluster) }),
+      sshSecret !== undefined && Promise.resolve(reader.secret({ namespace, name: sshSecret })).then(Boolean),
+      usesKud ? reader.job({ namespace, name: jobName }) : undefined,
+      usesKud && mayBeInDefault ? reader.job({ namespace: 'default', name: jobName }) : undefined,
+      usesKud ? reader.podsOfJob({ namespace, name: jobName }) : [],
+    ],
+  );
+  const objects: ClusterObjects = {
+    macConfigMap,
+    addressConfigMap,
+    inventorySecret,
+    hasSshSecret,
+    job,
+    jobInDefault,
+    installerPods: [],
+  };
+
+  const jobs = jobsOf(cluster, { provisioning, objects });
+  const podsInDefault =
+    jobInDefault && jobs.includes(jobInDefault) ? await reader.podsOfJob(jobInDefault.metadata) : [];
+  const foreignJob = job && !jobs.includes(job) ? job.metadata.uid : undefined;
+  objects.installerPods = [...ownPods, ...podsInDefault].filter(
+    (pod) => !foreignJob || controllerOf(pod)?.uid !== foreignJob,
+  );
+
+  const hasJustFailed =
+    status?.kud?.phase !== 'Failed' && jobs.some((ours) => (outcomeOf(ours) ?? 'succeeded') !== 'succeeded');
+  const lastPod = objects.installerPods.at(-1);
+  if (hasJustFailed && lastPod) objects.logTail = await reader.logTail(lastPod);
+  return objects;
+}

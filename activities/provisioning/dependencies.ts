@@ -1,0 +1,20 @@
+import type { Claims } from '../../domain/provisioning/facts.js';
+import type { Plan } from '../../domain/provisioning/plan-types.js';
+import type { Provisioning } from '../../domain/provisioning/schema.js';
+import type { Observed } from '../../domain/resource/messages.js';
+import type { KubeApi } from '../kubernetes/api.js';
+import type { SshHosts } from '../ssh/hosts.js';
+import type { StatusWriter } from '../status/status-writer.js';
+
+export interface ProvisioningDependencies {
+  api: KubeApi;
+  status: StatusWriter;
+  ssh: SshHosts;
+  kudImage: string;
+  claims: Claims;
+  /** Plans from the worker's indexes and from fresh reads of the cluster's own objects. */
+  plan: (provisioning: Provisioning) => Promise<Plan>;
+  caughtUp: (observed: Observed) => Promise<void>;
+  /** Waits until a cache holds every write up to this one. Throws, to be retried, if it does not get there. */
+  seen: (cache: 'records' | 'hosts' | 'provisionings', resourceVersion: string | undefined) => Promise<void>;
+}

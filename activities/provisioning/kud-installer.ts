@@ -1,0 +1,108 @@
+import type { Cluster } from '../../domain/provisioning/cluster.js';
+import { isLive, kudJob, kudJobName, RUN_ANNOTATION } from '../../domain/provisioning/kud/job.js';
+import { statesFollowing, touchedByInstaller } from '../../domain/provisioning/node-states.js';
+import { isControlledBy, laidOver, metadataFor } from '../../domain/provisioning/objects.js';
+import { parseProvisioning } from '../../domain/provisioning/parse.js';
+import type { Step } from '../../domain/provisioning/plan-types.js';
+import { openRequests } from '../../domain/provisioning/requests.js';
+import { PROVISIONINGS, type KudRun, type ProvisioningStatus } from '../../domain/provisioning/schema.js';
+import { JOBS, PODS } from '../../domain/resource/builtin.js';
+import { controllerOf } from '../../domain/resource/object.js';
+import { superseded } from '../../domain/resource/problem.js';
+import { hasCode } from '../kubernetes/api-error.js';
+import { readRevision } from '../kubernetes/lifecycle.js';
+import { recordEvent } from '../status/events.js';
+import { listJobPods } from './cluster-objects.js';
+import type { ProvisioningDependencies } from './dependencies.js';
+import { changeStatus, withFindings } from './status.js';
+
+/** An attempt that lags behind the status must not start its run a second time. */
+function isPast(run: KudRun, { kud }: ProvisioningStatus): boolean {
+  return kud !== undefined && (kud.number > run.number || (kud.number === run.number && kud.phase !== 'Pending'));
+}
+
+function withRun(status: ProvisioningStatus, run: KudRun): ProvisioningStatus {
+  return withFindings(status, { kud: run, nodes: touchedByInstaller(status.nodes ?? [], statesFollowing(run)) });
+}
+
+export async function adoptInstall(
+  deps: ProvisioningDependencies,
+  cluster: Cluster,
+  { run, warning }: Step<'adoptInstall'>,
+): Promise<void> {
+  const { api } = deps;
+  const { revision } = cluster;
+  const requests = openRequests(await readRevision(api, PROVISIONINGS, revision));
+  // An owner reference cannot cross namespaces, so a Job in another one is ours by the status alone.
+  if (run.job?.namespace === revision.namespace) {
+    const metadata = metadataFor(cluster, run.job.name);
+    await api.update(JOBS, run.job, (job) =>
+      job && job.metadata.uid === run.job?.uid ? laidOver(job, { metadata }) : undefined,
+    );
+  }
+  await changeStatus(deps, revision, (status) =>
+    status.kud ? status : withFindings(withRun(status, run), { requests }),
+  );
+  if (warning)
+    await recordEvent(api, PROVISIONINGS, revision, { type: 'Warning', reason: 'AdoptedInPart', message: warning });
+}
+
+export async function stopInstaller(
+  deps: ProvisioningDependencies,
+  cluster: Cluster,
+  { jobs, next, requests }: Step<'stopInstaller'>,
+): Promise<void> {
+  const { api } = deps;
+  const { revision } = cluster;
+  // Written first, or the next pass would take our own deletion for somebody else's.
+  await changeStatus(deps, revision, (status) => {
+    if (!next) return status;
+    if (isPast(next, status)) throw superseded();
+    return withFindings(status, { kud: { ...next, replaces: status.kud?.job ?? status.kud?.replaces }, requests });
+  });
+
+  for (const job of jobs) {
+    await api.delete(JOBS, job, { uid: job.uid, propagationPolicy: 'Foreground' }).catch((error: unknown) => {
+      if (!hasCode(error, 409)) throw error;
+    });
+  }
+  const pods = await listJobPods(api, { namespace: revision.namespace, name: kudJobName(cluster.name) });
+  // A Job that was deleted without its pods leaves an installer running.
+  for (const { metadata } of pods.filter((pod) => isLive(pod) && !controllerOf(pod)))
+    await api.delete(PODS, metadata, { uid: metadata.uid });
+}
+
+export async function startInstaller(
+  deps: ProvisioningDependencies,
+  cluster: Cluster,
+  { run, requests }: Step<'startInstaller'>,
+): Promise<void> {
+  const { api, kudImage } = deps;
+  const { revision } = cluster;
+  const provisioning = await readRevision(api, PROVISIONINGS, revision);
+  if (isPast(run, provisioning.status ?? {})) return;
+
+  // Written first, so that no host is ever released as untouched while a Job may be working on it.
+  await changeStatus(deps, revision, (status) => {
+    if (isPast(run, status)) throw superseded();
+    return withFindings(withRun(status, run), { requests });
+  });
+  const wanted = kudJob(cluster, parseProvisioning(provisioning).spec, run, kudImage);
+  const job = await api.create(JOBS, wanted).catch((error: unknown) => {
+    if (hasCode(error, 409)) return api.get(JOBS, wanted.metadata);
+    throw error;
+  });
+  if (!job || !isControlledBy(job, revision.uid) || job.metadata.annotations?.[RUN_ANNOTATION] !== String(run.number))
+    throw superseded();
+
+  const { name, uid = '' } = job.metadata;
+  const running: KudRun = {
+    ...run,
+    phase: 'Running',
+    job: { namespace: revision.namespace, name, uid },
+    replaces: undefined,
+  };
+  await deps.status.update(PROVISIONINGS, revision, (status) =>
+    isPast(run, status) ? status : { ...status, kud: running },
+  );
+}

@@ -1,0 +1,55 @@
+import { rivalsOf } from '../../domain/provisioning/cluster-name.js';
+import { isClaimed, PROVISIONING_FINALIZER, type Cluster } from '../../domain/provisioning/cluster.js';
+import type { Findings } from '../../domain/provisioning/plan-types.js';
+import { PROVISIONINGS, type NodeStatus, type ProvisioningStatus } from '../../domain/provisioning/schema.js';
+import type { ResourceRevision } from '../../domain/resource/object.js';
+import { superseded } from '../../domain/resource/problem.js';
+import { addFinalizer, isRevision } from '../kubernetes/lifecycle.js';
+import type { ProvisioningDependencies } from './dependencies.js';
+
+export function withNodes(status: ProvisioningStatus, nodes: NodeStatus[]): ProvisioningStatus {
+  return { ...status, nodes, nodeCount: nodes.filter(({ state }) => state !== 'Leaving').length };
+}
+
+export function withFindings(status: ProvisioningStatus, { nodes, kud, requests }: Findings): ProvisioningStatus {
+  const hasRequests = Object.keys(requests ?? {}).length > 0;
+  return {
+    ...(nodes ? withNodes(status, nodes) : status),
+    ...(kud && { kud }),
+    ...(hasRequests && { requests: { ...status.requests, ...requests } }),
+  };
+}
+
+/** Changes the status for one revision of the spec. Once the spec has moved on, it ends the pass instead. */
+export async function changeStatus(
+  { status }: ProvisioningDependencies,
+  revision: ResourceRevision,
+  change: (status: ProvisioningStatus) => ProvisioningStatus,
+): Promise<string | undefined> {
+  const written = await status.update(PROVISIONINGS, revision, (stored, resource) => {
+    if (!isRevision(resource, revision)) throw superseded();
+    return change(stored);
+  });
+  if (!written) throw superseded();
+  return written.metadata.resourceVersion;
+}
+
+/** Adds the finalizer and takes the cluster's name. Of two that take it at once, the later sees the earlier and lets go. */
+export async function registerCluster(
+  deps: ProvisioningDependencies,
+  revision: ResourceRevision,
+  { name, installer }: Pick<Cluster, 'name' | 'installer'>,
+): Promise<void> {
+  await addFinalizer(deps.api, PROVISIONINGS, revision, PROVISIONING_FINALIZER);
+  await deps.seen(
+    'provisionings',
+    await changeStatus(deps, revision, (status) => ({ ...status, cluster: name, installer })),
+  );
+
+  const rivals = rivalsOf({ metadata: revision }, { cluster: name, installer }, deps.claims);
+  if (!rivals.some((rival) => rival.status?.cluster === name)) return;
+  await changeStatus(deps, revision, (status) =>
+    status.nodes?.some(isClaimed) ? status : { ...status, cluster: undefined, installer: undefined },
+  );
+  throw superseded();
+}

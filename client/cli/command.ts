@@ -1,4 +1,4 @@
-import { Option, type Command } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { ConnectOptions, Session } from '../session.js';
 
 export const GROUPS = ['Describe clusters:', 'See what is going on:', 'Act on purpose:', 'Run Metalflow:'] as const;
@@ -32,6 +32,29 @@ export function outputFlag(): Option {
 
 export function filesFlag(): Option {
   return new Option('-f, --filename <files...>', 'files or folders of YAML or JSON, or - for standard input');
+}
+
+export interface WaitFlags {
+  wait?: boolean;
+  /** In milliseconds. */
+  timeout?: number;
+}
+
+function milliseconds(text: string): number {
+  const [, amount, unit = 's'] = /^([1-9]\d{0,4})([smh]?)$/.exec(text) ?? [];
+  const value = Number(amount) * ({ m: 60_000, h: 3_600_000 }[unit] ?? 1000);
+  if (value < 2 ** 31) return value;
+  throw new InvalidArgumentError('It must be a duration such as 90s, 20m or 3h.');
+}
+
+export function withWaitFlags(command: Command, until: string): Command {
+  return command
+    .option('--wait', `show progress until ${until}`)
+    .addOption(
+      new Option('--timeout <duration>', 'stop waiting after this long, such as 20m')
+        .argParser(milliseconds)
+        .implies({ wait: true }),
+    );
 }
 
 export function examples(...lines: string[]): string {

@@ -1,0 +1,60 @@
+import type { Command } from 'commander';
+import type { ConnectOptions } from '../../session.js';
+import {
+  examples,
+  filesFlag,
+  outputFlag,
+  withConnectionFlags,
+  withSession,
+  withWaitFlags,
+  type OutputOptions,
+  type WaitFlags,
+} from '../command.js';
+import { print, warn } from '../output.js';
+import { titleOf } from '../reports.js';
+
+export const group = 'Describe clusters:';
+
+type Options = ConnectOptions & OutputOptions & WaitFlags & { filename: string[] };
+
+export function define(program: Command): void {
+  const command = program
+    .command('apply')
+    .summary('create or change resources, and start their workflows')
+    .description(
+      'Checks every document, applies them all or none, and starts or signals their workflows. It is safe to repeat.',
+    )
+    .addOption(filesFlag().makeOptionMandatory());
+  withConnectionFlags(withWaitFlags(command, 'all are Ready; exit with 1 if one stalls'))
+    .addOption(outputFlag())
+    .addHelpText(
+      'after',
+      examples(
+        'metalflow apply -f cluster.yaml --wait',
+        'metalflow apply -f sites/ -n edge',
+        'kustomize build . | metalflow apply -f -',
+      ),
+    )
+    .action(apply);
+}
+
+async function apply(options: Options): Promise<void> {
+  const [{ KINDS }, { loadManifests }] = await Promise.all([
+    import('../../../domain/kinds.js'),
+    import('../../manifest-files.js'),
+  ]);
+  const manifests = await loadManifests(options.filename, KINDS, options.namespace);
+  const [{ applyManifests }, { failIfStalled, watchProgress }] = await Promise.all([
+    import('../../apply.js'),
+    import('../progress.js'),
+  ]);
+
+  await withSession(options, async (session) => {
+    const result = await applyManifests(session, manifests);
+    for (const warning of result.warnings) warn(`warning: ${warning}`);
+    if (options.output === 'text') for (const object of result.objects) print(`${titleOf(object)} ${object.result}`);
+    const reports = options.wait ? await watchProgress(session, result.resources, options) : undefined;
+    if (options.output === 'json') print(JSON.stringify({ ...result, reports }, null, 2));
+    failIfStalled(reports ?? []);
+  });
+}

@@ -1,0 +1,64 @@
+import type { Command } from 'commander';
+import { refOf } from '../../../domain/resource/object.js';
+import type { ConnectOptions, Session } from '../../session.js';
+import type { Found } from '../../status.js';
+import { examples, filesFlag, withConnectionFlags, withSession, withWaitFlags, type WaitFlags } from '../command.js';
+import { confirm, print } from '../output.js';
+import { titleOf } from '../reports.js';
+
+export const group = 'Describe clusters:';
+
+type Options = ConnectOptions & WaitFlags & { filename?: string[]; yes?: boolean };
+
+export function define(program: Command): void {
+  const command = program
+    .command('delete')
+    .summary('delete resources, and release their hosts')
+    .description(
+      'Deletes Provisionings, Softwares, Vinos and Machines. Other objects in the files stay, since a deletion may need its Secrets. ' +
+        'A cluster keeps running unless its deletionPolicy is Reset, which asks first. With kubectl: `kubectl delete`.',
+    )
+    .argument('[name]', 'a resource, as NAME or KIND/NAME')
+    .addOption(filesFlag())
+    .option('-y, --yes', 'do not ask before hosts are wiped');
+  withConnectionFlags(withWaitFlags(command, 'all are gone'))
+    .addHelpText('after', examples('metalflow delete provisioning/edge-01 --wait', 'metalflow delete -f cluster.yaml'))
+    .action((name: string | undefined, options: Options) => {
+      if ((name === undefined) === (options.filename === undefined))
+        command.error('error: give either a name or -f, and not both');
+      return withSession(options, (session) => remove(session, name, options));
+    });
+}
+
+async function findInFiles(session: Session, files: string[]): Promise<Found[]> {
+  const [{ loadManifests }, { placeManifests }, { isManaged }] = await Promise.all([
+    import('../../manifest-files.js'),
+    import('../../apply.js'),
+    import('../../status.js'),
+  ]);
+  const found: Found[] = [];
+  for (const { type, object } of await placeManifests(session, await loadManifests(files))) {
+    if (!isManaged(type, object)) continue;
+    const resource = await session.api.get(type, object.metadata);
+    if (resource) found.push({ type, resource });
+    else print(`${titleOf(refOf(type, object))} is already gone`);
+  }
+  return found;
+}
+
+async function remove(session: Session, name: string | undefined, options: Options): Promise<void> {
+  const [{ deleteResource, wipesHostsOnDeletion }, { findOne }, { waitIfAsked }] = await Promise.all([
+    import('../../requests.js'),
+    import('../../status.js'),
+    import('../progress.js'),
+  ]);
+  const found =
+    name === undefined ? await findInFiles(session, options.filename ?? []) : [await findOne(session, name)];
+  const wiped = found.filter(wipesHostsOnDeletion).map(({ resource }) => resource.metadata.name);
+  if (wiped.length) await confirm(`Wipe Kubernetes and its data from every host of ${wiped.join(', ')}?`, options.yes);
+
+  for (const each of found) await deleteResource(session, each);
+  const refs = found.map(({ type, resource }) => refOf(type, resource));
+  await waitIfAsked(session, refs, options);
+  for (const ref of refs) print(`${titleOf(ref)} ${options.wait ? 'deleted' : 'is being deleted'}`);
+}

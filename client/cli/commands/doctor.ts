@@ -1,0 +1,24 @@
+import type { Command } from 'commander';
+import type { ConnectOptions } from '../../session.js';
+import { examples, outputFlag, withConnectionFlags, withSession, type OutputOptions } from '../command.js';
+import { report, table } from '../output.js';
+
+export const group = 'See what is going on:';
+
+export function define(program: Command): void {
+  withConnectionFlags(program.command('doctor'))
+    .summary('check the servers, the CRDs, your permissions and the workers')
+    .description(
+      'Checks all that Metalflow needs, and says how to mend what is missing. It exits with 1 if anything is.',
+    )
+    .addOption(outputFlag())
+    .addHelpText('after', examples('metalflow doctor -n edge'))
+    .action(async (options: ConnectOptions & OutputOptions) => {
+      const { diagnose } = await import('../../doctor.js');
+      const findings = await withSession(options, diagnose);
+      report(options, findings, () =>
+        table(findings.map(({ ok, check, message }) => [ok ? 'ok' : 'FAIL', check, message])),
+      );
+      if (findings.some(({ ok }) => !ok)) process.exitCode = 1;
+    });
+}

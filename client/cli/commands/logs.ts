@@ -1,0 +1,35 @@
+import { createInterface } from 'node:readline';
+import type { Command } from 'commander';
+import type { ConnectOptions, Session } from '../../session.js';
+import { examples, withConnectionFlags, withSession } from '../command.js';
+import { print, warn } from '../output.js';
+
+export const group = 'See what is going on:';
+
+export function define(program: Command): void {
+  withConnectionFlags(program.command('logs'))
+    .summary("print the installer's output")
+    .description("Prints the log of a cluster's KUD Job. Where there is none, it prints the cluster's recent events.")
+    .argument('<name>', 'a Provisioning or its cluster')
+    .option('-f, --follow', 'go on printing while the Job runs')
+    .addHelpText('after', examples('metalflow logs edge-01 --follow'))
+    .action((name: string, options: ConnectOptions & { follow?: boolean }) =>
+      withSession(options, (session) => logs(session, name, options.follow === true)),
+    );
+}
+
+async function logs(session: Session, name: string, follow: boolean): Promise<void> {
+  const [{ eventLines, openJobLog }, { findProvisioning }] = await Promise.all([
+    import('../../installer-output.js'),
+    import('../../status.js'),
+  ]);
+  const provisioning = await findProvisioning(session, name);
+  const log = await openJobLog(session, provisioning, follow);
+  if (log) {
+    for await (const line of createInterface({ input: log, crlfDelay: Infinity })) print(line);
+    return;
+  }
+  const { installer, kud } = provisioning.status ?? {};
+  if (installer !== 'kubeadm') warn('No installer pod has a log to read. This is what was recorded:');
+  for (const line of kud?.message ? [kud.message] : await eventLines(session, provisioning)) print(line);
+}

@@ -1,0 +1,27 @@
+import type { Command } from 'commander';
+import type { ConnectOptions } from '../../session.js';
+import { examples, withKubeconfigFlags, withSession } from '../command.js';
+import { print } from '../output.js';
+
+export const group = 'Act on purpose:';
+
+export function define(program: Command): void {
+  withKubeconfigFlags(program.command('release'))
+    .summary('let selectors pick a retained host again')
+    .description(
+      'A host that leaves a cluster without being reset is retained, since Kubernetes may still run on it. This clears the mark, and does not touch the host.',
+    )
+    .argument('<host>', 'a BareMetalHost as NAME or NAMESPACE/NAME, a MAC, an address or a HostRecord')
+    .addHelpText(
+      'after',
+      examples(
+        'metalflow release metal3/server-7',
+        `kubectl patch hostrecord bmh.metal3.server-7 --type merge -p '{"spec":{"retained":null}}'`,
+      ),
+    )
+    .action(async (host: string, options: ConnectOptions) => {
+      const { releaseHost } = await import('../../hosts.js');
+      const { wasRetained } = await withSession(options, (session) => releaseHost(session, host));
+      print(wasRetained ? `${host} is free again.` : `${host} was not retained.`);
+    });
+}

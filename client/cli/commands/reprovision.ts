@@ -1,0 +1,37 @@
+import type { Command } from 'commander';
+import { REPROVISION_ANNOTATION } from '../../../domain/resource/api-group.js';
+import type { ConnectOptions } from '../../session.js';
+import { examples, withConnectionFlags, withSession, withWaitFlags, type WaitFlags } from '../command.js';
+import { print } from '../output.js';
+import { titleOf } from '../reports.js';
+
+export const group = 'Act on purpose:';
+
+export function define(program: Command): void {
+  const command = program
+    .command('reprovision')
+    .summary('run the installer again')
+    .description(
+      'Runs the installer again, as an edit would. KUD starts a new Job. kubeadm looks at every host afresh, and mends what differs.',
+    )
+    .argument('<name>', 'a Provisioning or its cluster');
+  withConnectionFlags(withWaitFlags(command, 'the cluster is Ready again'))
+    .addHelpText(
+      'after',
+      examples(
+        'metalflow reprovision edge-01 --wait',
+        `kubectl annotate --overwrite bpa edge-01 ${REPROVISION_ANNOTATION}="$(date)"`,
+      ),
+    )
+    .action(async (name: string, options: ConnectOptions & WaitFlags) => {
+      const [{ reprovision }, { waitIfAsked }] = await Promise.all([
+        import('../../requests.js'),
+        import('../progress.js'),
+      ]);
+      await withSession(options, async (session) => {
+        const resources = await reprovision(session, name);
+        for (const resource of resources) print(`${titleOf(resource)} is being installed again`);
+        await waitIfAsked(session, resources, options);
+      });
+    });
+}

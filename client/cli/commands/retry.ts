@@ -1,0 +1,37 @@
+import type { Command } from 'commander';
+import { RETRY_ANNOTATION } from '../../../domain/resource/api-group.js';
+import type { ConnectOptions } from '../../session.js';
+import { examples, withConnectionFlags, withSession, withWaitFlags, type WaitFlags } from '../command.js';
+import { print } from '../output.js';
+import { titleOf } from '../reports.js';
+
+export const group = 'Act on purpose:';
+
+export function define(program: Command): void {
+  const command = program
+    .command('retry')
+    .summary('try again what has stalled')
+    .description(
+      'Tries again every resource of this name or cluster that is not Ready. A failed installer never runs again without this, or an edit.',
+    )
+    .argument('<name>', 'a resource or a cluster');
+  withConnectionFlags(withWaitFlags(command, 'it is Ready, or has stalled again'))
+    .addHelpText(
+      'after',
+      examples(
+        'metalflow retry edge-01 --wait',
+        `kubectl annotate --overwrite bpa edge-01 ${RETRY_ANNOTATION}="$(date)"`,
+      ),
+    )
+    .action(async (name: string, options: ConnectOptions & WaitFlags) => {
+      const [{ retry }, { waitIfAsked }] = await Promise.all([import('../../requests.js'), import('../progress.js')]);
+      await withSession(options, async (session) => {
+        const resources = await retry(session, name);
+        print(
+          resources.map((resource) => `${titleOf(resource)} is being tried again`).join('\n') ||
+            `${name} is Ready, so there is nothing to retry.`,
+        );
+        await waitIfAsked(session, resources, options);
+      });
+    });
+}

@@ -1,0 +1,115 @@
+import { createLogUpdate } from 'log-update';
+import type { ResourceRef } from '../../domain/resource/object.js';
+import { clip, printable } from '../../domain/resource/text.js';
+import type { Session } from '../session.js';
+import type { ResourceReport } from '../status.js';
+import { waitForResources } from '../wait.js';
+import type { WaitFlags } from './command.js';
+import { indent, print, warn } from './output.js';
+import { describeReport, titleOf, webUiLink } from './reports.js';
+
+interface Display {
+  show: (reports: ResourceReport[]) => void;
+  end: (reports: ResourceReport[]) => void;
+}
+
+const MARKS = { Ready: '✔', Stalled: '✖' };
+const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+const NODES_SHOWN = 12;
+const NO_WORKER_HINT_MS = 20_000;
+
+function nodeLine({ name, state, address, message }: ResourceReport['nodes'][number]): string {
+  return `${name}${address ? ` (${address})` : ''}: ${state}${message ? `, ${message}` : ''}`;
+}
+
+/** One block that is drawn again and again. */
+function liveDisplay(): Display {
+  const draw = createLogUpdate(process.stdout, { showCursor: true });
+  const started = Date.now();
+  let latest: ResourceReport[] = [];
+  function frame(): void {
+    const elapsed = Date.now() - started;
+    const blocks = latest.map((report) => {
+      const mark =
+        report.phase === 'Reconciling' ? SPINNER[Math.floor(elapsed / 100) % SPINNER.length] : MARKS[report.phase];
+      const nodes = report.nodes.slice(0, NODES_SHOWN).map((node) => clip(nodeLine(node).replaceAll('\n', ' '), 160));
+      if (report.nodes.length > NODES_SHOWN) nodes.push(`and ${report.nodes.length - NODES_SHOWN} more`);
+      const body = [report.message, ...nodes, webUiLink(report.workflowId)].filter(Boolean).join('\n');
+      return `${mark} ${titleOf(report)}: ${report.reason}\n${indent(indent(body))}`;
+    });
+    draw(
+      printable(`${blocks.join('\n')}\n${Math.round(elapsed / 1000)} s. Ctrl-C stops watching, and the work goes on.`),
+    );
+  }
+  const timer = setInterval(frame, 100);
+  return {
+    show: (reports) => void (latest = reports),
+    end(reports) {
+      clearInterval(timer);
+      draw.clear();
+      for (const report of reports) print(describeReport(report));
+    },
+  };
+}
+
+/** A line for each change, for logs and pipes. */
+function plainDisplay(write: (line: string) => void): Display {
+  const said = new Map<string, string>();
+  function say(key: string, line: string): void {
+    if (said.get(key) !== line) write(line);
+    said.set(key, line);
+  }
+  return {
+    show(reports) {
+      for (const report of reports) {
+        const title = titleOf(report);
+        const link = webUiLink(report.workflowId);
+        if (link) say(`${title} link`, `${title}: follow it at ${link}`);
+        for (const node of report.nodes)
+          say(`${title}/${node.name}/${node.state === 'Leaving'}`, `${title}: ${nodeLine(node)}`);
+        say(title, `${title}: ${report.phase} (${report.reason}) ${report.message}`);
+      }
+    },
+    end: () => undefined,
+  };
+}
+
+/** Shows progress until the resources are Ready or gone, or one has stalled. Throws at `--timeout`. */
+export async function watchProgress(
+  session: Session,
+  resources: ResourceRef[],
+  { timeout, output }: WaitFlags & { output?: string },
+): Promise<ResourceReport[]> {
+  const display = output === 'json' ? plainDisplay(warn) : process.stdout.isTTY ? liveDisplay() : plainDisplay(print);
+  const signal = timeout ? AbortSignal.timeout(timeout) : undefined;
+  let latest: ResourceReport[] = [];
+  const hint = setTimeout(() => {
+    if (latest.some(({ reason }) => reason === 'Pending'))
+      warn('No worker has answered yet. `metalflow doctor` looks for the cause.');
+  }, NO_WORKER_HINT_MS);
+  try {
+    return await waitForResources(session, resources, {
+      signal,
+      onProgress: (reports) => display.show((latest = reports)),
+    });
+  } catch (error) {
+    throw signal?.aborted
+      ? new Error('The time of --timeout is up. The work goes on, and `metalflow status` shows it.')
+      : error;
+  } finally {
+    clearTimeout(hint);
+    display.end(latest);
+  }
+}
+
+export function failIfStalled(reports: ResourceReport[]): void {
+  const stalled = reports
+    .filter(({ phase }) => phase === 'Stalled')
+    .map((report) => `${titleOf(report)} (${report.reason})`);
+  if (stalled.length) throw new Error(`Stalled: ${stalled.join(', ')}.`);
+}
+
+/** What `--wait` does after a deliberate action. */
+export async function waitIfAsked(session: Session, resources: ResourceRef[], flags: WaitFlags): Promise<void> {
+  if (flags.wait) failIfStalled(await watchProgress(session, resources, flags));
+}

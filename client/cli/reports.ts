@@ -1,0 +1,36 @@
+import { keyOf } from '../../domain/resource/object.js';
+import type { NodeReport, ResourceReport } from '../status.js';
+import { indent, table } from './output.js';
+
+export function titleOf({ kind, namespace, name }: { kind: string; namespace?: string; name: string }): string {
+  return `${kind} ${keyOf({ namespace, name })}`;
+}
+
+export function nodeTable(nodes: (NodeReport & { host?: string })[], withState = true): string {
+  const columns: [string, (node: (typeof nodes)[number]) => string | undefined][] = [
+    ['NODE', ({ name }) => name],
+    ['ROLES', ({ roles }) => roles?.join(',')],
+    ['STATE', ({ state }) => (withState || state === 'Leaving' ? state : undefined)],
+    ['ADDRESS', ({ address }) => address],
+    ['FROM', ({ addressSource }) => addressSource],
+    ['MAC', ({ mac }) => mac],
+    ['HOST', ({ host }) => host],
+    ['NOTE', ({ message }) => message],
+  ];
+  const filled = columns.filter(([, cell]) => nodes.some(cell));
+  return table([filled.map(([heading]) => heading), ...nodes.map((node) => filled.map(([, cell]) => cell(node)))]);
+}
+
+/** `METALFLOW_WEB_UI` is the address of Temporal's Web UI, which no API tells. */
+export function webUiLink(workflowId: string | undefined): string | undefined {
+  const base = process.env.METALFLOW_WEB_UI?.replace(/\/$/, '');
+  const namespace = encodeURIComponent(process.env.TEMPORAL_NAMESPACE ?? 'default');
+  return base && workflowId ? `${base}/namespaces/${namespace}/workflows/${encodeURIComponent(workflowId)}` : undefined;
+}
+
+export function describeReport(report: ResourceReport): string {
+  const { phase, reason, message, nodes, workflowId } = report;
+  const workflow = workflowId && `Workflow: ${webUiLink(workflowId) ?? workflowId}`;
+  const body = [message, nodes.length > 0 && nodeTable(nodes), workflow].filter(Boolean).join('\n');
+  return `${titleOf(report)}: ${phase} (${reason})\n${indent(body)}`;
+}

@@ -1,0 +1,81 @@
+import { KINDS } from '../domain/kinds.js';
+import { checkManifests, readManifests, type SourceManifest } from '../domain/manifests/index.js';
+import { refOf, type ResourceRef } from '../domain/resource/object.js';
+import { applyManifests, type ApplyResult } from './apply.js';
+import { listHosts, releaseHost, type HostReport } from './hosts.js';
+import { inventoryOf } from './installer-output.js';
+import { loadManifests } from './manifest-files.js';
+import { planManifests, type PlanResult } from './plan.js';
+import { deleteResource, reprovision, retry } from './requests.js';
+import { Session, type ConnectOptions } from './session.js';
+import { findOne, findResources, listResources, reportOf, type ResourceReport } from './status.js';
+import { waitForResources, type WaitOptions } from './wait.js';
+
+export { CHANGED_SIGNAL, PROGRESS_QUERY } from '../domain/resource/messages.js';
+export type { ApplyResult, ConnectOptions, HostReport, PlanResult, ResourceRef, ResourceReport, WaitOptions };
+
+/** The workflow of each kind of resource. Each takes one `ResourceRef`. */
+export const WORKFLOW_TYPES: Readonly<Record<string, string>> = Object.fromEntries(
+  KINDS.flatMap(({ type, workflowType }) => (workflowType ? [[type.kind, workflowType]] : [])),
+);
+
+/** Files and folders to read, or the objects themselves. */
+export type Manifests = { files: string[] } | { objects: object[] };
+
+/** A `name` is that of a resource or of its cluster, in the client's namespace. `KIND/NAME` narrows it down. */
+export interface MetalflowClient {
+  /** Checks all manifests, applies them and wakes their workflows. If one is invalid, none is applied. */
+  apply: (manifests: Manifests) => Promise<ApplyResult>;
+  /** The hosts and steps that `apply` would take. It writes nothing. */
+  plan: (manifests: Manifests) => Promise<PlanResult>;
+  /** Resolves when all are Ready or gone, or when one has stalled. */
+  wait: (resources: ResourceRef[], options?: WaitOptions) => Promise<ResourceReport[]>;
+  status: (name?: string) => Promise<ResourceReport[]>;
+  hosts: () => Promise<HostReport[]>;
+  /** The cluster's `hosts.ini`. */
+  inventory: (name: string) => Promise<string>;
+  /** Each of these three gives the resources to `wait` for. */
+  retry: (name: string) => Promise<ResourceRef[]>;
+  reprovision: (name: string) => Promise<ResourceRef[]>;
+  delete: (name: string) => Promise<ResourceRef[]>;
+  /** Lets selectors pick a retained host again. */
+  release: (host: string) => Promise<void>;
+  workflowId: (resource: ResourceRef) => Promise<string>;
+  close: () => Promise<void>;
+}
+
+export function createClient(options: ConnectOptions = {}): MetalflowClient {
+  const session = new Session(options);
+  const load = (manifests: Manifests): Promise<SourceManifest[]> =>
+    'files' in manifests
+      ? loadManifests(manifests.files, KINDS, session.namespace)
+      : Promise.resolve(checked(manifests.objects, session.namespace));
+
+  return {
+    apply: async (manifests) => applyManifests(session, await load(manifests)),
+    plan: async (manifests) => planManifests(session, await load(manifests)),
+    wait: (resources, waitOptions) => waitForResources(session, resources, waitOptions),
+    status: async (name) =>
+      (await (name ? findResources(session, name) : listResources(session, session.namespace))).map(reportOf),
+    hosts: async () => (await listHosts(session)).hosts,
+    inventory: (name) => inventoryOf(session, name),
+    retry: (name) => retry(session, name),
+    reprovision: (name) => reprovision(session, name),
+    async delete(name) {
+      const found = await findOne(session, name);
+      await deleteResource(session, found);
+      return [refOf(found.type, found.resource)];
+    },
+    release: async (host) => void (await releaseHost(session, host)),
+    workflowId: async (resource) => (await session.workflows()).idOf(resource),
+    close: () => session.close(),
+  };
+}
+
+function checked(objects: object[], namespace: string): SourceManifest[] {
+  const read = objects.map((object, index) => readManifests(`objects[${index}]`, Buffer.from(JSON.stringify(object))));
+  const manifests = read.flatMap((result) => result.manifests);
+  const faults = [...read.flatMap(({ errors }) => errors), ...checkManifests(manifests, KINDS, namespace)];
+  if (faults.length) throw new Error(faults.join('\n'));
+  return manifests;
+}

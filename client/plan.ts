@@ -1,0 +1,103 @@
+import { freshReader, readClusterObjects } from '../activities/provisioning/cluster-objects.js';
+import type { SourceManifest } from '../domain/manifests/index.js';
+import { claimedRecord } from '../domain/provisioning/hosts/records.js';
+import { describeHost } from '../domain/hosts/identity.js';
+import { isVirtletCluster, parseProvisioning } from '../domain/provisioning/parse.js';
+import type { Plan, Step } from '../domain/provisioning/plan-types.js';
+import { planProvisioning } from '../domain/provisioning/plan.js';
+import { PROVISIONINGS, type Provisioning } from '../domain/provisioning/schema.js';
+import { placeManifests } from './apply.js';
+import { previewKubeadm } from './kubeadm-plan.js';
+import type { Session } from './session.js';
+import { takeSnapshot, type Snapshot } from './snapshot.js';
+import type { NodeReport } from './status.js';
+
+export interface PlannedObject {
+  kind: string;
+  namespace?: string;
+  name: string;
+  isNew: boolean;
+  /** The rest is there for a Provisioning. */
+  nodes?: (NodeReport & { host?: string })[];
+  /** The summaries that the steps will have in the Web UI. */
+  steps?: string[];
+  /** What would keep the cluster from being Ready, and whether it would end by itself. */
+  obstacle?: { reason: string; message: string; needsAPerson: boolean };
+}
+
+export interface PlanResult {
+  objects: PlannedObject[];
+  warnings: string[];
+}
+
+/** What applying the manifests would do. It only reads. */
+export async function planManifests(session: Session, manifests: SourceManifest[]): Promise<PlanResult> {
+  const placed = await placeManifests(session, manifests);
+  const drafts = placed.map(({ object }) => object);
+  const snapshot = await takeSnapshot(session, drafts, drafts.some(isVirtletCluster));
+  const objects: PlannedObject[] = [];
+  for (const { type, object } of placed) {
+    const { namespace, name } = object.metadata;
+    const isNew = (await session.api.get(type, object.metadata)) === undefined;
+    const provisioning = type.kind === PROVISIONINGS.kind ? snapshot.provisionings.get(object.metadata) : undefined;
+    objects.push({
+      kind: type.kind,
+      namespace,
+      name,
+      isNew,
+      ...(provisioning && (await preview(session, provisioning, snapshot))),
+    });
+  }
+  return { objects, warnings: snapshot.warnings };
+}
+
+async function preview(
+  session: Session,
+  provisioning: Provisioning,
+  snapshot: Snapshot,
+): Promise<Partial<PlannedObject>> {
+  const { inventory, claims, isolateNamespaces, records } = snapshot;
+  const objects = await readClusterObjects(provisioning, freshReader(session.api, snapshot.secret), isolateNamespaces);
+  const plan = planProvisioning({
+    provisioning,
+    inventory,
+    claims,
+    objects,
+    isolateNamespaces,
+    canRunPods: true,
+    now: Date.now(),
+  });
+  const { cluster, obstacle, findings } = plan;
+
+  // The next Provisioning in the same files must find these hosts taken.
+  for (const node of cluster?.nodes ?? []) {
+    const record = cluster && claimedRecord(claims.record(node.record), cluster, node);
+    if (record) records.put(record);
+  }
+  const nodes = cluster
+    ? [...cluster.nodes, ...cluster.leaving]
+    : (findings?.nodes ?? provisioning.status?.nodes ?? []);
+  const steps = await Promise.all(plan.steps.map((step) => linesOf(step, plan, provisioning, session)));
+  return {
+    nodes: nodes.map(({ name, roles, state, mac, address, addressSource, host, message }) => {
+      return { name, roles, state, mac, address, addressSource, host: host && describeHost(host), message };
+    }),
+    steps: steps.flat(),
+    obstacle: obstacle && {
+      reason: obstacle.reason,
+      message: obstacle.message,
+      needsAPerson: obstacle.remedy === 'stall',
+    },
+  };
+}
+
+async function linesOf(
+  step: Step,
+  { cluster, isDeleting }: Plan,
+  provisioning: Provisioning,
+  { api }: Session,
+): Promise<string[]> {
+  if (step.action !== 'runKubeadm' || !cluster || isDeleting) return [step.summary];
+  const { spec, nodes } = parseProvisioning(provisioning);
+  return previewKubeadm(api, spec, nodes, cluster, provisioning.status ?? {});
+}

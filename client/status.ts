@@ -1,0 +1,113 @@
+import { KINDS } from '../domain/kinds.js';
+import { isEcsMachine, MACHINES, machineStateOf, type Machine } from '../domain/machine/machine.js';
+import { clusterNameOf } from '../domain/provisioning/cluster.js';
+import { openRequests } from '../domain/provisioning/requests.js';
+import { PROVISIONINGS, type Provisioning } from '../domain/provisioning/schema.js';
+import { refOf, type KubeObject, type ResourceRef, type ResourceType } from '../domain/resource/object.js';
+import { reconciling, stateOf, type Resource, type State } from '../domain/resource/status.js';
+import type { Session } from './session.js';
+
+export interface NodeReport {
+  name: string;
+  state: string;
+  roles?: string[];
+  mac?: string;
+  address?: string;
+  addressSource?: string;
+  message?: string;
+}
+
+export interface ResourceReport extends ResourceRef, State {
+  cluster?: string;
+  workflowId?: string;
+  nodes: NodeReport[];
+}
+
+export interface Found {
+  type: ResourceType;
+  resource: Resource;
+}
+
+/** The kinds that have workflows. */
+export const MANAGED_TYPES = KINDS.filter(({ workflowType }) => workflowType).map(({ type }) => type);
+
+export function isManaged(type: ResourceType, resource: KubeObject): boolean {
+  const isOurKind = MANAGED_TYPES.some(({ apiVersion, kind }) => apiVersion === type.apiVersion && kind === type.kind);
+  return isOurKind && (type.kind !== MACHINES.kind || isEcsMachine(resource));
+}
+
+function currentState(type: ResourceType, resource: Resource): State {
+  const state = type.kind === MACHINES.kind ? machineStateOf(resource as Machine) : stateOf(resource);
+  if (!state) return reconciling('Pending', 'No worker has looked at this version yet.');
+  const isAsked = type.kind === PROVISIONINGS.kind && openRequests(resource as Provisioning).reprovision !== undefined;
+  return isAsked && state.phase === 'Ready' ? reconciling('Pending', 'No worker has taken up the request yet.') : state;
+}
+
+export function reportOf({ type, resource }: Found): ResourceReport {
+  // A Provisioning lists nodes, and a Software hosts.
+  const { nodes, hosts } = (resource.status ?? {}) as {
+    nodes?: NodeReport[];
+    hosts?: (NodeReport & { node?: string })[];
+  };
+  const entries: (NodeReport & { node?: string })[] = nodes ?? hosts ?? [];
+  return {
+    ...refOf(type, resource),
+    ...currentState(type, resource),
+    cluster: type.kind === PROVISIONINGS.kind ? clusterNameOf(resource) : resource.metadata.labels?.cluster,
+    workflowId: resource.status?.workflowId,
+    nodes: entries.map(({ node, name, state, roles, mac, address, addressSource, message }) => ({
+      name: node ?? name,
+      state,
+      roles,
+      mac,
+      address,
+      addressSource,
+      message,
+    })),
+  };
+}
+
+export async function listResources(
+  { api }: Session,
+  namespace: string | undefined,
+  types = MANAGED_TYPES,
+): Promise<Found[]> {
+  const lists = await Promise.all(
+    types.map(async (type) => (await api.list(type, { namespace })).map((resource) => ({ type, resource }))),
+  );
+  return lists.flat().filter(({ type, resource }) => isManaged(type, resource));
+}
+
+/** The resources of this name or cluster. `KIND/NAME` narrows it down. Throws if there is none. */
+export async function findResources(session: Session, target: string, among = MANAGED_TYPES): Promise<Found[]> {
+  const [name = '', prefix] = target.split('/').reverse();
+  const types = among.filter(
+    ({ kind, plural }) => prefix === undefined || [kind.toLowerCase(), plural].includes(prefix.toLowerCase()),
+  );
+  if (types.length === 0)
+    throw new Error(`"${prefix}" is not one of ${among.map(({ kind }) => kind.toLowerCase()).join(', ')}.`);
+
+  const all = await listResources(session, session.namespace, types);
+  const found = all.filter(({ resource: { metadata } }) => metadata.name === name || metadata.labels?.cluster === name);
+  if (found.length) return found;
+  const what = types.length === 1 ? types[0]?.kind : 'resource or cluster';
+  throw new Error(
+    `There is no ${what} "${name}" in namespace ${session.namespace}. \`metalflow status -A\` lists what there is.`,
+  );
+}
+
+/** The one resource that `target` means. Its own name comes before that of its cluster. */
+export async function findOne(session: Session, target: string, among = MANAGED_TYPES): Promise<Found> {
+  const found = await findResources(session, target, among);
+  const named = found.filter(({ resource }) => resource.metadata.name === target.split('/').at(-1));
+  const [only, ...others] = named.length ? named : found;
+  if (only && others.length === 0) return only;
+  const choices = (named.length ? named : found).map(
+    ({ type, resource }) => `${type.kind.toLowerCase()}/${resource.metadata.name}`,
+  );
+  throw new Error(`"${target}" could mean ${choices.join(' or ')}. Say which.`);
+}
+
+export async function findProvisioning(session: Session, target: string): Promise<Provisioning> {
+  return (await findOne(session, target, [PROVISIONINGS])).resource;
+}

@@ -91,7 +91,8 @@ const providerStatus = z.looseObject({
   instanceId: z.string().optional().catch(undefined),
   instanceState: z.string().optional().catch(undefined),
   conditions: z.array(condition).optional().catch(undefined),
-  metalflow: ledger.optional(),
+  // Without a readable ledger, the provider ID, the tags and the client token still lead to the instance.
+  metalflow: ledger.optional().catch(undefined),
 });
 
 export const machineStatus = z.object({

@@ -26,8 +26,9 @@ export function holdingOf(report: HostReport, cluster: Claimant): Holding {
 
 export function describeHolder(report: HostReport, cluster: Claimant): string {
   const { owner, member } = report;
-  if (!owner || !member) return 'a Kubernetes that Metalflow did not finish installing for this cluster';
+  if (!owner || !report.begun) return 'a Kubernetes that Metalflow did not install';
   const name = `${owner.namespace}/${owner.cluster}`;
+  if (!member) return `a half-made node of the cluster ${name}`;
   if (!bearsOurName(report, cluster) || cluster.identity) return `the cluster ${name} with another CA`;
   return `a cluster named ${name}, which is taken back only if its kubeconfig Secret is there`;
 }

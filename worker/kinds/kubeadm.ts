@@ -1,3 +1,70 @@
+import { createKubeadmActivities } from '../../activities/kubeadm/activities.js';
+import { BackupSchedules } from '../../activities/kubeadm/backup-schedules.js';
+import { inputsDigest } from '../../activities/kubeadm/inputs.js';
+import { kubeconfigSecretName } from '../../domain/kubeadm/names.js';
+import { kubeadmSpec, type KubeadmSpec } from '../../domain/kubeadm/schema.js';
+import { clusterNameOf } from '../../domain/provisioning/cluster.js';
+import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
+import { SECRETS } from '../../domain/resource/builtin.js';
+import { withoutNulls } from '../../domain/resource/fields.js';
+import { keyOf, refOf, type KubeObject, type ObjectName, type ResourceType } from '../../domain/resource/object.js';
+import { stateOf } from '../../domain/resource/status.js';
 import type { WorkerKind } from '../context.js';
+import { provisioningKind } from './provisioning.js';
+import { watchConfigMaps, watchProvisionings, watchSecrets } from './shared-watches.js';
 
-export const registerKubeadm: WorkerKind = () => ({});
+function kubeadmOf({ spec }: Provisioning): KubeadmSpec | undefined {
+  const { kubeadm } = (spec ?? {}) as { kubeadm?: unknown };
+  return kubeadm ? kubeadmSpec.safeParse(withoutNulls(kubeadm)).data : undefined;
+}
+
+function keysOf(provisioning: Provisioning, namesIn: (spec: KubeadmSpec) => (string | undefined)[]): string[] {
+  const spec = kubeadmOf(provisioning);
+  const { namespace } = provisioning.metadata;
+  return (spec ? namesIn(spec) : []).flatMap((name) => (name ? keyOf({ namespace, name }) : []));
+}
+
+export const registerKubeadm: WorkerKind = (context) => {
+  const { controller, api, ssh, status, options } = context;
+  const kind = provisioningKind(context);
+  const [provisionings, configMaps, secrets] = [watchProvisionings(controller), watchConfigMaps(controller), watchSecrets(controller)];
+  const schedules = new BackupSchedules(context.workflows);
+
+  const usersOfConfigMap = provisionings.index((item) => keysOf(item, ({ manifests }) => manifests));
+  const usersOfSecret = provisionings.index((item) =>
+    keysOf(item, ({ proxy }) => [proxy?.secretName, kubeconfigSecretName(clusterNameOf(item))]),
+  );
+  const cached = (type: ResourceType, name: ObjectName): KubeObject | undefined =>
+    (type === SECRETS ? secrets : configMaps).get(name);
+  const hasNewInputs = async (provisioning: Provisioning): Promise<boolean> => {
+    const spec = kubeadmOf(provisioning);
+    const seen = provisioning.status?.kubeadm?.inputs;
+    if (!spec || !seen) return false;
+    const { namespace } = refOf(PROVISIONINGS, provisioning);
+    return seen !== (await inputsDigest(cached, namespace, clusterNameOf(provisioning), spec));
+  };
+  const wakeIfNew = async (provisioning: Provisioning, cause: string): Promise<void> => {
+    if (await hasNewInputs(provisioning)) kind.wake(provisioning.metadata, cause);
+  };
+
+  configMaps.onChange(({ object: { metadata } }) => {
+    for (const user of usersOfConfigMap(keyOf(metadata))) void wakeIfNew(user, `The ConfigMap ${metadata.name} changed`);
+  });
+  secrets.onChange(({ object: { metadata } }) => {
+    for (const user of usersOfSecret(keyOf(metadata))) void wakeIfNew(user, `The Secret ${metadata.name} changed`);
+  });
+
+  controller.onResync(async () => {
+    const built = provisionings.list().filter((item) => item.status?.kubeadm?.identity && !item.metadata.deletionTimestamp);
+    // For changes that came while no worker led.
+    for (const item of built) if (stateOf(item)?.phase === 'Ready') await wakeIfNew(item, 'An object that it refers to changed');
+    await schedules.restoreMissing(
+      built.flatMap((item) => {
+        const cron = kubeadmOf(item)?.backup?.schedule;
+        return cron && stateOf(item)?.reason !== 'InvalidSpec' ? [{ ref: refOf(PROVISIONINGS, item), cron }] : [];
+      }),
+    );
+  });
+
+  return createKubeadmActivities({ api, ssh, status, schedules, backupDir: options.backupDir });
+};

@@ -433,7 +433,7 @@ spec:
                   type: string
                 installer:
                   type: string
-                  description: Set, and fixed, once hosts are claimed.
+                  description: Fixed, like the cluster's name, once hosts are claimed.
                   enum:
                     - kud
                     - kubeadm
@@ -508,9 +508,12 @@ spec:
                       locator:
                         type: string
                         description: How the spec named this host when it was claimed.
-                      firstRecord:
-                        type: string
-                        description: The HostRecord at the time of the claim, if it was another.
+                      installed:
+                        type: object
+                        description: Present once an installer may have touched the host, with the installation of the OS that it found.
+                        properties:
+                          image:
+                            type: string
                 requests:
                   type: object
                   description: The last value of each request that was taken up.
@@ -520,11 +523,16 @@ spec:
                   type: object
                   description: The latest run of the KUD installer.
                   required:
+                    - number
                     - phase
-                    - digest
-                    - attempt
                     - generation
+                    - installs
+                    - access
+                    - timeoutSeconds
                   properties:
+                    number:
+                      type: integer
+                      description: Counts the runs. The Job of this run carries it in an annotation.
                     phase:
                       type: string
                       enum:
@@ -532,17 +540,33 @@ spec:
                         - Running
                         - Succeeded
                         - Failed
-                    digest:
-                      type: string
-                      description: A hash of what this run installs.
-                    attempt:
-                      type: string
-                      description: A hash that also covers how it was run.
                     generation:
                       type: integer
                       description: The generation that this run was made for.
+                    installs:
+                      type: string
+                      description: A hash of what this run installs.
+                    access:
+                      type: string
+                      description: A hash of how it reaches the hosts.
+                    timeoutSeconds:
+                      type: integer
                     job:
                       type: object
+                      required:
+                        - namespace
+                        - name
+                        - uid
+                      properties:
+                        namespace:
+                          type: string
+                        name:
+                          type: string
+                        uid:
+                          type: string
+                    replaces:
+                      type: object
+                      description: The Job that must be gone before this run starts.
                       required:
                         - namespace
                         - name

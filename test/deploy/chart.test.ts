@@ -59,6 +59,10 @@ describeUnless(helm ? undefined : 'It needs helm.', 'the Helm chart', () => {
     expect(parse(readFileSync(`${CHART}/Chart.yaml`, 'utf8'))).toMatchObject({ version, appVersion: version });
   });
 
+  test("can leave the builders' template to its present owner", async () => {
+    expect(ofKind(await renderChart({ vino: { enabled: true, defaultTemplate: false } }), 'ConfigMap')).toEqual([]);
+  });
+
   test('refuses a misspelt value', async () => {
     await expect(renderChart({ temporal: { adress: 'x' } })).rejects.toThrow(/adress/);
   });

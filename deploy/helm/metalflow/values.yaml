@@ -44,6 +44,8 @@ vino:
   enabled: false
   # Where builders, pools and BareMetalHosts live. Created if it is missing.
   runtimeNamespace: vino-system
+  # Turn it off where ViNO has left a template: changing that one restarts libvirt on every host.
+  defaultTemplate: true
   # Adds a container that publishes each node's bridge address, for Vinos with `vmBridge`.
   labeler: true
   images:

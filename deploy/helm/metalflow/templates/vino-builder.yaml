@@ -37,6 +37,7 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }} }
 subjects:
   - { kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote $namespace }} }
+{{- if .Values.vino.defaultTemplate }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -47,4 +48,5 @@ metadata:
 data:
   template: |
     {{- include "metalflow.builderDaemonSet" . | nindent 4 }}
+{{- end }}
 {{- end }}

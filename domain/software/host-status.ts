@@ -61,9 +61,9 @@ function withReport(
 }
 
 /** When the host is next worked on, in milliseconds since 1970, if nothing else changes. */
-export function dueAt({ state, checkedAt, failures = 1, digest }: HostStatus, recheckMs = Infinity): number {
-  if (digest === undefined) return Infinity;
-  if (checkedAt === undefined) return 0;
+export function dueAt({ state, checkedAt, failures = 1 }: HostStatus, recheckMs = Infinity): number {
+  // An apt that may still be running counts against maxParallel, so its host goes first.
+  if (checkedAt === undefined) return state === 'Installing' ? 0 : 1;
   const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), LONGEST_BACKOFF_MS);
   const delay = state === 'Retrying' ? backoff : state === 'Waiting' ? LONGEST_BACKOFF_MS : recheckMs;
   return (Date.parse(checkedAt) || 0) + delay;

@@ -117,33 +117,40 @@ export function accessOf(record: HostRecord | undefined): Record<'owner' | 'key'
   return { owner: owner && `${owner.namespace}/${owner.cluster}`, key: hostKey?.key, trust };
 }
 
+interface TimedStep {
+  step: HostStep;
+  at: number;
+  /** The host is Ready or Stalled, so only `recheck` brings it back. */
+  isRecheck: boolean;
+}
+
 function schedule(base: SoftwareStatus, hosts: PlannedHost[], spec: SoftwareSpec, now: number): SoftwarePlan {
   const { recheckMs, suspend, maxParallel } = spec;
-  const timed = hosts.flatMap(({ status, step }) => {
-    const isSettled = status.state === 'Ready' || status.state === 'Stalled';
-    return step && !suspend ? [{ step, status, isSettled, at: dueAt(status, recheckMs) }] : [];
-  });
-  // Hosts finish at different times. Taking the younger results along makes one round of the checks.
-  const isRoundDue = timed.some(({ isSettled, at }) => isSettled && at <= now);
-  const isDue = ({ isSettled, at }: (typeof timed)[number]): boolean =>
-    at <= now + (isSettled && isRoundDue ? (recheckMs ?? 0) / 2 : 0);
-  // An apt that may still be running counts against maxParallel, so its host goes first.
-  const urgency = ({ status, at }: (typeof timed)[number]): number => (status.state === 'Installing' ? -1 : at);
-  const earliest = (isSettled: boolean): number | undefined => {
-    const at = Math.min(...timed.filter((host) => host.isSettled === isSettled && !isDue(host)).map(({ at }) => at));
-    return Number.isFinite(at) ? at : undefined;
-  };
-
   const statuses = hosts.map(({ status }) => status);
-  const nextCheck = earliest(true);
+  const state = overallState(statuses, suspend);
+  const timed = hosts.flatMap(({ status, step }): TimedStep[] => {
+    const isRecheck = status.state === 'Ready' || status.state === 'Stalled';
+    return step && !suspend ? [{ step, isRecheck, at: dueAt(status, recheckMs) }] : [];
+  });
+
+  // Hosts finish at different times. Taking the younger results along makes one round of the checks.
+  const headStart = timed.some(({ isRecheck, at }) => isRecheck && at <= now) ? (recheckMs ?? 0) / 2 : 0;
+  const isDue = ({ isRecheck, at }: TimedStep): boolean => at <= now + (isRecheck ? headStart : 0);
+  const due = timed.filter(isDue).sort((a, b) => a.at - b.at);
+
+  // If Temporal loses the workflow of a Software that is not Reconciling, only this time brings it back.
+  const nextCheck = earliest(timed.filter(({ isRecheck }) => isRecheck || state.phase === 'Stalled'));
+  const nextCheckAt = nextCheck === undefined ? undefined : new Date(nextCheck).toISOString();
   return {
-    state: overallState(statuses, suspend),
-    status: { ...withHosts(base, statuses), nextCheckAt: nextCheck ? new Date(nextCheck).toISOString() : undefined },
-    steps: timed
-      .filter(isDue)
-      .sort((a, b) => urgency(a) - urgency(b))
-      .map(({ step }) => step),
+    state,
+    status: { ...withHosts(base, statuses), nextCheckAt },
+    steps: due.map(({ step }) => step),
     maxParallel,
-    nextAttemptAt: earliest(false),
+    nextAttemptAt: earliest(timed.filter((each) => !each.isRecheck && !isDue(each))),
   };
+}
+
+function earliest(steps: TimedStep[]): number | undefined {
+  const time = Math.min(...steps.map(({ at }) => at));
+  return Number.isFinite(time) ? time : undefined;
 }

@@ -201,11 +201,26 @@ describe('the plan', () => {
     expect(planAfter(9, facts(ONE, { secretVersion: () => '2' })).steps).toHaveLength(1);
   });
 
+  test('a stalled Software keeps the time of the next attempt on its other hosts', () => {
+    const known = facts({ ...ONE, WORKER_bad: 'no address' });
+    const status = after(JQ, known, () => ({
+      obstacle: { remedy: 'retry', reason: 'HostUnreachable', message: 'No.' },
+    }));
+    expect(planSoftware(software(JQ, status), known, NOW)).toMatchObject({
+      state: { phase: 'Stalled' },
+      status: { nextCheckAt: '2030-01-01T00:00:02.000Z' },
+    });
+  });
+
   test('a recheck is due on time, and the Software stays Ready through it', () => {
     const spec = { ...JQ, recheck: '1h' };
     const planAt = (time: number) => planSoftware(software(spec, after(spec, facts(ONE))), facts(ONE), time);
     expect(planAt(NOW + 1)).toMatchObject({ steps: [], status: { nextCheckAt: '2030-01-01T01:00:00.000Z' } });
-    expect(planAt(NOW + 3_600_000)).toMatchObject({ steps: [{}], state: { phase: 'Ready' } });
+    expect(planAt(NOW + 3_600_000)).toMatchObject({
+      steps: [{}],
+      state: { phase: 'Ready' },
+      status: planAt(NOW).status,
+    });
   });
 
   test('2,000 failing hosts fit into one object, and one more is refused', () => {

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import type { ParsedKey } from 'ssh2';
+import { decodeLossily, withPlainLines } from '../../domain/manifests/encoding.js';
 import { SECRETS } from '../../domain/resource/builtin.js';
 import { digestOf } from '../../domain/resource/names.js';
 import { messageOf, stalled, waiting } from '../../domain/resource/problem.js';
@@ -37,7 +38,7 @@ export class Credentials {
   async read(namespace: string, name: string): Promise<Credential> {
     const secret = await this.api.get(SECRETS, { namespace, name });
     if (!secret) return this.readKeyFile(namespace, name);
-    const field = (key: string): string => decode(Buffer.from(secret.data?.[key] ?? '', 'base64'));
+    const field = (key: string): string => decodeLossily(Buffer.from(secret.data?.[key] ?? '', 'base64'));
     const source = `the Secret ${namespace}/${name}`;
     const text = KEY_FIELDS.map(field).find((value) => value.trim() !== '');
     if (!text) throw stalled('SshKeyInvalid', `${source} has no private key. Store it as ${KEY_FIELDS.join(' or ')}.`);
@@ -57,20 +58,14 @@ export class Credentials {
     const bytes = await readFile(keyFile).catch((error: unknown) => {
       throw stalled('SshKeyInvalid', `the worker cannot read its --ssh-key-file: ${messageOf(error)}`);
     });
-    return this.parse(`the worker's --ssh-key-file ${keyFile}`, decode(bytes), undefined);
+    return this.parse(`the worker's --ssh-key-file ${keyFile}`, decodeLossily(bytes), undefined);
   }
 
   private async parse(source: string, text: string, passphrase: string | undefined): Promise<Credential> {
     const digest = digestOf([source, text, passphrase]);
     if (this.parsed.size >= PARSED_KEYS_KEPT) this.parsed.clear();
-    const key = this.parsed.get(digest) ?? parsePrivateKey(text.replaceAll('\r\n', '\n').trim(), passphrase, source);
+    const key = this.parsed.get(digest) ?? parsePrivateKey(withPlainLines(text).trim(), passphrase, source);
     this.parsed.set(digest, key);
     return { source, digest, key: await key };
   }
-}
-
-/** A file that was saved on Windows may be UTF-16, or start with a byte order mark. */
-function decode(bytes: Buffer): string {
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
-  return new TextDecoder(encoding ?? 'utf-8').decode(bytes);
 }

@@ -29,6 +29,7 @@ export interface ProxySettings {
 export const MARKS = { step: '== ', restart: 'Needs a restart: ', lock: 'Waiting for a lock: ' };
 
 const LOCK_WAIT_SECONDS = 1800;
+const LOCKED = '^(E: Could not get lock|dpkg: error: .*locked by another process)';
 
 /** Set in the root shell itself, since sudo would drop them. */
 export function aptEnvironment(proxy: ProxySettings = {}): Record<string, string> {
@@ -48,15 +49,16 @@ export function aptEnvironment(proxy: ProxySettings = {}): Record<string, string
 }
 
 // apt's own DPkg::Lock::Timeout covers neither the lock on the lists nor dpkg and apt-mark, and apt 1 lacks it.
+// It reads its output back from the file of the detached command: a daemon that a package starts would hold a pipe open.
 const FUNCTIONS = sh`work=$(mktemp -d); trap 'rm -rf "$work"' EXIT
+exec 7>&1
 deadline=$(($(date +%s) + ${LOCK_WAIT_SECONDS}))
 step() { current=$1; printf '%s%s\n' ${MARKS.step} "$1"; }
 patiently() {
   while :; do
-    { code=0; "$@" 2>&1 || code=$?; echo "$code" >"$work/status"; } | tee "$work/output"
-    code=$(cat "$work/status")
-    [ "$code" != 0 ] || return 0
-    holder=$(grep -m 1 -E '^(E: Could not get lock|dpkg: error: .*locked by another process)' "$work/output") || return "$code"
+    from=$(($(stat -L -c %s /dev/fd/7) + 1))
+    if "$@" 7>&-; then return 0; else code=$?; fi
+    holder=$(tail -c "+$from" /dev/fd/7 | grep -a -m 1 -E ${LOCKED}) || return "$code"
     printf '%s%s\n' ${MARKS.lock} "$holder"
     [ "$(date +%s)" -lt "$deadline" ] || exit "$code"
     sleep 2

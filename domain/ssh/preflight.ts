@@ -27,11 +27,14 @@ const ADDRESS_ADVICE = {
 };
 
 export function objectionToIdentity(
-  { address, addressSource, mac }: SshTarget,
+  { address, addressSource, mac, record }: SshTarget,
   { macs }: Identity,
 ): Problem | undefined {
   if (mac === undefined || macs.includes(parseMac(mac) ?? mac)) return undefined;
-  return stalled('WrongHost', `${address} answers but does not own ${mac}. ${ADDRESS_ADVICE[addressSource ?? 'spec']}`);
+  const advice = addressSource
+    ? ADDRESS_ADVICE[addressSource]
+    : `The HostRecord ${record} has that MAC at this address. If that machine is gone, delete the record.`;
+  return stalled('WrongHost', `${address} answers but does not own ${mac}. ${advice}`);
 }
 
 /** Asks as the real commands will, but with the messages in English. */

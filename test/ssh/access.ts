@@ -2,9 +2,10 @@ import { execFileSync } from 'node:child_process';
 import { generateKeyPairSync } from 'node:crypto';
 import ssh2 from 'ssh2';
 import type { SshOptions } from '../../activities/ssh/dialer.js';
+import { pinHostKey } from '../../activities/ssh/host-keys.js';
 import { HOST_RECORDS, type HostRecord } from '../../domain/hosts/host-record.js';
 import { TRUST_ANNOTATION } from '../../domain/ssh/host-key.js';
-import { bastionRecordName, type SshTarget } from '../../domain/ssh/target.js';
+import { bastionRecordName, finalHop, type SshTarget } from '../../domain/ssh/target.js';
 import type { Host } from '../support/lab.js';
 import { problemOf, startRelay, targetOf, type useSsh } from './harness.js';
 
@@ -79,6 +80,14 @@ export function accessTests({ lab, api, newWorker, recordOf, storeSecret }: Retu
       undefined,
       undefined,
     ]);
+  });
+
+  test('of two first logins that race, only one pins its key', async () => {
+    const policy = { hop: finalHop(targetOf(host)), record: undefined, knownHosts: undefined };
+    const keys = ['ssh-ed25519 AAAA', 'ssh-ed25519 BBBB'];
+    const outcomes = await Promise.allSettled(keys.map((key) => pinHostKey(api(), policy, key)));
+    const winners = keys.filter((_, index) => outcomes[index].status === 'fulfilled');
+    expect(winners).toEqual([(await recordOf(targetOf(host)))?.spec.hostKey?.key]);
   });
 
   test('a re-provisioning explains one new key, and no more', async () => {

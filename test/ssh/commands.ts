@@ -196,6 +196,13 @@ export function commandTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
     expect(await host.attempt('grep -rl sesame /var/lib/metalflow /run /tmp')).toMatchObject({ stdout: '' });
   });
 
+  test('under systemd a detached command leaves the login, whose processes may be killed at its end', async () => {
+    const target = targetOf(await lab().startHost({ systemd: true }));
+    const command = { name: 'scope', script: 'cat /proc/self/cgroup -', stdin: 'input' };
+    const { output } = await newWorker().withHost(target, (remote) => remote.runDetached(command));
+    expect(output).toMatch(/\/run-\w+\.scope\n[^]*input$/);
+  });
+
   test('a run that a reboot cut off has no result, and a kept connection that died is replaced', async () => {
     const worker = newWorker();
     const cutOff = problemOf(on((remote) => remote.runDetached(gated('boot'))));

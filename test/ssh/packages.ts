@@ -93,6 +93,11 @@ export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
     expect([...released]).toEqual(['lists', 'dpkg']);
   });
 
+  test('a package that leaves a process behind on its output does not keep apt from ending', async () => {
+    await lab().packages.add({ name: 'daemon', version: '1.0', scripts: { postinst: 'sleep 3600 &' } });
+    expect((await ensure([{ name: 'daemon' }])).changes).toEqual(['installed daemon 1.0']);
+  });
+
   test('a local config file survives a package that ships one', async () => {
     await lab().packages.add({
       name: 'conf',

@@ -14,6 +14,8 @@ export interface SandboxOptions {
   /** Added to this process's environment. */
   env?: NodeJS.ProcessEnv;
   cwd?: string;
+  /** Told the sandbox's private folder, which has the same path inside and outside. */
+  onStart?: (folder: string) => void;
 }
 
 /** The private folder of the sandbox that this process runs in, if it does. */
@@ -55,6 +57,7 @@ export async function runInSandbox(command: string[], options: SandboxOptions = 
   });
   const swept = once(sweeper, 'exit');
   for (const name of ['tmp', 'labs']) mkdirSync(join(folder, name));
+  options.onStart?.(folder);
 
   const dieWithUs = ['--pdeathsig', 'KILL'];
   const holdLock = ['flock', '--no-fork', join(folder, 'running')];

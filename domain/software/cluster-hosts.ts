@@ -3,9 +3,8 @@ import { endpointOf, recordNameOf } from '../hosts/identity.js';
 import { parseHostAddress } from '../network/address.js';
 import { addressConfigMapName, isClaimed, ROLE_PREFIXES } from '../provisioning/cluster.js';
 import { MAX_NODES, PROVISIONINGS, type NodeStatus, type Provisioning, type Role } from '../provisioning/schema.js';
-import { sshSettings, type SshSettings } from '../provisioning/ssh-settings.js';
+import { sshSettings, sshSettingsOf } from '../provisioning/ssh-settings.js';
 import type { ConfigMap } from '../resource/builtin.js';
-import { withoutNulls } from '../resource/fields.js';
 import { digestOf } from '../resource/names.js';
 import { controllerOf } from '../resource/object.js';
 import { stalled, waiting, Problem } from '../resource/problem.js';
@@ -98,12 +97,6 @@ export function provisioningOf({
   const owner = addresses && controllerOf(addresses);
   if (owner?.kind === PROVISIONINGS.kind) return provisionings.find(({ metadata }) => metadata.uid === owner.uid);
   return provisionings.find(({ status }) => status?.installer) ?? provisionings[0];
-}
-
-/** Nothing if the Provisioning's settings are not valid. */
-export function sshSettingsOf(provisioning: Provisioning | undefined): SshSettings | undefined {
-  const { ssh } = (provisioning?.spec ?? {}) as { ssh?: unknown };
-  return sshSettings.safeParse(withoutNulls(ssh) ?? undefined).data;
 }
 
 function entriesOf({ data = {} }: ConfigMap): Entry[] {

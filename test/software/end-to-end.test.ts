@@ -1,4 +1,5 @@
 import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
+import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { RETRY_ANNOTATION } from '../../domain/resource/api-group.js';
 import { CONFIG_MAPS, SECRETS } from '../../domain/resource/builtin.js';
 import { secretData } from '../../domain/resource/secret-data.js';
@@ -9,6 +10,7 @@ import { untilExists } from '../ssh/harness.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
 import { describeWithLab, useLab, type Host } from '../support/lab.js';
+import { endInstaller } from '../support/provisioning.js';
 import { sharedPath, testWithSharedData } from '../support/shared-data.js';
 
 describeWithLab('Software', () => {
@@ -203,6 +205,33 @@ describeWithLab('Software', () => {
     });
     await cluster.reaches('Ready');
     expect(await installed(host, 'alpha')).toEqual(['alpha 2.0']);
+  });
+
+  test("a Provisioning's user and bastion are used, and the bastion's new key can be trusted", async () => {
+    const bastion = await lab().startBastion();
+    const host = await lab().startHost({ behind: bastion });
+    await host.addUser('ops', { sudo: 'passwordless' });
+    const cluster = await newCluster(undefined);
+    const { namespace } = cluster.ref;
+    const ssh = { user: 'ops', bastion: { address: bastion.address, user: 'root' } };
+    await m.api.create(PROVISIONINGS, {
+      metadata: { namespace, name: 'edge' },
+      spec: { masters: [{ cp: { address: host.address, 'mac-address': host.mac } }], ssh },
+    });
+    await cluster.apply({ workerSoftware: ['alpha'] });
+    await cluster.reaches('ClusterNotReady');
+    await endInstaller(m.api, { namespace, name: 'kud-edge' });
+    await cluster.reaches('Ready');
+    expect([await installed(host, 'alpha'), await host.sshdLog()]).toEqual([
+      ['alpha 2.0'],
+      expect.stringContaining('Accepted publickey for ops'),
+    ]);
+
+    await bastion.wipe();
+    await cluster.retry('1');
+    await cluster.reaches('HostKeyChanged');
+    expect(await m.cli(['trust', 'edge', 'bastion', '-n', namespace])).toMatchObject({ code: 0 });
+    await cluster.reaches('Ready');
   });
 
   test("an address that is another cluster's host is left alone until that host is freed", async () => {

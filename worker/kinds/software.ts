@@ -3,9 +3,10 @@ import type { HostRecord } from '../../domain/hosts/host-record.js';
 import { endpointOf } from '../../domain/hosts/identity.js';
 import { addressConfigMapName, clusterNameOf } from '../../domain/provisioning/cluster.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
+import { sshSettingsOf } from '../../domain/provisioning/ssh-settings.js';
 import { digestOf } from '../../domain/resource/names.js';
 import { keyOf, type KubeObject } from '../../domain/resource/object.js';
-import { provisioningOf, sshSettingsOf } from '../../domain/software/cluster-hosts.js';
+import { provisioningOf } from '../../domain/software/cluster-hosts.js';
 import { accessOf, planSoftware, type SoftwareFacts } from '../../domain/software/plan.js';
 import { SOFTWARES, type Software } from '../../domain/software/schema.js';
 import { sshSecretNames } from '../../domain/ssh/target.js';
@@ -61,7 +62,7 @@ export const registerSoftware: WorkerKind = ({ api, ssh, status, workflows, cont
   });
   secrets.onChange(({ object: { metadata } }) => {
     const readsSecret = (software: Software): boolean => {
-      const settings = sshSettingsOf(provisioningOf(factsOf(software)));
+      const settings = sshSettingsOf(provisioningOf(factsOf(software)) ?? {});
       return settings !== undefined && sshSecretNames(settings).includes(metadata.name);
     };
     if (!controller.isLeading) return;

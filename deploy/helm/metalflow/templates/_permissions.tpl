@@ -7,22 +7,22 @@
 - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch] }
 - { apiGroups: [''], resources: [events], verbs: [create] }
 
-- { apiGroups: [bpa.akraino.org], resources: [provisionings, softwares], verbs: [get, list, watch, patch] }
+- { apiGroups: [bpa.akraino.org], resources: [provisionings, softwares], verbs: [get, list, watch] }
 - { apiGroups: [bpa.akraino.org], resources: [provisionings/status, softwares/status], verbs: [update] }
-# Some clusters ask for this before an object may name a Provisioning as its owner.
-- { apiGroups: [bpa.akraino.org], resources: [provisionings/finalizers], verbs: [update] }
-- { apiGroups: [bpa.akraino.org], resources: [hostrecords], verbs: [get, list, watch, create, update, delete] }
+# For the finalizer.
+- { apiGroups: [bpa.akraino.org], resources: [provisionings], verbs: [patch] }
 
-# Finding and claiming hosts.
-- { apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [get, list, watch, patch, update] }
-- { apiGroups: [metal3.io], resources: [hardwaredata], verbs: [get, list, watch] }
+# Finding and claiming hosts, and pinning their keys.
+- { apiGroups: [bpa.akraino.org], resources: [hostrecords], verbs: [get, list, watch, create, update, delete] }
+- { apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [get, list, watch, patch] }
+- { apiGroups: [metal3.io], resources: [hardwaredata], verbs: [list, watch] }
 
 # SSH keys, inventories, kubeconfigs and addresses. Of Secrets, only metadata is watched.
-- { apiGroups: [''], resources: [secrets, configmaps], verbs: [get, list, watch, create, update, patch, delete] }
+- { apiGroups: [''], resources: [secrets, configmaps], verbs: [get, list, watch, create, update, delete] }
 
-# The KUD Job, its pod's log, and Virtlet VMs.
-- { apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, update, patch, delete] }
-- { apiGroups: [''], resources: [pods], verbs: [get, list, watch] }
+# The KUD Job and Virtlet VMs. A pod is deleted when its Job has gone and left the installer running.
+- { apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, update, delete] }
+- { apiGroups: [''], resources: [pods], verbs: [list, watch, delete] }
 - { apiGroups: [''], resources: [pods/log], verbs: [get] }
 {{- end -}}
 

@@ -1,4 +1,4 @@
-// The entry point of `npm test`, `npm run test:cluster`, `npm run test:faults` and `npm run demo`.
+// The entry point of `npm test` and of `npm run` with test:cluster, test:faults, demo or bench.
 // Each does all of its own set-up, so that it works on a fresh clone.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -6,6 +6,8 @@ import { fetchStack, fetchTestTools, LeftOut } from './run/downloads.js';
 import { mayUseLab } from './run/lab-use.js';
 import { build, installDependencies, root, say } from './run/set-up.js';
 
+// These prepare the lab and enter the sandbox themselves.
+const PROGRAMS = { demo: 'dist/lab/demo/main.js', bench: 'bench/main.js' };
 const LONG_SUITES = ['cluster', 'faults'];
 const JEST = [process.execPath, '--experimental-vm-modules', '--no-warnings', 'node_modules/jest/bin/jest.js'];
 
@@ -42,9 +44,8 @@ try {
   installDependencies();
   build();
   await fetchStack(leftOut);
-  process.exitCode = await (task === 'demo'
-    ? runToEnd([process.execPath, 'dist/lab/demo/main.js', ...args])
-    : test(task, args, leftOut));
+  const program = PROGRAMS[task];
+  process.exitCode = await (program ? runToEnd([process.execPath, program, ...args]) : test(task, args, leftOut));
 } catch (error) {
   say(error.message);
   process.exitCode = 1;

@@ -10,6 +10,7 @@ import { startStack } from '../../lab/stack/stack.js';
 import { chartKubeconfig } from './chart.js';
 import { runCli, runProgram } from './cli.js';
 import { eventually } from './eventually.js';
+import { saveHistoriesIfAsked } from './save-histories.js';
 import { TestWorker } from './worker.js';
 
 /** Metalflow as users run it: real servers, worker processes and the command line. */
@@ -137,6 +138,6 @@ export function useInstallation(options = {}) {
     async () => void (await installation.start(typeof options === 'function' ? await options() : options)),
     400_000,
   );
-  afterAll(() => installation.stop());
+  afterAll(() => saveHistoriesIfAsked(installation).finally(() => installation.stop()));
   return installation;
 }

@@ -1,0 +1,15 @@
+import type { z } from 'zod';
+import type { KubeObject } from '../resource/object.js';
+import { stalled } from '../resource/problem.js';
+
+/** Reads JSON that we keep in an annotation. A damaged record stops the work, since it says what is ours to delete. */
+export function parseRecord<T>({ metadata }: KubeObject, annotation: string, schema: z.ZodType<T>): T | undefined {
+  const text = metadata.annotations?.[annotation];
+  if (text === undefined) return undefined;
+  try {
+    return schema.parse(JSON.parse(text));
+  } catch {
+    const damaged = `The annotation ${annotation} of ${metadata.name} is damaged`;
+    throw stalled('RecordDamaged', `${damaged}. Remove it, and it is written again.`);
+  }
+}

@@ -1,3 +1,129 @@
+import type { Watch } from '../../activities/kubernetes/watch.js';
+import { createVinoActivities, outlookOf } from '../../activities/vino/activities.js';
+import { IP_POOLS } from '../../domain/ipam/pool.js';
+import { DAEMON_SETS, NODES, PODS } from '../../domain/resource/builtin.js';
+import { digestOf, DNS_LABEL } from '../../domain/resource/names.js';
+import { keyOf, refOf, type KubeObject } from '../../domain/resource/object.js';
+import { stateOf } from '../../domain/resource/status.js';
+import { builderRun, isReady } from '../../domain/vino/builders.js';
+import { daemonSetTemplateName } from '../../domain/vino/daemon-set.js';
+import { CLAIM_ANNOTATION, isClaimedBy } from '../../domain/vino/host-claim.js';
+import { VM_HOSTS } from '../../domain/vino/host-objects.js';
+import { selects } from '../../domain/vino/membership.js';
+import * as names from '../../domain/vino/names.js';
+import { templateSecrets } from '../../domain/vino/network-data.js';
+import { VINOES, type Vino, type VinoSpec } from '../../domain/vino/schema.js';
 import type { WorkerKind } from '../context.js';
+import { watchConfigMaps, watchSecrets } from './shared-watches.js';
 
-export const registerVino: WorkerKind = () => ({});
+// One step writes hundreds of objects. Their events make one signal.
+const BURST_MS = 200;
+
+/** The CRD has checked the spec's shape, which is all that matters here. */
+type Watcher = names.VinoName & { spec: VinoSpec };
+
+export const registerVino: WorkerKind = ({ api, controller, status, workflows }) => {
+  const namespace = process.env.RUNTIME_NAMESPACE || names.DEFAULT_RUNTIME_NAMESPACE;
+  if (!DNS_LABEL.test(namespace))
+    throw new Error(`RUNTIME_NAMESPACE must be the name of a namespace, not "${namespace}".`);
+  const runtime = { api, namespace };
+
+  const vinos = controller.manage(controller.watch('vinoes', VINOES, { optional: true }), {
+    async isConverged(vino) {
+      const { steps, hindrances } = await outlookOf(runtime, vino);
+      return (
+        steps.length + hindrances.length === 0 && vino.metadata.finalizers?.includes(names.VINO_FINALIZER) === true
+      );
+    },
+  });
+  // While a Vino was still shown as Ready, the end of what now holds it up may have been passed over.
+  vinos.resources.onChange(({ current, previous }) => {
+    if (!current || !previous || current.metadata.generation !== previous.metadata.generation) return;
+    if (isSettled(previous) && !isSettled(current)) vinos.review(current.metadata, 'The Vino is no longer ready');
+  });
+
+  const pending = new Set<string>();
+  function reviewSoon(vino: names.VinoName, cause: string): void {
+    const key = keyOf(vino);
+    if (pending.has(key)) return;
+    pending.add(key);
+    setTimeout(() => pending.delete(key) && vinos.review(vino, cause), BURST_MS).unref();
+  }
+
+  /** Reviews the Vinos that an object concerns, before or after a change to its `inputs`. */
+  function follow<T extends KubeObject>(
+    watch: Watch<T>,
+    concerns: (vino: Watcher, object: T) => boolean,
+    inputs: (object: T) => unknown = ({ metadata }) => metadata.resourceVersion,
+  ): void {
+    watch.onChange(({ object, current, previous }) => {
+      if (current && previous && digestOf(inputs(current)) === digestOf(inputs(previous))) return;
+      for (const resource of vinos.list()) {
+        const vino = { ...refOf(VINOES, resource), spec: (resource.spec ?? {}) as VinoSpec };
+        if (!concerns(vino, object) && !(previous && concerns(vino, previous))) continue;
+        reviewSoon(vino, `${watch.type.kind} ${keyOf(object.metadata)} changed`);
+      }
+    });
+  }
+
+  const nodes = controller.watch('vino-nodes', NODES, {
+    trim: ({ metadata: { annotations = {}, ...metadata }, status: node }) => {
+      const ours = [names.BUILDER_ANNOTATION, names.BRIDGE_KEY].map((key) => annotations[key]);
+      const kept = {
+        [CLAIM_ANNOTATION]: annotations[CLAIM_ANNOTATION] ?? '',
+        digest: digestOf([ours, node?.addresses]),
+      };
+      return { metadata: { ...metadata, annotations: kept } };
+    },
+  });
+  follow(
+    nodes,
+    (vino, node) => selects(vino.spec.nodeSelector?.matchLabels, node) || isClaimedBy(vino, node),
+    metadataInputs,
+  );
+
+  follow(
+    controller.watch('vino-pods', PODS, { namespace, labelSelector: names.NAME_LABEL }),
+    names.isMarkedFor,
+    (pod) => [metadataInputs(pod), pod.spec?.nodeName, pod.status?.phase, isReady(pod), builderRun(pod)],
+  );
+  follow(
+    controller.watch('vino-daemonsets', DAEMON_SETS, {
+      namespace,
+      trim: ({ metadata, status }) => ({ metadata, status }),
+    }),
+    (vino, { metadata }) => metadata.name === names.daemonSetName(vino),
+    (set) => [metadataInputs(set), set.status?.observedGeneration, set.status?.desiredNumberScheduled],
+  );
+  follow(
+    controller.watch('vino-hosts', VM_HOSTS, { namespace, optional: true, metadataOnly: true }),
+    (vino, { metadata }) => names.couldName(vino, metadata.name),
+    metadataInputs,
+  );
+  follow(
+    controller.watch('ippools', IP_POOLS, { namespace, optional: true, metadataOnly: true }),
+    () => true,
+    ({ metadata }) => [metadata.uid, metadata.generation],
+  );
+  follow(
+    watchConfigMaps(controller),
+    (vino, { metadata }) => keyOf(metadata) === keyOf(daemonSetTemplateName(vino.spec, namespace)),
+  );
+  follow(
+    watchSecrets(controller),
+    (vino, { metadata }) =>
+      (metadata.namespace === namespace && names.couldName(vino, metadata.name)) ||
+      templateSecrets(vino).some((template) => keyOf(template) === keyOf(metadata)),
+  );
+
+  return createVinoActivities(runtime, status, (ref) => workflows.idOf(ref));
+};
+
+function isSettled(vino: Vino): boolean {
+  return stateOf(vino)?.phase === 'Ready';
+}
+
+/** Everything but the status. */
+function metadataInputs({ metadata: { resourceVersion, ...metadata } }: KubeObject): unknown {
+  return metadata;
+}

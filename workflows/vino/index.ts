@@ -1,1 +1,1 @@
-export {};
+export { convergeVino } from './converge-vino.js';

@@ -1,0 +1,85 @@
+import { createReadStream } from 'node:fs';
+import { z } from 'zod';
+import { decodeText } from '../../domain/manifests/index.js';
+import { messageOf } from '../../domain/resource/problem.js';
+import { checkSchema, formatIssue } from '../../domain/resource/validation.js';
+import { compileTemplate, dataFromJson, type Value } from '../../domain/template/index.js';
+import { network, networkInterface, nodeSet } from '../../domain/vino/schema.js';
+import { templateData } from '../../domain/vino/template-data.js';
+
+const LARGEST_FILE = 8 * 1024 * 1024;
+
+type Model = 'json' | 'vino' | 'vino-legacy';
+
+const text = z.string().optional();
+const range = z.strictObject({ start: z.string(), stop: z.string() });
+const addressedInterface = networkInterface.extend({
+  ipAddress: z.string().default(''),
+  macAddress: z.string().default(''),
+  netMask: text,
+});
+const templateInput = z.strictObject({
+  bmhName: z.string().default(''),
+  node: nodeSet.default({}),
+  networks: z.array(network.extend({ bridgeIP: text, bridgeMAC: text, range: range.optional() })).default([]),
+  domain: z
+    .strictObject({
+      name: z.string().default(''),
+      role: text,
+      bootMACAddress: text,
+      enableVNC: z.boolean().optional(),
+      vncPassword: text,
+      interfaces: z.array(addressedInterface).optional(),
+    })
+    .prefault({}),
+});
+
+export async function renderTemplateFile(
+  templateFile: string,
+  dataFile: string | undefined,
+  model: Model,
+): Promise<Buffer> {
+  const template = await fromFile(templateFile, compileTemplate);
+  const data = dataFile === undefined ? load('{}', model) : await fromFile(dataFile, (json) => load(json, model));
+  return blaming(templateFile, () => template(data));
+}
+
+function load(json: string, model: Model): Value {
+  const plain = parseJson(json);
+  if (model === 'json') return dataFromJson(json);
+  const checked = checkSchema(templateInput, plain);
+  if (!checked.ok) throw new Error(checked.issues.map(formatIssue).join('; '));
+  return templateData(model === 'vino' ? 'current' : 'legacy', checked.value);
+}
+
+function parseJson(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch (error) {
+    const position = /at position (\d+)/.exec(messageOf(error))?.[1];
+    const line = position && `line ${json.slice(0, Number(position)).split('\n').length}: `;
+    throw new Error(
+      `${line ?? ''}this is not valid JSON: ${messageOf(error).replace(/ (in JSON )?at position.*/s, '')}`,
+    );
+  }
+}
+
+function fromFile<T>(file: string, read: (text: string) => T): Promise<T> {
+  return blaming(file, async () => {
+    const stream: AsyncIterable<Buffer> = file === '-' ? process.stdin : createReadStream(file);
+    let bytes = Buffer.alloc(0);
+    for await (const chunk of stream) {
+      bytes = Buffer.concat([bytes, chunk]);
+      if (bytes.length > LARGEST_FILE) throw new Error('the file is larger than 8 MiB');
+    }
+    return read(decodeText(bytes));
+  });
+}
+
+async function blaming<T>(file: string, work: () => T | Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    throw new Error(`${file === '-' ? '<stdin>' : file}: ${messageOf(error)}`);
+  }
+}

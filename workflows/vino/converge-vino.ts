@@ -1,0 +1,44 @@
+import type { VinoActivities } from '../../activities/vino/activities.js';
+import type { ResourceRef } from '../../domain/resource/object.js';
+import { ready, reconciling } from '../../domain/resource/status.js';
+import { quickStepsOf } from '../convergence/steps.js';
+import { untilSettled } from '../convergence/until-settled.js';
+import { Walk } from './walk.js';
+
+const { surveyVino, addVinoFinalizer, removeVinoFinalizer, reportVino } = quickStepsOf<VinoActivities>();
+
+/** A step runs only if some host needs it, and then for all that do. A host that is held up drops out of the later ones. */
+export async function convergeVino(ref: ResourceRef): Promise<void> {
+  let walk: Walk | undefined;
+
+  await untilSettled(
+    ref,
+    async (pass) => {
+      walk = undefined;
+      const vino = await surveyVino('Read the Vino, its hosts and its objects', ref);
+      if (!vino) return;
+      pass.workOn(vino.revision);
+      if (vino.isNew) await pass.report(reconciling('Progressing', 'Reconciliation progressing'));
+      walk = new Walk(vino.revision, vino.outlook);
+      if (!vino.hasFinalizer && !vino.isDeleting && walk.hasValidSpec)
+        await addVinoFinalizer('Add the finalizer', vino.revision);
+
+      await walk.mustDo('applyDaemonSet', 'Create or update the builder DaemonSet');
+      await walk.mayDo('claimNodes', 'Claim the nodes that have a builder pod');
+      await walk.mustDo('allocateAddresses', 'Allocate addresses, MACs and DHCP blocks');
+      await walk.mayDo('annotateNodes', 'Tell each builder which VMs to create');
+      await walk.mayDo('publishVms', 'Write the Secrets and BareMetalHosts of built VMs');
+
+      await walk.mayDo('deleteSurplusHosts', 'Delete unwanted BareMetalHosts that are not in use');
+      await walk.mayDo('deleteSurplusSecrets', 'Delete the Secrets of BareMetalHosts that are gone');
+      await walk.mayDo('releaseNodes', 'Take the annotation off nodes that have left');
+      await walk.mustDo('deleteDaemonSet', 'Delete the builder DaemonSet');
+      await walk.mayDo('releaseAddresses', 'Release the addresses that nothing uses');
+
+      walk.finish();
+      if (vino.isDeleting) await removeVinoFinalizer('Remove the finalizer', vino.revision);
+      else await pass.report(ready('ReconciliationSucceeded', 'Reconciliation succeeded'));
+    },
+    (target, state) => reportVino(`Status: ${state.phase}, ${state.reason}`, target, state, walk?.stages),
+  );
+}

@@ -106,7 +106,9 @@ async function installWithKud(plane: ControlPlane, hasHosts: boolean): Promise<v
 
 async function stay(plane: ControlPlane): Promise<void> {
   heading('Still running. Ctrl-C ends it');
-  note(`Web UI: ${plane.stack.webUi}\n\nTo look around from another terminal:`);
+  note(`Web UI: ${plane.stack.webUi}`);
+  note('A timeline reads best in ascending order, with Local Activity and Signal unticked under Filter.');
+  note('\nTo look around from another terminal:');
   for (const [name, value] of Object.entries(plane.variables)) note(`  export ${name}=${value}`);
   note(`  node ${METALFLOW[1]} status`);
   await once(process, 'SIGINT');

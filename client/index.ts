@@ -4,11 +4,12 @@ import { refOf, type ResourceRef } from '../domain/resource/object.js';
 import { applyManifests, type ApplyResult } from './apply.js';
 import { listHosts, releaseHost, type HostReport } from './hosts.js';
 import { inventoryOf } from './installer-output.js';
+import { readKubeconfig } from './kubeconfig.js';
 import { loadManifests } from './manifest-files.js';
 import { planManifests, type PlanResult } from './plan.js';
 import { deleteResource, reprovision, retry } from './requests.js';
 import { Session, type ConnectOptions } from './session.js';
-import { findOne, findResources, listResources, reportOf, type ResourceReport } from './status.js';
+import { findOne, findProvisioning, findResources, listResources, reportOf, type ResourceReport } from './status.js';
 import { waitForResources, type WaitOptions } from './wait.js';
 
 export { CHANGED_SIGNAL, PROGRESS_QUERY } from '../domain/resource/messages.js';
@@ -34,6 +35,8 @@ export interface MetalflowClient {
   hosts: () => Promise<HostReport[]>;
   /** The cluster's `hosts.ini`. */
   inventory: (name: string) => Promise<string>;
+  /** The administrator's kubeconfig of a cluster that kubeadm has installed. */
+  kubeconfig: (name: string) => Promise<string>;
   /** Each of these three gives the resources to `wait` for. */
   retry: (name: string) => Promise<ResourceRef[]>;
   reprovision: (name: string) => Promise<ResourceRef[]>;
@@ -59,6 +62,7 @@ export function createClient(options: ConnectOptions = {}): MetalflowClient {
       (await (name ? findResources(session, name) : listResources(session, session.namespace))).map(reportOf),
     hosts: async () => (await listHosts(session)).hosts,
     inventory: (name) => inventoryOf(session, name),
+    kubeconfig: async (name) => readKubeconfig(session.api, (await findProvisioning(session, name)).metadata),
     retry: (name) => retry(session, name),
     reprovision: (name) => reprovision(session, name),
     async delete(name) {

@@ -1,6 +1,7 @@
 import { Runtime, type LogLevel, type LogMetadata } from '@temporalio/worker';
 import { pino, type Logger } from 'pino';
 import { messageOf } from '../domain/resource/problem.js';
+import type { State } from '../domain/resource/status.js';
 
 const LEVELS = { TRACE: 'trace', DEBUG: 'debug', INFO: 'info', WARN: 'warn', ERROR: 'error' } as const;
 
@@ -22,6 +23,10 @@ export function startLogging(level: string): Logger {
     shutdownSignals: [],
   });
   return logger;
+}
+
+export function logTurn(logger: Logger, workflowId: string, { phase, reason, message }: State): void {
+  logger[phase === 'Stalled' ? 'warn' : 'info'](fieldsOf({ workflowId, phase, reason }), message);
 }
 
 /** An error is logged by its message alone: its other fields may hold a request, and so a secret. */

@@ -12,7 +12,7 @@ import type { WorkerContext } from './context.js';
 import { Controller } from './controller/controller.js';
 import { serveHealth } from './health.js';
 import { registerKinds } from './kinds/index.js';
-import { startLogging } from './logging.js';
+import { logTurn, startLogging } from './logging.js';
 import { createMetrics, measureController, type Metrics } from './metrics.js';
 import type { WorkerOptions } from './options.js';
 import { stepInterceptor } from './step-interceptor.js';
@@ -46,7 +46,7 @@ export async function runWorker(options: WorkerOptions, stop: AbortSignal): Prom
   };
   const annotations = { [ISOLATION_ANNOTATION]: String(options.isolateNamespaces === true) };
   const controller = new Controller({ api, workflows, logger, namespace, annotations, ...timing });
-  const status = new StatusWriter(api, (ref) => workflows.idOf(ref));
+  const status = new StatusWriter(api, (ref) => workflows.idOf(ref), (ref, state) => logTurn(logger, workflows.idOf(ref), state));
   const ssh = new SshHosts(api, { keyFile: options.sshKeyFile, workerNamespace: namespace });
   const context: WorkerContext = {
     options,

@@ -1,4 +1,4 @@
-export * from './kubeadm/index.js';
+export { backUpCluster } from './kubeadm/index.js';
 export * from './machine/index.js';
 export * from './provisioning/index.js';
 export * from './software/index.js';

@@ -1,5 +1,5 @@
 import { digestOf } from '../../domain/resource/names.js';
-import type { KubeObject, ResourceRef, ResourceRevision, ResourceType } from '../../domain/resource/object.js';
+import { refOf, type KubeObject, type ResourceRef, type ResourceRevision, type ResourceType } from '../../domain/resource/object.js';
 import { stateOf, withState, type Resource, type ResourceStatus, type State } from '../../domain/resource/status.js';
 import { redoOnConflict, unlessMissing } from '../kubernetes/api-error.js';
 import type { KubeApi } from '../kubernetes/api.js';
@@ -14,6 +14,7 @@ export class StatusWriter {
   constructor(
     private readonly api: KubeApi,
     private readonly workflowIdOf: (ref: ResourceRef) => string,
+    private readonly onTurn: (ref: ResourceRef, state: State) => void = () => undefined,
   ) {}
 
   /**
@@ -56,6 +57,7 @@ export class StatusWriter {
   private async announce(type: ResourceType, before: Resource, after: Resource): Promise<void> {
     const [previous, state] = [stateOf(before), stateOf(after)];
     if (!state || (state.phase === previous?.phase && state.reason === previous.reason)) return;
+    this.onTurn(refOf(type, after), state);
     await recordEvent(this.api, type, after.metadata, {
       ...state,
       type: state.phase === 'Stalled' ? 'Warning' : 'Normal',

@@ -84,10 +84,9 @@ export function stateOf({ metadata, status }: Resource): State | undefined {
   const condition = find('Ready');
   if (!condition || (condition.observedGeneration ?? status?.observedGeneration) !== metadata.generation)
     return undefined;
-  const unready = find('Stalled')?.status === 'True' ? 'Stalled' : 'Reconciling';
-  return {
-    phase: condition.status === 'True' ? 'Ready' : unready,
-    reason: condition.reason,
-    message: condition.message,
-  };
+  if (condition.status === 'True') return { phase: 'Ready', reason: condition.reason, message: condition.message };
+  // A Vino's `Ready` keeps ViNO's few reasons, so the other condition says more.
+  const phase = find('Stalled')?.status === 'True' ? 'Stalled' : 'Reconciling';
+  const { reason, message } = find(phase) ?? condition;
+  return { phase, reason, message };
 }

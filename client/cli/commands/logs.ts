@@ -9,9 +9,9 @@ export const group = 'See what is going on:';
 export function define(program: Command): void {
   withConnectionFlags(program.command('logs'))
     .summary("print the installer's output")
-    .description("Prints the log of a cluster's KUD Job. Where there is none, it prints the cluster's recent events.")
+    .description("Prints the log of a cluster's KUD Job. With kubeadm, it reads the end of each node's output over SSH from here.")
     .argument('<name>', 'a Provisioning or its cluster')
-    .option('-f, --follow', 'go on printing while the Job runs')
+    .option('-f, --follow', 'go on printing while the KUD Job runs')
     .addHelpText('after', examples('metalflow logs edge-01 --follow'))
     .action((name: string, options: ConnectOptions & { follow?: boolean }) =>
       withSession(options, (session) => logs(session, name, options.follow === true)),
@@ -24,12 +24,16 @@ async function logs(session: Session, name: string, follow: boolean): Promise<vo
     import('../../status.js'),
   ]);
   const provisioning = await findProvisioning(session, name);
+  if (provisioning.status?.installer === 'kubeadm') {
+    const { kubeadmLogs } = await import('../../kubeadm-logs.js');
+    return print(await kubeadmLogs(session, provisioning));
+  }
   const log = await openJobLog(session, provisioning, follow);
   if (log) {
     for await (const line of createInterface({ input: log, crlfDelay: Infinity })) print(line);
     return;
   }
-  const { installer, kud } = provisioning.status ?? {};
-  if (installer !== 'kubeadm') warn('No installer pod has a log to read. This is what was recorded:');
+  const { kud } = provisioning.status ?? {};
+  warn('No installer pod has a log to read. This is what was recorded:');
   for (const line of kud?.message ? [kud.message] : await eventLines(session, provisioning)) print(line);
 }

@@ -57,7 +57,11 @@ function onlyHost(hosts: KnownHost[], what: string, search: Search): KnownHost |
 
 function locateMac(mac: Mac, address: string | undefined, search: Search): Location | Problem {
   const known = onlyHost(search.inventory.hostsWithMac(mac), mac, search);
-  return known instanceof Problem ? known : locateOn(known, mac, address, search);
+  if (known instanceof Problem) return known;
+  // A made-up MAC must not open the way to another namespace's host.
+  const hidden = address && !known ? hostsAt(address, search).filter(({ object }) => !isVisible(object, search)) : [];
+  const refusal = onlyHost(hidden, address ?? mac, search);
+  return refusal instanceof Problem ? refusal : locateOn(known, mac, address, search);
 }
 
 export function locateOn(
@@ -84,24 +88,22 @@ export function locateOn(
     : waiting('HostNotFound', `no BareMetalHost or DHCP lease has ${mac}. Check the MAC, or set this node's address.`);
 }
 
+function hostsAt(address: string, { inventory, parsed }: Search): KnownHost[] {
+  // Behind a bastion, the address belongs to another network than the one that the inventory describes.
+  if (parsed.spec.ssh.bastion) return [];
+  const leased = inventory.leaseHolders(address).flatMap(inventory.hostsWithMac);
+  const mentioned = new Map([...inventory.hostsMentioning(address), ...leased].map((host) => [keyOf(host.object), host]));
+  return [...mentioned.values()].filter((host) => nicWithAddress(address, host, inventory));
+}
+
 function locateAddress(address: string, search: Search): Location | Problem {
   const { inventory, parsed } = search;
-  // Behind a bastion, the address belongs to another network than the one that the inventory describes.
-  if (parsed.spec.ssh.bastion) return { address, addressSource: 'spec' };
-
-  const holders = inventory.leaseHolders(address);
-  const mentioned = [...inventory.hostsMentioning(address), ...holders.flatMap(inventory.hostsWithMac)];
-  const unique = new Map(mentioned.map((host) => [keyOf(host.object), host]));
-  const known = onlyHost(
-    [...unique.values()].filter((host) => nicWithAddress(address, host, inventory)),
-    address,
-    search,
-  );
+  const known = onlyHost(hostsAt(address, search), address, search);
   if (known instanceof Problem) return known;
 
-  const loneLease =
-    holders.length === 1 && holders.flatMap(inventory.hostsWithMac).length === 0 ? holders[0] : undefined;
-  const mac = known ? nicWithAddress(address, known, inventory) : loneLease;
+  const holders = parsed.spec.ssh.bastion ? [] : inventory.leaseHolders(address);
+  const isLoneLease = holders.length === 1 && holders.flatMap(inventory.hostsWithMac).length === 0;
+  const mac = known ? nicWithAddress(address, known, inventory) : isLoneLease && holders[0];
   return mac ? locateOn(known, mac, address, search) : { address, addressSource: 'spec' };
 }
 

@@ -1,4 +1,3 @@
-import type { KubeApi } from '../activities/kubernetes/api.js';
 import { HOST_RECORDS } from '../domain/hosts/host-record.js';
 import { parseHostAddress } from '../domain/network/address.js';
 import { addressConfigMapName, clusterNameOf } from '../domain/provisioning/cluster.js';
@@ -11,6 +10,7 @@ import { SOFTWARES } from '../domain/software/schema.js';
 import { fingerprintOf, TRUST_ANNOTATION } from '../domain/ssh/host-key.js';
 import { bastionRecordName } from '../domain/ssh/target.js';
 import type { Session } from './session.js';
+import { findResources } from './status.js';
 
 export interface TrustOptions {
   /** Refuses any other key than this one. */
@@ -36,12 +36,13 @@ interface Server {
  * Software, and `node` a node's name or the address of a node or the bastion.
  */
 export async function trustHostKey(
-  { api, namespace }: Pick<Session, 'api' | 'namespace'>,
+  session: Session,
   name: string,
   node: string,
   options: TrustOptions = {},
 ): Promise<TrustedKey> {
-  const servers = await serversOf(api, namespace, name);
+  const { api } = session;
+  const servers = await serversOf(session, name);
   const address = parseHostAddress(node) ?? node;
   const server = servers.find((each) => each.node === node) ?? servers.find((each) => each.address === address);
   if (!server)
@@ -68,18 +69,12 @@ export async function trustHostKey(
   return { record: record.metadata.name, fingerprint, previous: hostKey && fingerprintOf(hostKey.key) };
 }
 
-async function serversOf(api: KubeApi, namespace: string, name: string): Promise<Server[]> {
-  const [all, softwares] = await Promise.all([
-    api.list(PROVISIONINGS, { namespace }),
-    api.list(SOFTWARES, { namespace }),
-  ]);
-  const resources = [...all, ...softwares];
-  const named =
-    resources.find((each) => clusterNameOf(each) === name) ?? resources.find((each) => each.metadata.name === name);
-  if (!named)
-    throw new Error(`The namespace ${namespace} has no cluster, Provisioning or Software named "${name}". Check -n.`);
-
-  const cluster = clusterNameOf(named);
+async function serversOf(session: Session, name: string): Promise<Server[]> {
+  const { api, namespace } = session;
+  const found = await findResources(session, name, [PROVISIONINGS, SOFTWARES]);
+  const clusters = found.map(({ resource }) => clusterNameOf(resource));
+  const cluster = clusters.includes(name) ? name : (clusters[0] ?? name);
+  const all = await api.list(PROVISIONINGS, { namespace });
   const addresses = await api.get(CONFIG_MAPS, { namespace, name: addressConfigMapName(cluster) });
   const provisionings = all.filter((each) => clusterNameOf(each) === cluster);
   const provisioning = provisioningOf({ addresses, provisionings });

@@ -124,19 +124,19 @@ describeWithLab('Software', () => {
   test('a stalled, an unreachable and a slow host hold up no other, nor a node that joins meanwhile', async () => {
     const [unknown, down, slow, late] = await lab().startHosts(4);
     await Promise.all([down.run('touch /var/slow.go'), late.run('touch /var/slow.go')]);
-    await down.configureSshd('DenyUsers root');
+    await down.kill();
     const hosts = { MASTER_unknown: unknown, WORKER_down: down, WORKER_slow: slow };
     const cluster = await newCluster(hosts);
     await cluster.apply({ masterSoftware: ['latecomer'], workerSoftware: ['slow'] });
     const [stalled] = await cluster.hostsReach({
       unknown: 'PackageNotFound',
-      down: 'SshLoginRefused',
+      down: 'HostUnreachable',
       slow: 'Installing',
     });
     expect(stalled.message).toContain('E: Unable to locate package latecomer');
 
     await cluster.list({ ...hosts, WORKER_late: late });
-    await down.configureSshd('');
+    await down.start();
     await cluster.hostsReach({ unknown: 'PackageNotFound', down: 'Ready', slow: 'Installing', late: 'Ready' });
     await slow.run('touch /var/slow.go');
     expect(stateOf(await cluster.reaches('Stalled'))).toMatchObject({
@@ -147,8 +147,8 @@ describeWithLab('Software', () => {
     expect(await aptRuns(unknown)).toBe(1);
 
     await lab().packages.add({ name: 'latecomer', version: '1.0' });
-    await cluster.retry('1');
-    await cluster.reaches('Ready');
+    expect(await m.cli(['retry', 'tools', '--wait', '-n', cluster.ref.namespace])).toMatchObject({ code: 0 });
+    expect(await installed(unknown, 'latecomer')).toEqual(['latecomer 1.0']);
   });
 
   test('maxParallel bounds the hosts at work, and suspend starts no other', async () => {

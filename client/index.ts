@@ -10,6 +10,7 @@ import { planManifests, type PlanResult } from './plan.js';
 import { deleteResource, reprovision, retry } from './requests.js';
 import { Session, type ConnectOptions } from './session.js';
 import { findOne, findProvisioning, findResources, listResources, reportOf, type ResourceReport } from './status.js';
+import { trustHostKey, type TrustedKey, type TrustOptions } from './trust.js';
 import { waitForResources, type WaitOptions } from './wait.js';
 
 export { CHANGED_SIGNAL, PROGRESS_QUERY } from '../domain/resource/messages.js';
@@ -41,6 +42,8 @@ export interface MetalflowClient {
   retry: (name: string) => Promise<ResourceRef[]>;
   reprovision: (name: string) => Promise<ResourceRef[]>;
   delete: (name: string) => Promise<ResourceRef[]>;
+  /** Accepts the host key that a node last showed in place of the pinned one. */
+  trust: (name: string, node: string, options?: TrustOptions) => Promise<TrustedKey>;
   /** Lets selectors pick a retained host again. */
   release: (host: string) => Promise<void>;
   workflowId: (resource: ResourceRef) => Promise<string>;
@@ -70,6 +73,7 @@ export function createClient(options: ConnectOptions = {}): MetalflowClient {
       await deleteResource(session, found);
       return [refOf(found.type, found.resource)];
     },
+    trust: (name, node, trustOptions) => trustHostKey(session, name, node, trustOptions),
     release: async (host) => void (await releaseHost(session, host)),
     workflowId: async (resource) => (await session.workflows()).idOf(resource),
     close: () => session.close(),

@@ -4,6 +4,7 @@ import type { Findings } from '../../domain/provisioning/plan-types.js';
 import { PROVISIONINGS, type NodeStatus, type ProvisioningStatus } from '../../domain/provisioning/schema.js';
 import type { ResourceRevision } from '../../domain/resource/object.js';
 import { superseded } from '../../domain/resource/problem.js';
+import { reconciling } from '../../domain/resource/status.js';
 import { addFinalizer, isRevision } from '../kubernetes/lifecycle.js';
 import type { ProvisioningDependencies } from './dependencies.js';
 
@@ -25,13 +26,12 @@ export async function changeStatus(
   { status }: ProvisioningDependencies,
   revision: ResourceRevision,
   change: (status: ProvisioningStatus) => ProvisioningStatus,
-): Promise<string | undefined> {
+): Promise<void> {
   const written = await status.update(PROVISIONINGS, revision, (stored, resource) => {
     if (!isRevision(resource, revision)) throw superseded();
     return change(stored);
   });
   if (!written) throw superseded();
-  return written.metadata.resourceVersion;
 }
 
 /** Adds the finalizer and takes the cluster's name. Of two that take it at once, the later sees the earlier and lets go. */
@@ -41,10 +41,13 @@ export async function registerCluster(
   { name, installer }: Pick<Cluster, 'name' | 'installer'>,
 ): Promise<void> {
   await addFinalizer(deps.api, PROVISIONINGS, revision, PROVISIONING_FINALIZER);
-  await deps.seen(
-    'provisionings',
-    await changeStatus(deps, revision, (status) => ({ ...status, cluster: name, installer })),
-  );
+  const state = reconciling('FindingHosts', `Finding and claiming the hosts of ${name}.`);
+  const written = await deps.status.setState(PROVISIONINGS, revision, state, (status, resource) => {
+    if (!isRevision(resource, revision)) throw superseded();
+    return { ...status, cluster: name, installer };
+  });
+  if (!written) throw superseded();
+  await deps.seen('provisionings', written.metadata.resourceVersion);
 
   const rivals = rivalsOf({ metadata: revision }, { cluster: name, installer }, deps.claims);
   if (!rivals.some((rival) => rival.status?.cluster === name)) return;

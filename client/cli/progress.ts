@@ -19,7 +19,7 @@ const NODES_SHOWN = 12;
 const NO_WORKER_HINT_MS = 20_000;
 
 function nodeLine({ name, state, address, message }: ResourceReport['nodes'][number]): string {
-  return `${name}${address ? ` (${address})` : ''}: ${state}${message ? `, ${message}` : ''}`;
+  return `${name}${address ? ` (${address})` : ''}: ${state}${message ? `. ${message}` : ''}`;
 }
 
 /** One block that is drawn again and again. */

@@ -2,7 +2,7 @@ import { continueAsNew, defineQuery, defineSignal, setHandler, workflowInfo } fr
 import { CHANGED_SIGNAL, PROGRESS_QUERY, type Change, type Progress } from '../../domain/resource/messages.js';
 import type { ResourceRef } from '../../domain/resource/object.js';
 import { SUPERSEDED, type Obstacle } from '../../domain/resource/problem.js';
-import { stateFor } from '../../domain/resource/status.js';
+import { stateFor, type State } from '../../domain/resource/status.js';
 import { obstacleOf } from './obstacles.js';
 import { Pass, type Reporter } from './pass.js';
 
@@ -15,13 +15,14 @@ const LONGEST_WAIT_MS = 5 * 60_000;
 /**
  * Walks through `runbook` until a walk ends with nothing changed meanwhile. A `Problem`, thrown in the runbook or
  * in a step, ends the walk and goes into the status. After a stall the workflow ends, and the controller brings
- * it back. After a wait or a passing fault it starts over, on a signal or a timer.
+ * it back. After a wait or a passing fault it starts over, on a signal or a timer. Gives the last state,
+ * which the Web UI shows as the workflow's result.
  */
 export async function untilSettled(
   ref: ResourceRef,
   runbook: (pass: Pass) => Promise<void>,
   reporter?: Reporter,
-): Promise<void> {
+): Promise<State | undefined> {
   const pass = new Pass(ref, reporter);
   setHandler(changed, (change) => pass.notice(change), { description: 'Reads the resource afresh' });
   setHandler(progress, () => ({ state: pass.state }), { description: 'What the workflow is doing or waiting for' });
@@ -34,7 +35,7 @@ export async function untilSettled(
 
     // No await may come between this check and the return, or a signal could be lost.
     const finished = !obstacle || obstacle.remedy === 'stall';
-    if (finished && !pass.isOutdated) return;
+    if (finished && !pass.isOutdated) return pass.state;
     if (workflowInfo().continueAsNewSuggested) await continueAsNew(ref);
     if (obstacle) await pause(pass, obstacle, failures);
   }

@@ -1,4 +1,5 @@
 import type { ResourceRef } from '../../domain/resource/object.js';
+import type { State } from '../../domain/resource/status.js';
 import { untilSettled } from '../convergence/until-settled.js';
 import { installKubernetes, stopKubernetes } from './installers.js';
 import {
@@ -12,8 +13,8 @@ import {
 } from './steps.js';
 
 /** Turns a Provisioning's hosts into a cluster. Each step runs only if the plan holds it. */
-export async function provisionCluster(ref: ResourceRef): Promise<void> {
-  await untilSettled(ref, async (pass) => {
+export function provisionCluster(ref: ResourceRef): Promise<State | undefined> {
+  return untilSettled(ref, async (pass) => {
     const work = await findHostsAndPlan(pass);
     if (!work) return;
 

@@ -62,11 +62,14 @@ export async function releaseHosts(work: Work, wiped: string[]): Promise<void> {
   await steps.releaseHosts(step.summary, work.revision, releases);
 }
 
-export async function finishDeletion({ revision }: Work): Promise<void> {
+export async function finishDeletion({ pass, revision, cluster }: Work): Promise<void> {
   await steps.finishDeletion('Remove the finalizer', revision);
+  pass.show(ready('Deleted', `${cluster.name} is removed, and its hosts are released.`));
 }
 
-export async function conclude({ pass, cluster, obstacle }: Work): Promise<void> {
+export async function conclude(work: Work): Promise<void> {
+  const { pass, cluster, obstacle } = work;
+  pass.showDetails(describePlan({ ...work, steps: [] }));
   if (obstacle) throw new Problem(obstacle);
   await pass.report(ready('Provisioned', readyMessage(cluster)));
 }

@@ -4,14 +4,14 @@ import { nextCheck, observe } from '../../domain/kubeadm/observations.js';
 import { planCluster } from '../../domain/kubeadm/plan/index.js';
 import { settingsOf } from '../../domain/kubeadm/settings.js';
 import type { Site } from '../../domain/kubeadm/site.js';
-import type { Plan } from '../../domain/kubeadm/steps.js';
+import { stepState, type Plan } from '../../domain/kubeadm/steps.js';
 import type { Cluster } from '../../domain/provisioning/cluster.js';
 import { parseProvisioning } from '../../domain/provisioning/parse.js';
-import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
+import { PROVISIONINGS, type Provisioning, type ProvisioningStatus } from '../../domain/provisioning/schema.js';
 import { REPROVISION_ANNOTATION, RETRY_ANNOTATION } from '../../domain/resource/api-group.js';
 import { digestOf } from '../../domain/resource/names.js';
 import { superseded } from '../../domain/resource/problem.js';
-import { reconciling, stateOf } from '../../domain/resource/status.js';
+import { reconciling, stateFor, stateOf, type State } from '../../domain/resource/status.js';
 import { readRevision } from '../kubernetes/lifecycle.js';
 import type { KubeadmContext } from './activities.js';
 import { inputsDigest } from './inputs.js';
@@ -69,7 +69,7 @@ export async function planPass(context: KubeadmContext, cluster: Cluster): Promi
   const { goal, facts, site } = findings;
   const plan = planCluster(goal, facts);
   const matches = plan.steps.length === 0 && !plan.obstacle;
-  await status.update(PROVISIONINGS, revision, (stored) => {
+  const record = (stored: ProvisioningStatus): ProvisioningStatus => {
     const kubeadm = observe(stored.kubeadm ?? {}, goal, facts);
     const { restore } = request;
     const isRestored = restore && [...findings.reports.values()].some(({ restored }) => restored === restore);
@@ -82,13 +82,21 @@ export async function planPass(context: KubeadmContext, cluster: Cluster): Promi
       requests: { ...stored.requests, ...requestsOf(provisioning) },
       nextCheckAt: kubeadm.identity && nextCheck(kubeadm, facts.now),
     };
-  });
+  };
+  // In one write, so that nobody who waits for a request takes the state before it for its outcome.
+  if (matches && stateOf(provisioning)?.phase === 'Ready') await status.update(PROVISIONINGS, revision, record);
+  else await status.setState(PROVISIONINGS, revision, stateAfter(plan), record);
   return {
     ...plan,
     site: { ...site, via: cluster.nodes.find(({ record }) => record === plan.via?.record) },
     marks: [...findings.marks].filter(([, { labels, taints }]) => Object.keys(labels).length + taints.length > 0),
     wiped: wipedAmong(cluster, findings),
   };
+}
+
+function stateAfter({ steps, obstacle }: Plan): State {
+  if (steps.length) return stepState(steps, 0);
+  return obstacle ? stateFor(obstacle) : reconciling('Verifying', 'The cluster matches its spec.');
 }
 
 function wipedAmong({ leaving }: Cluster, { facts }: Findings): string[] {

@@ -1,4 +1,5 @@
-import { RENEW_AHEAD_MS, type Facts, type Goal, type HostFacts, type NodeRef } from '../../domain/kubeadm/facts.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Facts, Goal, HostFacts, NodeRef } from '../../domain/kubeadm/facts.js';
 import { holdingOf } from '../../domain/kubeadm/holding.js';
 import { loginEndOf } from '../../domain/kubeadm/kubeconfig.js';
 import { marksOf, type Marks } from '../../domain/kubeadm/marks.js';
@@ -11,6 +12,8 @@ import { Problem, type Obstacle } from '../../domain/resource/problem.js';
 import { gatherReports, hostFactsFor, lookInside, unrecordedIdentity, type Reports } from './gather-facts.js';
 import { assertSecretIsOurs, readProxy, readStoredKubeconfig, readUserManifests, type StoredKubeconfig } from './inputs.js';
 import type { Reach } from './node-access.js';
+
+const RESTART_MS = 30_000;
 
 export interface Request {
   cluster: Cluster;
@@ -49,14 +52,17 @@ export async function survey(reach: Reach, request: Request): Promise<Findings> 
     const report = found.reports.get(record);
     return report && holdingOf(report, owner) === 'member';
   });
-  const inside = await lookInside(reach, owner, joined, marks);
+  let inside = await lookInside(reach, owner, joined, marks);
+  // An API server that the last step has restarted is no outage.
+  const deadline = Date.now() + (request.preview || joined.length === 0 ? 0 : RESTART_MS);
+  while (!inside && Date.now() < deadline) inside = await sleep(3000).then(() => lookInside(reach, owner, joined, marks));
   const hosts = new Map([...hostFactsFor({ ...cluster, identity }, settings, found, inside), ...assumed]);
 
-  // With no shared address there is only one master.
-  const server = outerEndpoint(settings, masters[0]?.address ?? '');
-  const apiAddress = settings.controlPlaneEndpoint
-    ? undefined
-    : (settings.virtualIP?.address ?? hosts.get(masters[0]?.record ?? '')?.ip);
+  // With no shared address there is only one master. SSH may reach it over IPv6, but the cluster is IPv4.
+  const { address = '', record = '' } = masters[0] ?? {};
+  const ip = hosts.get(record)?.ip;
+  const server = outerEndpoint(settings, address.includes(':') ? (ip ?? '') : address);
+  const apiAddress = settings.controlPlaneEndpoint ? undefined : (settings.virtualIP?.address ?? ip);
   const { proxy, manifests, obstacle } = await readInputs(reach, request, stored, identity);
   const { InitConfiguration, JoinConfiguration, ...runningConfig } = settings.config;
   const digests = {
@@ -65,14 +71,15 @@ export async function survey(reach: Reach, request: Request): Promise<Findings> 
     manifests,
   };
 
-  const now = Date.now();
+  // A login that ends before any of the masters' certificates dates from before their renewal.
+  const ends = joined.flatMap((master) => hosts.get(master.record)?.membership?.certificatesEndAt ?? []);
   const loginEnd = (stored.credentials && loginEndOf(stored.credentials)) ?? 0;
-  const kubeconfigCurrent = stored.credentials?.server === `https://${server}` && loginEnd - now > RENEW_AHEAD_MS;
+  const kubeconfigCurrent = stored.credentials?.server === `https://${server}` && loginEnd >= Math.min(...ends);
   return {
     ...found,
     marks,
     goal: { settings, nodes: cluster.nodes.map(refTo), leaving: cluster.leaving.map(refTo), digests, restore, obstacle },
-    facts: { now, identity, hosts, unreachable: found.unreachable, cluster: inside, kubeconfigCurrent },
+    facts: { now: Date.now(), identity, hosts, unreachable: found.unreachable, cluster: inside, kubeconfigCurrent },
     site: { ...owner, settings, digests, server, apiAddress },
   };
 }

@@ -24,8 +24,11 @@ export function podRangesOf(nodes: KubeNode[]): PodRange[] {
 /** Safe to run again and again: it adds what is missing, and removes routes to nodes that have left. */
 export function routesScript(own: PodRange, ranges: PodRange[], settings: Settings): string {
   const peers = ranges.filter(({ node }) => node !== own.node);
-  const masquerade = ['POSTROUTING', '-s', own.subnet, '!', '-d', settings.podSubnet];
-  const rule = [...masquerade, '-m', 'comment', '--comment', 'metalflow-pods', '-j', 'MASQUERADE'];
+  const { podSubnet } = settings;
+  const rule = (table: string, target: string, ...match: string[]): string => {
+    const words = [...match, '-m', 'comment', '--comment', 'metalflow-pods', '-j', target];
+    return sh`iptables -w -t ${table} -C ${words} 2>/dev/null || iptables -w -t ${table} -A ${words} || failed=1`;
+  };
   const wanted = [...peers.map(({ subnet }) => subnet), settings.serviceSubnet];
   return [
     'failed=0',
@@ -37,10 +40,11 @@ done
 if [ -z "$(ip route show default)" ]; then
   device=$(ip -o -4 address show to ${own.ip} | cut -d ' ' -f 2)
   ip route replace ${settings.serviceSubnet} dev "$device" proto ${ROUTE_PROTOCOL} || failed=1
-fi
-iptables -w -t nat -C ${rule} 2>/dev/null || iptables -w -t nat -A ${rule} || failed=1
-exit "$failed"
-`,
+fi`,
+    rule('nat', 'MASQUERADE', 'POSTROUTING', '-s', own.subnet, '!', '-d', podSubnet),
+    // Docker and ufw drop whatever is forwarded.
+    ...['-s', '-d'].map((side) => rule('filter', 'ACCEPT', 'FORWARD', side, podSubnet)),
+    'exit "$failed"\n',
   ].join('\n');
 }
 

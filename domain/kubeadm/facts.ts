@@ -121,6 +121,6 @@ export interface Facts {
   unreachable: Map<string, Obstacle>;
   /** Missing while no master's API server answers. */
   cluster?: ClusterFacts;
-  /** The kubeconfig Secret exists, names the right server and is not near its end. */
+  /** The kubeconfig Secret exists, names the right server and is as new as the masters' certificates. */
   kubeconfigCurrent: boolean;
 }

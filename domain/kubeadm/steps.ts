@@ -1,5 +1,6 @@
-import { listSome } from '../resource/text.js';
 import type { Obstacle } from '../resource/problem.js';
+import { reconciling, type State } from '../resource/status.js';
+import { listSome } from '../resource/text.js';
 import type { NodeRef } from './facts.js';
 
 export type Step =
@@ -90,6 +91,12 @@ export function describeStep(step: Step): StepText {
     case 'restore':
       return text('Restoring', `Restore the cluster on ${who}`, 'the API is down, and every change since the backup is lost');
   }
+}
+
+/** The status while this step of a plan runs. */
+export function stepState(steps: Step[], index: number): State {
+  const { reason = '', summary = '' } = steps[index] ? describeStep(steps[index]) : {};
+  return reconciling(reason, `Step ${index + 1} of ${steps.length}: ${summary}.`);
 }
 
 function upgradeDowntime({ drain, onlyMaster }: { drain: boolean; onlyMaster: boolean }): string {

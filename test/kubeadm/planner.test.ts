@@ -151,6 +151,15 @@ describe('a running cluster', () => {
     expect(world.summaries()).toEqual([]);
   });
 
+  test("leaves a Node alone that may be its replacement's", () => {
+    const world = World.running(['m1', 'w1']);
+    world.host('w1').sshDown = true;
+    world.host('old');
+    world.leaving.push('old');
+    world.leavingAs = { old: 'w1' };
+    expect(refusalOf(world)).toMatchObject({ steps: [], reason: 'HostUnreachable' });
+  });
+
   test('ends a drain that an undone removal has left', () => {
     const world = World.running(['m1', 'w1']);
     world.remove('w1');

@@ -17,6 +17,8 @@ export class World {
   hosts = new Map();
   names = [];
   leaving = [];
+  /** The node's name of a leaving host, where that is not the host's own. */
+  leavingAs = {};
   etcd = [];
   kubeNodes = new Map();
   inits = 0;
@@ -77,7 +79,7 @@ export class World {
   }
 
   plan() {
-    const refTo = (name) => ({ name, record: name, controlPlane: name.startsWith('m') });
+    const refTo = (name) => ({ name: this.leavingAs[name] ?? name, record: name, controlPlane: name.startsWith('m') });
     const nodes = this.names.map(refTo).toSorted((a, b) => b.controlPlane - a.controlPlane);
     const goal = { settings: this.settings, nodes, leaving: this.leaving.map(refTo), digests: this.digests, restore: this.restore };
     const facts = { now: this.now, identity: this.identity, hosts: new Map(), unreachable: new Map() };

@@ -170,7 +170,7 @@ export class LabCluster {
 
   async expectToReach(from, to) {
     const url = `http://${to}.default.svc.cluster.local:8080`;
-    expect(await this.kubectl(`exec deployment/${from} -- wget -T 5 -qO- ${url}`)).toMatch(new RegExp(`^${to}-`));
+    expect(await this.kubectl(`exec deployment/${from} -- timeout 10 wget -qO- ${url}`)).toMatch(new RegExp(`^${to}-`));
   }
 
   /** Changes if any of these pods is replaced or restarted. */

@@ -1,3 +1,4 @@
+import { Gauge } from 'prom-client';
 import { createKubeadmActivities } from '../../activities/kubeadm/activities.js';
 import { BackupSchedules } from '../../activities/kubeadm/backup-schedules.js';
 import { inputsDigest } from '../../activities/kubeadm/inputs.js';
@@ -64,6 +65,20 @@ export const registerKubeadm: WorkerKind = (context) => {
         return cron && stateOf(item)?.reason !== 'InvalidSpec' ? [{ ref: refOf(PROVISIONINGS, item), cron }] : [];
       }),
     );
+  });
+
+  new Gauge({
+    name: 'metalflow_certificate_expiry_timestamp_seconds',
+    help: "When the first of a cluster's control-plane certificates ends.",
+    labelNames: ['namespace', 'cluster'],
+    registers: [context.metrics],
+    collect() {
+      this.reset();
+      for (const item of provisionings.list()) {
+        const end = Date.parse(item.status?.kubeadm?.certificatesExpireAt ?? '');
+        if (end) this.set({ namespace: item.metadata.namespace, cluster: clusterNameOf(item) }, end / 1000);
+      }
+    },
   });
 
   return createKubeadmActivities({ api, ssh, status, schedules, backupDir: options.backupDir });

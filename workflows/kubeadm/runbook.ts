@@ -2,10 +2,9 @@ import { workflowInfo } from '@temporalio/workflow';
 import type { PlannedPass } from '../../activities/kubeadm/plan-pass.js';
 import type { NodeRef } from '../../domain/kubeadm/facts.js';
 import type { MarkedNode } from '../../domain/kubeadm/site.js';
-import { describeStep, type Step } from '../../domain/kubeadm/steps.js';
+import { describeStep, stepState, type Step } from '../../domain/kubeadm/steps.js';
 import type { Cluster } from '../../domain/provisioning/cluster.js';
 import { Problem, retryable, superseded } from '../../domain/resource/problem.js';
-import { reconciling } from '../../domain/resource/status.js';
 import type { Pass } from '../convergence/pass.js';
 import { announceKubeadmStep, forAll, inBatches, steps, waits } from './activities.js';
 import { drain, upgrade } from './upgrade.js';
@@ -32,12 +31,11 @@ export async function installWithKubeadm(pass: Pass, cluster: Cluster): Promise<
     for (const [index, step] of plan.steps.entries()) {
       // The next pass starts with an empty history, and plans what is left.
       if (isSafePoint && index > 0 && workflowInfo().continueAsNewSuggested) throw superseded();
-      const { reason, summary } = describeStep(step);
-      const state = reconciling(reason, `Step ${index + 1} of ${texts.length}: ${summary}.`);
-      await announceKubeadmStep(`Status: ${reason}`, cluster.revision, state, isSafePoint);
+      const state = stepState(plan.steps, index);
+      await announceKubeadmStep(`Status: ${state.reason}`, cluster.revision, state, isSafePoint);
       pass.show(state);
       pass.showDetails(texts.map((text, at) => `- [${at < index ? 'x' : ' '}] ${text.summary}`).join('\n'));
-      await run(step, summary);
+      await run(step, describeStep(step).summary);
       isSafePoint = !UNFINISHED.includes(step.kind);
     }
     pass.showDetails('');

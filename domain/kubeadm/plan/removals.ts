@@ -45,6 +45,8 @@ export function planDeparture(draft: Draft, node: NodeRef, goal: Goal, facts: Fa
   const release = releasesOf([node], goal, facts);
   // The name, and the Node and etcd member with it, has passed to the replacement.
   if (roster.members.some((member) => member.node.name === node.name)) return draft.add(...release);
+  // It may have, and we cannot tell until the replacement answers.
+  if (roster.unreachable.some(({ name }) => name === node.name)) return;
 
   const registration = facts.cluster?.nodes.get(node.name);
   if (!host && registration?.ready && facts.unreachable.get(node.record)?.reason !== HOST_GONE) {

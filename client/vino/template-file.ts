@@ -58,9 +58,8 @@ function parseJson(json: string): unknown {
   } catch (error) {
     const position = /at position (\d+)/.exec(messageOf(error))?.[1];
     const line = position && `line ${json.slice(0, Number(position)).split('\n').length}: `;
-    throw new Error(
-      `${line ?? ''}this is not valid JSON: ${messageOf(error).replace(/ (in JSON )?at position.*/s, '')}`,
-    );
+    const cause = messageOf(error).replace(/ (in JSON )?at position.*| is not valid JSON$/s, '');
+    throw new Error(`${line ?? ''}this is not valid JSON: ${cause.replace(/\s+/g, ' ')}`);
   }
 }
 

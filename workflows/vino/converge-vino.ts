@@ -1,6 +1,6 @@
 import type { VinoActivities } from '../../activities/vino/activities.js';
 import type { ResourceRef } from '../../domain/resource/object.js';
-import { ready, reconciling } from '../../domain/resource/status.js';
+import { ready, reconciling, type State } from '../../domain/resource/status.js';
 import { quickStepsOf } from '../convergence/steps.js';
 import { untilSettled } from '../convergence/until-settled.js';
 import { Walk } from './walk.js';
@@ -8,10 +8,10 @@ import { Walk } from './walk.js';
 const { surveyVino, addVinoFinalizer, removeVinoFinalizer, reportVino } = quickStepsOf<VinoActivities>();
 
 /** A step runs only if some host needs it, and then for all that do. A host that is held up drops out of the later ones. */
-export async function convergeVino(ref: ResourceRef): Promise<void> {
+export async function convergeVino(ref: ResourceRef): Promise<State | undefined> {
   let walk: Walk | undefined;
 
-  await untilSettled(
+  return untilSettled(
     ref,
     async (pass) => {
       walk = undefined;

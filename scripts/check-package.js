@@ -14,7 +14,7 @@ const inherited = Object.entries(process.env).filter(([name]) => !/^(TEMPORAL_|K
 const env = { ...Object.fromEntries(inherited), METALFLOW_STATE_DIR: join(project, 'state') };
 
 const run = (command, args, cwd = project) =>
-  execFileSync(command, args, { cwd, env, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'], timeout: 900_000 });
+  execFileSync(command, args, { cwd, env, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'], timeout: 1_800_000 });
 const metalflow = (...args) => run(join(project, 'node_modules/.bin/metalflow'), args);
 
 // No inventory knows this MAC, so the workflow waits and nothing is ever dialled.

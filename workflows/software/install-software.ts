@@ -1,5 +1,6 @@
 import type { SoftwareActivities } from '../../activities/software/activities.js';
 import type { ResourceRef } from '../../domain/resource/object.js';
+import type { State } from '../../domain/resource/status.js';
 import { HOST_STEP, quickStepsOf, stepsOf } from '../convergence/steps.js';
 import { untilSettled } from '../convergence/until-settled.js';
 import { Rollout } from './rollout.js';
@@ -10,10 +11,10 @@ const { installPackages } = stepsOf<SoftwareActivities>(HOST_STEP);
 const LONGEST_WAIT_MS = 5 * 60_000;
 
 /** Gives every host of a cluster the packages of its roles. No host waits for another, except for its turn. */
-export async function installSoftware(ref: ResourceRef): Promise<void> {
+export async function installSoftware(ref: ResourceRef): Promise<State | undefined> {
   const rollout = new Rollout();
 
-  await untilSettled(ref, async (pass) => {
+  return untilSettled(ref, async (pass) => {
     const busy = rollout.nodes;
     const round = await planSoftwareRound(
       "Compare the package lists with each host's result",

@@ -12,13 +12,13 @@ export const LONG_AGO = '2020-01-01T00:00:00Z';
 const TIMINGS = 'poll=200ms,absence=100ms,drain=300ms,slowRetry=400ms,grace=1h,stopDeadline=1h,recheck=365d';
 
 /** An installation whose worker sends every ECS call to the stand-in. */
-export function useCloud({ timings = TIMINGS, flags = [], ...options } = {}) {
+export function useCloud({ flags = [], ...options } = {}) {
   let ecs;
   const m = useInstallation(async () => {
     ecs = await startEcs();
     return {
       worker: ['--ecs-endpoint', ecs.url, ...flags],
-      workerEnv: { METALFLOW_MACHINE_TIMINGS: timings },
+      workerEnv: { METALFLOW_MACHINE_TIMINGS: TIMINGS },
       ...options,
     };
   });
@@ -33,6 +33,9 @@ export class Scenario {
     public account,
     public name = 'cloud-0',
   ) {}
+
+  /** Options for `eventually`. */
+  patience = {};
 
   async open() {
     this.namespace = await this.m.newNamespace();
@@ -99,7 +102,7 @@ export class Scenario {
     return eventually(async () => {
       const machine = await this.get();
       if (machine) throw new Error(`Still there: ${JSON.stringify(machine.status)}`);
-    });
+    }, this.patience);
   }
 
   /** Waits until the Machine's present spec has this reason code, and gives the Machine. */
@@ -109,7 +112,7 @@ export class Scenario {
       const state = machine.status?.providerStatus?.metalflow?.state;
       if (state?.reason === reason && state.generation === machine.metadata.generation) return machine;
       throw new Error(`Not ${reason}: ${JSON.stringify(machine.status)}`);
-    });
+    }, this.patience);
   }
 
   /** Waits until the worker has listed instances this many more times. */

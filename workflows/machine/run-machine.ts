@@ -5,7 +5,7 @@ import type { Link } from '../../activities/machine/node.js';
 import type { MachineTimings } from '../../domain/machine/timings.js';
 import type { ResourceRef } from '../../domain/resource/object.js';
 import { Problem, superseded, waiting } from '../../domain/resource/problem.js';
-import { ready } from '../../domain/resource/status.js';
+import { ready, type State } from '../../domain/resource/status.js';
 import type { Pass, Reporter } from '../convergence/pass.js';
 import { API_STEP, quickStepsOf, stepsOf } from '../convergence/steps.js';
 import { untilSettled } from '../convergence/until-settled.js';
@@ -20,7 +20,7 @@ const ecs = stepsOf<MachineActivities>({ ...API_STEP, retry: { maximumAttempts: 
 const report: Reporter = (machine, state) =>
   quick.reportMachineState(`Status: ${state.phase}, ${state.reason}`, machine, state);
 
-export async function runMachine(ref: ResourceRef): Promise<void> {
+export function runMachine(ref: ResourceRef): Promise<State | undefined> {
   const runbook = async (pass: Pass): Promise<void> => {
     const survey = await quick.admitMachine('Read and check the Machine', ref);
     if (!survey) return;
@@ -28,7 +28,7 @@ export async function runMachine(ref: ResourceRef): Promise<void> {
     if (survey.obstacle) throw new Problem(survey.obstacle);
     await (survey.isDeleting ? retire(pass, survey) : bringUp(pass, survey));
   };
-  await untilSettled(ref, runbook, report);
+  return untilSettled(ref, runbook, report);
 }
 
 async function bringUp(pass: Pass, { machine, timings }: Survey): Promise<void> {

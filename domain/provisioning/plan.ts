@@ -210,8 +210,3 @@ function unrecorded(
   };
   return Object.keys(findings).length ? findings : undefined;
 }
-
-/** Nothing is left for a workflow to do. The kubeadm installer keeps its own account. */
-export function isSettled({ register, findings, steps, obstacle }: Plan): boolean {
-  return !register && !findings && !obstacle && steps.every(({ action }) => action === 'runKubeadm');
-}

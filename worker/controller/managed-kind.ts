@@ -15,6 +15,8 @@ export interface KindRules<T> {
   phaseOf?: (resource: T) => State['phase'] | undefined;
   /** Whether a Ready resource still matches the caches. It lets a restart, or an event that changes nothing, cost no workflow. */
   isConverged?: (resource: T) => boolean | Promise<boolean>;
+  /** Whether a waiting resource would only say again what its status says. Such a one is not signalled. */
+  isStillWaiting?: (resource: T) => Promise<boolean>;
   /** For the Web UI's filter. The default is the label `cluster`. */
   clusterOf?: (resource: T) => string | undefined;
 }
@@ -69,7 +71,7 @@ export class ManagedKind<T extends KubeObject> {
     return this.resources.type.kind;
   }
 
-  /** Signals the resource's workflow, unless the resource is Ready and `isConverged`. */
+  /** Signals the resource's workflow, unless `isConverged` or `isStillWaiting` says that there is no need. */
   review(name: ObjectName, cause: string): void {
     this.request({ name, urge: 'review', cause });
   }
@@ -133,6 +135,7 @@ export class ManagedKind<T extends KubeObject> {
     }
     const cluster = this.rules.clusterOf ? this.rules.clusterOf(resource) : resource.metadata.labels?.cluster;
     if (urge === 'resync') return workflows.startIfMissing(ref, cluster);
+    if (urge === 'review' && (await this.rules.isStillWaiting?.(resource).catch(() => false))) return;
     this.unconfirmed.add(key);
     await workflows.wake(ref, { cause, observed: observed() }, cluster);
   }

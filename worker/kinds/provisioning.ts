@@ -2,7 +2,7 @@ import { publishLeases } from '../../activities/leases/publish.js';
 import { createProvisioningActivities } from '../../activities/provisioning/activities.js';
 import { freshReader } from '../../activities/provisioning/cluster-objects.js';
 import { clusterNameOf } from '../../domain/provisioning/cluster.js';
-import { isSettled } from '../../domain/provisioning/plan.js';
+import { isSettled, repeatsItself, waitsForHosts } from '../../domain/provisioning/settled.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import { retryable } from '../../domain/resource/problem.js';
 import type { WorkerContext, WorkerKind } from '../context.js';
@@ -25,6 +25,8 @@ export const registerProvisioning: WorkerKind = (context) => {
   const kind = controller.manage(caches.provisionings, {
     clusterOf: clusterNameOf,
     isConverged: async (provisioning) => isSettled(await caches.plan(provisioning, caches.reader)),
+    isStillWaiting: async (provisioning) =>
+      waitsForHosts(provisioning) && repeatsItself(await caches.plan(provisioning, caches.reader), provisioning),
   });
   managedKinds.set(context, kind);
   signalProvisionings(kind, caches);

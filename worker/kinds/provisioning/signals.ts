@@ -11,6 +11,7 @@ import { isLive, outcomeOf, troubleOf } from '../../../domain/provisioning/kud/j
 import { listedMacs } from '../../../domain/provisioning/objects.js';
 import { isVirtletCluster } from '../../../domain/provisioning/parse.js';
 import { PROVISIONINGS, type Provisioning } from '../../../domain/provisioning/schema.js';
+import { waitsForHosts } from '../../../domain/provisioning/settled.js';
 import type { Job, Pod } from '../../../domain/resource/builtin.js';
 import { digestOf } from '../../../domain/resource/names.js';
 import { controllerOf, keyOf, type KubeObject, type ObjectName } from '../../../domain/resource/object.js';
@@ -40,6 +41,10 @@ export function signalProvisionings(kind: ManagedKind<Provisioning>, caches: Pro
   const notify: Notify = (interests, cause) => {
     for (const { metadata } of new Set(interests.flatMap(interestedIn))) kind.review(metadata, cause);
   };
+  // A change may have been passed over for matching the status, just as a pass on older facts wrote another.
+  caches.provisionings.onChange(({ current, previous }) => {
+    if (current && previous && waitsForHosts(current)) kind.review(current.metadata, 'Its hosts changed during a pass');
+  });
   signalHostChanges(notify, caches);
   signalClaimChanges(notify, caches);
   signalObjectChanges(notify, caches);

@@ -56,11 +56,11 @@ export class ApiProxy {
     for (const watch of this.watches) watch.isSilent = true;
   }
 
-  /** Ends each silenced watch as the server does when it has forgotten the watch's version. */
+  /** Ends each silenced watch as the server does when it has forgotten the watch's version. Gives their number. */
   expireSilentWatches() {
-    for (const { outgoing, isSilent } of this.watches) {
-      if (isSilent && !outgoing.writableEnded) outgoing.end(`${JSON.stringify({ type: 'ERROR', object: refusal(410) })}\n`);
-    }
+    const silent = [...this.watches].filter(({ outgoing, isSilent }) => isSilent && !outgoing.writableEnded);
+    for (const { outgoing } of silent) outgoing.end(`${JSON.stringify({ type: 'ERROR', object: refusal(410) })}\n`);
+    return silent.length;
   }
 
   private async relay(incoming, outgoing) {

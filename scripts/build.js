@@ -1,7 +1,7 @@
 // Compiles the source to dist/ and bundles the workflows, so that no worker has to at start-up.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -14,6 +14,14 @@ function compile() {
   const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
   execFileSync(process.execPath, [tsc, '--noCheck'], { cwd: root, stdio: ['ignore', 2, 2] });
   chmodSync(join(dist, 'client/cli/main.js'), 0o755);
+}
+
+// The command line loads every file in its folder, so one whose source is gone would live on.
+function removeOrphans() {
+  for (const file of readdirSync(dist, { recursive: true })) {
+    const [, module] = /^(.*[\\/].*?)\.(js|d\.ts)$/.exec(file) ?? [];
+    if (module && !existsSync(join(root, `${module}.ts`))) rmSync(join(dist, file));
+  }
 }
 
 function digestOfBundleInputs() {
@@ -39,4 +47,5 @@ async function bundleWorkflows() {
 }
 
 compile();
+removeOrphans();
 await bundleWorkflows();

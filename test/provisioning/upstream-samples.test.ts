@@ -125,6 +125,6 @@ testWithAnsible('Ansible reads the SSH settings as they were meant', async () =>
     ansible_ssh_port: 2222,
     ansible_ssh_user: 'ops',
     ansible_become: 'true',
-    ansible_ssh_common_args: `-o "ProxyCommand=ssh -o StrictHostKeyChecking=accept-new -i /root/.ssh/bastion/id_rsa -W '[%h]:%p' -p 22 -l jump 2001:db8::1"`,
+    ansible_ssh_common_args: `-o "ProxyCommand=ssh -o 'StrictHostKeyChecking=accept-new' -i /root/.ssh/bastion/id_rsa -W '[%h]:%p' -p 22 -l jump 2001:db8::1"`,
   });
 });

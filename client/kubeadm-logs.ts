@@ -21,7 +21,9 @@ export async function kubeadmLogs({ api }: Pick<Session, 'api'>, provisioning: P
   const script = sh`tail -v -n ${LINES} ${['apt', KUBEADM].map(outputPathOf)} 2>/dev/null || :`;
   const read = async (node: ClusterNode): Promise<string> => {
     const output = await ssh
-      .withHost(sshTargetOf(cluster, node), async (host) => host.redact((await host.run(script)).stdout.replaceAll('\r', '\n')))
+      .withHost(sshTargetOf(cluster, node), async (host) =>
+        host.redact((await host.run(script)).stdout.replaceAll('\r', '\n')),
+      )
       .catch((error: unknown) => (error instanceof Problem ? error.message : Promise.reject(error as Error)));
     const lines = output.split('\n').filter((line) => line.trim());
     return (lines.length ? lines : ['Nothing has run here yet.']).map((line) => `${node.name} | ${line}`).join('\n');

@@ -55,7 +55,9 @@ export async function previewKubeadm(
     return ['Take back the running cluster that the kubeconfig Secret belongs to'];
   }
   const { steps, obstacle } = planCluster(goal, facts);
-  const lines = steps.map(describeStep).map(({ summary, downtime }) => (downtime ? `${summary} (${downtime})` : summary));
+  const lines = steps
+    .map(describeStep)
+    .map(({ summary, downtime }) => (downtime ? `${summary} (${downtime})` : summary));
   const check = `Check ${listSome(unseen.map(({ name }) => name))} (not dialled yet; the steps below are for blank hosts)`;
   return [
     ...(unseen.length ? [check] : []),

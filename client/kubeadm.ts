@@ -24,8 +24,10 @@ async function readCluster(api: KubeApi, name: ObjectName): Promise<RunningClust
   const provisioning = await api.get(PROVISIONINGS, name);
   if (!provisioning) throw new Error(`There is no Provisioning ${keyOf(name)}.`);
   const cluster = runningClusterOf(provisioning);
-  const identity = cluster.identity ?? (await readStoredKubeconfig(api, cluster.revision.namespace, cluster.name)).identity;
-  if (!identity) throw new Error(`${keyOf(name)} has no cluster yet. \`metalflow status ${name.name}\` says how far it is.`);
+  const identity =
+    cluster.identity ?? (await readStoredKubeconfig(api, cluster.revision.namespace, cluster.name)).identity;
+  if (!identity)
+    throw new Error(`${keyOf(name)} has no cluster yet. \`metalflow status ${name.name}\` says how far it is.`);
   return { ...cluster, identity };
 }
 
@@ -74,7 +76,8 @@ async function readArchive(file: string): Promise<BackupManifest> {
       strict: true,
       onReadEntry(entry) {
         paths.add(entry.path);
-        if (entry.path === MANIFEST && entry.size < LARGEST_MANIFEST) entry.on('data', (chunk: Buffer) => chunks.push(chunk));
+        if (entry.path === MANIFEST && entry.size < LARGEST_MANIFEST)
+          entry.on('data', (chunk: Buffer) => chunks.push(chunk));
       },
     });
   } catch (error) {
@@ -83,7 +86,9 @@ async function readArchive(file: string): Promise<BackupManifest> {
   const manifest = parseManifest(Buffer.concat(chunks).toString());
   const needed = ['snapshot.db', ...SHARED_PKI.map((name) => `pki/${name}`)];
   if (manifest && needed.every((path) => paths.has(path))) return manifest;
-  throw new Error(`${file} is not a whole backup. It must come from \`metalflow backup\` or from a cluster's schedule.`);
+  throw new Error(
+    `${file} is not a whole backup. It must come from \`metalflow backup\` or from a cluster's schedule.`,
+  );
 }
 
 /** What a backup holds. Throws if it cannot go into this cluster. */
@@ -95,12 +100,18 @@ export async function inspectBackup(api: KubeApi, name: ObjectName, file: string
 }
 
 /** Copies a backup to a master, and asks the workflow to restore it. `status.kubeadm.lastRestore` will name the request. */
-export async function requestRestore(api: KubeApi, name: ObjectName, file: string): Promise<{ request: string; master: string }> {
+export async function requestRestore(
+  api: KubeApi,
+  name: ObjectName,
+  file: string,
+): Promise<{ request: string; master: string }> {
   const cluster = await readCluster(api, name);
   const request = `restore-${randomBytes(6).toString('hex')}`;
   const master = await onSomeMaster(api, cluster, (ssh, node) =>
     visit({ ssh }, cluster, node, async ({ host }) => {
-      await host.check(sh`rm -rf ${PATHS.staged}; install -d -m 700 ${STATE} ${PATHS.staged}`, { what: 'Making a folder' });
+      await host.check(sh`rm -rf ${PATHS.staged}; install -d -m 700 ${STATE} ${PATHS.staged}`, {
+        what: 'Making a folder',
+      });
       await host.upload(stagedPath(request), createReadStream(file), { timeoutMs: 3_600_000 });
     }),
   );

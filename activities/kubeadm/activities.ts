@@ -122,8 +122,15 @@ export function createKubeadmActivities(context: KubeadmContext): KubeadmActivit
       }),
     uncordonClusterNode: (site, name) => withCluster(context, site, ({ cluster }) => uncordonNode(cluster, name)),
     dropEtcdMember: (site, id) => withCluster(context, site, ({ host }) => removeMember(host, id)),
-    deleteClusterNode: (site, name) => withCluster(context, site, async ({ cluster }) => void (await cluster.delete(NODES, { name }))),
+    deleteClusterNode: (site, name) =>
+      withCluster(context, site, async ({ cluster }) => void (await cluster.delete(NODES, { name }))),
     backUpBeforeUpgrade: (site, at) =>
-      backUpMasters(context, site, site.via ? [site.via] : [], { series: 'upgrade', at, keep: UPGRADE_BACKUPS_KEPT }, backupDir),
+      backUpMasters(
+        context,
+        site,
+        site.via ? [site.via] : [],
+        { series: 'upgrade', at, keep: UPGRADE_BACKUPS_KEPT },
+        backupDir,
+      ),
   };
 }

@@ -35,7 +35,8 @@ export async function backUpMasters(
     try {
       await visitMember(reach, cluster, node, async (found) => {
         const path = await takeBackup(found, cluster.name, order);
-        if (backupDir && !name) await keepCopy(found.host, path, join(backupDir, cluster.revision.namespace, cluster.name), order);
+        if (backupDir && !name)
+          await keepCopy(found.host, path, join(backupDir, cluster.revision.namespace, cluster.name), order);
         name = basename(path);
       });
     } catch (error) {
@@ -51,7 +52,9 @@ async function keepCopy(host: Host, path: string, folder: string, { series, keep
   try {
     await mkdir(folder, { recursive: true, mode: 0o700 });
     await saveArchive(host, path, join(folder, basename(path)));
-    const archives = (await readdir(folder)).filter((file) => new RegExp(`^${series}-\\d+T\\d+Z\\.tar\\.gz$`).test(file));
+    const archives = (await readdir(folder)).filter((file) =>
+      new RegExp(`^${series}-\\d+T\\d+Z\\.tar\\.gz$`).test(file),
+    );
     for (const old of archives.sort().slice(0, -keep)) await rm(join(folder, old), { force: true });
   } catch (error) {
     if (error instanceof Problem) throw error;

@@ -19,7 +19,11 @@ export interface Master {
 export async function openCluster(host: Host): Promise<Master> {
   const credentials = readCredentials((await host.readFile(ADMIN_CONF))?.toString() ?? '');
   if (!credentials) {
-    throw host.problem('retry', 'ClusterUnavailable', `${ADMIN_CONF} is missing or damaged. Copy it from another master.`);
+    throw host.problem(
+      'retry',
+      'ClusterUnavailable',
+      `${ADMIN_CONF} is missing or damaged. Copy it from another master.`,
+    );
   }
   // Only the certificate and key are taken over: a kubeconfig may also name programs to run and files to read.
   const { 'client-certificate-data': certificate, 'client-key-data': key } = credentials.user;

@@ -81,11 +81,23 @@ export async function lookInside(
       const registrations = kubeNodes.map((kubeNode) => {
         const wanted = marks.get(kubeNode.metadata.name);
         const marked = !wanted || !markingPatch(kubeNode, wanted);
-        return [kubeNode.metadata.name, { ready: isReady(kubeNode), draining: drainStartedAt(kubeNode) > 0, marked }] as const;
+        return [
+          kubeNode.metadata.name,
+          { ready: isReady(kubeNode), draining: drainStartedAt(kubeNode) > 0, marked },
+        ] as const;
       });
-      return { via: node.record, etcd, nodes: new Map(registrations), manifests: applied?.data?.digest, dnsReady, kubeNodes };
+      return {
+        via: node.record,
+        etcd,
+        nodes: new Map(registrations),
+        manifests: applied?.data?.digest,
+        dnsReady,
+        kubeNodes,
+      };
     });
-    const inside = await looking.catch((error: unknown) => (error instanceof Problem ? undefined : Promise.reject(error as Error)));
+    const inside = await looking.catch((error: unknown) =>
+      error instanceof Problem ? undefined : Promise.reject(error as Error),
+    );
     if (inside) return inside;
   }
   return undefined;

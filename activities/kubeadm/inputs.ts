@@ -17,7 +17,12 @@ const PROXY_KEYS = ['HTTP_PROXY', 'HTTPS_PROXY', 'NO_PROXY'] as const;
 type Getter = (type: ResourceType, name: ObjectName) => Promise<KubeObject | undefined> | KubeObject | undefined;
 
 /** Changes with any object that the spec refers to. It reads only metadata, so a cache can answer. */
-export async function inputsDigest(get: Getter, namespace: string, cluster: string, spec: KubeadmSpec): Promise<string> {
+export async function inputsDigest(
+  get: Getter,
+  namespace: string,
+  cluster: string,
+  spec: KubeadmSpec,
+): Promise<string> {
   const versionOf = async (type: ResourceType, name: string): Promise<string | undefined> =>
     (await get(type, { namespace, name }))?.metadata.resourceVersion;
   return digestOf([
@@ -35,13 +40,15 @@ export async function readProxy(
   if (!proxy) return undefined;
   const where = `The Secret ${namespace}/${proxy.secretName}`;
   const secret = await api.get(SECRETS, { namespace, name: proxy.secretName });
-  if (!secret) throw waiting('ProxySecretMissing', `${where}, which spec.kubeadm.proxy names, does not exist. Create it.`);
+  if (!secret)
+    throw waiting('ProxySecretMissing', `${where}, which spec.kubeadm.proxy names, does not exist. Create it.`);
   const entries = PROXY_KEYS.flatMap((key) => {
     const value = (secretText(secret, key) ?? secretText(secret, key.toLowerCase()))?.trim();
     return value ? [[key, key === 'NO_PROXY' ? value.split(/[\s,]+/).join(',') : value] as const] : [];
   });
   const [faulty] = entries.find(([, value]) => /[^!-~]|['"\\]/.test(value)) ?? [];
-  if (faulty) throw stalled('ProxySecretInvalid', `${where}: percent-encode the spaces, quotes and backslashes in ${faulty}.`);
+  if (faulty)
+    throw stalled('ProxySecretInvalid', `${where}: percent-encode the spaces, quotes and backslashes in ${faulty}.`);
   if (!entries.some(([key]) => key !== 'NO_PROXY')) {
     throw stalled('ProxySecretInvalid', `${where} needs the key HTTP_PROXY or HTTPS_PROXY.`);
   }
@@ -74,7 +81,11 @@ export interface StoredKubeconfig {
   identity?: string;
 }
 
-export async function readStoredKubeconfig(api: KubeApi, namespace: string, cluster: string): Promise<StoredKubeconfig> {
+export async function readStoredKubeconfig(
+  api: KubeApi,
+  namespace: string,
+  cluster: string,
+): Promise<StoredKubeconfig> {
   const secret = await api.get(SECRETS, { namespace, name: kubeconfigSecretName(cluster) });
   // One with a controller is another product's, such as Cluster API's.
   if (!secret || controllerOf(secret)) return { secret };

@@ -67,7 +67,11 @@ export function visitMember<T>(
 }
 
 export function hostChanged(host: Host): Problem {
-  return host.problem('retry', 'HostChanged', 'the host no longer holds what the plan was made for. It will be planned again.');
+  return host.problem(
+    'retry',
+    'HostChanged',
+    'the host no longer holds what the plan was made for. It will be planned again.',
+  );
 }
 
 // A proxy in root's environment would end up in the static pods, and catch their calls to each other.
@@ -82,7 +86,11 @@ export interface LongCommand {
 /** Runs a script that neither a lost connection nor a lost worker interrupts. Its secrets never reach the disk. */
 export async function runToTheEnd(host: Host, { what, reason, script }: LongCommand): Promise<void> {
   const key = what.replaceAll(' ', '-');
-  const result = await host.runDetached({ name: KUBEADM, key, script: [PREAMBLE, ...script].filter(Boolean).join('\n') });
+  const result = await host.runDetached({
+    name: KUBEADM,
+    key,
+    script: [PREAMBLE, ...script].filter(Boolean).join('\n'),
+  });
   if (result.status === 0) return;
   // What kubeadm's checks find on the host stays until a person mends it. A registry or a cluster may come back.
   const isLasting = /\[ERROR (?!ImagePull|CreateJob|ControlPlaneNodesReady|CRI)/.test(result.output);

@@ -45,8 +45,18 @@ function requestFor(provisioning: Provisioning, cluster: Cluster): Request {
 /** Covers all that a look at the hosts is needed for. */
 function digestFor(provisioning: Provisioning, { cluster, settings, nodes }: Request): string {
   const { backup, drainTimeout, maxUnavailable, ...installed } = settings;
-  const hosts = cluster.nodes.map(({ record, address, image, state }) => [record, address, image, state === 'Unavailable']);
-  return digestOf([installed, nodes.map((node) => [node.name, node.roles, marksOf(node)]), hosts, requestsOf(provisioning)]);
+  const hosts = cluster.nodes.map(({ record, address, image, state }) => [
+    record,
+    address,
+    image,
+    state === 'Unavailable',
+  ]);
+  return digestOf([
+    installed,
+    nodes.map((node) => [node.name, node.roles, marksOf(node)]),
+    hosts,
+    requestsOf(provisioning),
+  ]);
 }
 
 /** The next plan, or nothing if the status shows that there is no need to look. */
@@ -78,7 +88,12 @@ export async function planPass(context: KubeadmContext, cluster: Cluster): Promi
     }
     return {
       ...stored,
-      kubeadm: { ...kubeadm, ...(matches && { server: `https://${site.server}` }), digest: matches ? digest : undefined, inputs },
+      kubeadm: {
+        ...kubeadm,
+        ...(matches && { server: `https://${site.server}` }),
+        digest: matches ? digest : undefined,
+        inputs,
+      },
       requests: { ...stored.requests, ...requestsOf(provisioning) },
       nextCheckAt: kubeadm.identity && nextCheck(kubeadm, facts.now),
     };

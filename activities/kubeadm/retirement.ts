@@ -8,7 +8,10 @@ import type { KubeadmContext } from './activities.js';
 import { readStoredKubeconfig } from './inputs.js';
 
 /** Stops the backups of a deleted Provisioning. Gives the cluster only if it is to be wiped. */
-export async function beginRetirement({ api, schedules }: KubeadmContext, cluster: Cluster): Promise<Ownership | undefined> {
+export async function beginRetirement(
+  { api, schedules }: KubeadmContext,
+  cluster: Cluster,
+): Promise<Ownership | undefined> {
   const { revision, name, ssh } = cluster;
   const { spec, status } = await readRevision(api, PROVISIONINGS, revision);
   await schedules.set(revision, undefined);
@@ -19,7 +22,11 @@ export async function beginRetirement({ api, schedules }: KubeadmContext, cluste
 }
 
 /** `leftovers` say why a host was not wiped. */
-export async function finishRetirement({ api }: KubeadmContext, cluster: Ownership, leftovers: string[]): Promise<void> {
+export async function finishRetirement(
+  { api }: KubeadmContext,
+  cluster: Ownership,
+  leftovers: string[],
+): Promise<void> {
   const { revision, name } = cluster;
   for (const message of leftovers.slice(0, 20)) {
     await recordEvent(api, PROVISIONINGS, revision, { type: 'Warning', reason: 'HostNotReset', message });

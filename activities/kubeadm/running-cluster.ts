@@ -16,7 +16,10 @@ export interface RunningCluster extends Ownership {
 export function runningClusterOf(provisioning: Provisioning): RunningCluster {
   const { cluster: name, spec } = parseProvisioning(provisioning);
   if (!spec.kubeadm) {
-    throw stalled('NotKubeadm', `${keyOf(provisioning.metadata)} has no spec.kubeadm. This works only for clusters that have.`);
+    throw stalled(
+      'NotKubeadm',
+      `${keyOf(provisioning.metadata)} has no spec.kubeadm. This works only for clusters that have.`,
+    );
   }
   const { nodes = [], kubeadm } = provisioning.status ?? {};
   return {
@@ -25,6 +28,8 @@ export function runningClusterOf(provisioning: Provisioning): RunningCluster {
     ssh: spec.ssh,
     identity: kubeadm?.identity,
     settings: settingsOf(spec.kubeadm, spec.PodSubnet),
-    masters: nodes.filter(isClaimed).filter((node) => isMaster(node) && !['Leaving', 'Unavailable'].includes(node.state)),
+    masters: nodes
+      .filter(isClaimed)
+      .filter((node) => isMaster(node) && !['Leaving', 'Unavailable'].includes(node.state)),
   };
 }

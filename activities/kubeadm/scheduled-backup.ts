@@ -27,7 +27,11 @@ export async function takeScheduledBackup(context: KubeadmContext, ref: Resource
     if (!(error instanceof Problem)) throw error;
     const message = statusMessage(error.message);
     if (provisioning.status?.kubeadm?.backupError !== message) {
-      await recordEvent(api, PROVISIONINGS, provisioning.metadata, { type: 'Warning', reason: 'BackupFailed', message });
+      await recordEvent(api, PROVISIONINGS, provisioning.metadata, {
+        type: 'Warning',
+        reason: 'BackupFailed',
+        message,
+      });
     }
     await note({ backupError: message });
     throw error;

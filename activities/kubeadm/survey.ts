@@ -10,7 +10,13 @@ import type { NodeSpec } from '../../domain/provisioning/nodes.js';
 import { digestOf } from '../../domain/resource/names.js';
 import { Problem, type Obstacle } from '../../domain/resource/problem.js';
 import { gatherReports, hostFactsFor, lookInside, unrecordedIdentity, type Reports } from './gather-facts.js';
-import { assertSecretIsOurs, readProxy, readStoredKubeconfig, readUserManifests, type StoredKubeconfig } from './inputs.js';
+import {
+  assertSecretIsOurs,
+  readProxy,
+  readStoredKubeconfig,
+  readUserManifests,
+  type StoredKubeconfig,
+} from './inputs.js';
 import type { Reach } from './node-access.js';
 
 const RESTART_MS = 30_000;
@@ -55,7 +61,8 @@ export async function survey(reach: Reach, request: Request): Promise<Findings> 
   let inside = await lookInside(reach, owner, joined, marks);
   // An API server that the last step has restarted is no outage.
   const deadline = Date.now() + (request.preview || joined.length === 0 ? 0 : RESTART_MS);
-  while (!inside && Date.now() < deadline) inside = await sleep(3000).then(() => lookInside(reach, owner, joined, marks));
+  while (!inside && Date.now() < deadline)
+    inside = await sleep(3000).then(() => lookInside(reach, owner, joined, marks));
   const hosts = new Map([...hostFactsFor({ ...cluster, identity }, settings, found, inside), ...assumed]);
 
   // With no shared address there is only one master. SSH may reach it over IPv6, but the cluster is IPv4.
@@ -78,7 +85,14 @@ export async function survey(reach: Reach, request: Request): Promise<Findings> 
   return {
     ...found,
     marks,
-    goal: { settings, nodes: cluster.nodes.map(refTo), leaving: cluster.leaving.map(refTo), digests, restore, obstacle },
+    goal: {
+      settings,
+      nodes: cluster.nodes.map(refTo),
+      leaving: cluster.leaving.map(refTo),
+      digests,
+      restore,
+      obstacle,
+    },
     facts: { now: Date.now(), identity, hosts, unreachable: found.unreachable, cluster: inside, kubeconfigCurrent },
     site: { ...owner, settings, digests, server, apiAddress },
   };

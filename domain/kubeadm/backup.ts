@@ -43,7 +43,10 @@ export function stagedPath(request: string): string {
 }
 
 /** Why this backup cannot be restored into this cluster. */
-export function refuseBackup(backup: BackupManifest, { identity, settings }: Pick<Site, 'identity' | 'settings'>): string | undefined {
+export function refuseBackup(
+  backup: BackupManifest,
+  { identity, settings }: Pick<Site, 'identity' | 'settings'>,
+): string | undefined {
   if (identity && backup.identity !== identity) {
     return `The backup is of another cluster: its CA is ${backup.identity}, and this cluster's is ${identity}.`;
   }

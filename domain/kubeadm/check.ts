@@ -28,9 +28,13 @@ export function checkKubeadmSpec(spec: ProvisioningSpec, masterCount: number): F
 function* checkEndpoint(settings: Settings, masterCount: number): Generator<FieldIssue> {
   const { controlPlaneEndpoint, virtualIP, podSubnet, serviceSubnet } = settings;
   if (controlPlaneEndpoint !== undefined && !parseEndpoint(controlPlaneEndpoint)) {
-    yield at('must be a DNS name or an IPv4 address with an optional port, such as api.example.com:6443', 'controlPlaneEndpoint');
+    yield at(
+      'must be a DNS name or an IPv4 address with an optional port, such as api.example.com:6443',
+      'controlPlaneEndpoint',
+    );
   }
-  if (controlPlaneEndpoint !== undefined && virtualIP) yield at('takes either controlPlaneEndpoint or virtualIP, not both');
+  if (controlPlaneEndpoint !== undefined && virtualIP)
+    yield at('takes either controlPlaneEndpoint or virtualIP, not both');
   if (masterCount > 1 && controlPlaneEndpoint === undefined && !virtualIP) {
     yield at('more than one master needs a virtualIP, or the controlPlaneEndpoint of your own load balancer');
   }

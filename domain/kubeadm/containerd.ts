@@ -48,7 +48,11 @@ export function configureContainerd(text: string, sandboxImage: string): string 
   const isSplit = Number(config.version) >= 3;
   const runtime = ['plugins', isSplit ? CRI_RUNTIME : CRI];
   const runc = [...runtime, 'containerd', 'runtimes', 'runc'];
-  set(config, isSplit ? ['plugins', CRI_IMAGES, 'pinned_images', 'sandbox'] : [...runtime, 'sandbox_image'], sandboxImage);
+  set(
+    config,
+    isSplit ? ['plugins', CRI_IMAGES, 'pinned_images', 'sandbox'] : [...runtime, 'sandbox_image'],
+    sandboxImage,
+  );
   set(config, [...runc, 'runtime_type'], configured(config, ...runc, 'runtime_type') ?? 'io.containerd.runc.v2');
   set(config, [...runc, 'options', 'SystemdCgroup'], true);
 

@@ -49,7 +49,8 @@ function* faultsOf(node: NodeRef, host: HostFacts, settings: Settings): Generato
   if (!system.os.some((id) => id === 'debian' || id === 'ubuntu')) {
     yield `runs ${system.os[0] ?? 'an unknown system'}; install Debian or Ubuntu`;
   }
-  if (!['x86_64', 'aarch64'].includes(system.architecture)) yield `is ${system.architecture}; use an amd64 or arm64 host`;
+  if (!['x86_64', 'aarch64'].includes(system.architecture))
+    yield `is ${system.architecture}; use an amd64 or arm64 host`;
   if (!system.systemd) yield 'was not started by systemd, which the kubelet needs';
   if (!host.ip) yield "has no IPv4 address that is clearly its own; set the node's address to one that it has";
   if (Math.abs(system.clockSkewSeconds) > MOST_SKEW_SECONDS) {
@@ -72,7 +73,8 @@ function* subnetFaults(addresses: HostAddress[], { podSubnet, serviceSubnet }: S
   const subnets = { 'spec.PodSubnet': podSubnet, 'spec.kubeadm.serviceSubnet': serviceSubnet };
   for (const { device, address, prefix } of addresses.filter((item) => !POD_DEVICES.includes(item.device))) {
     for (const [field, subnet] of Object.entries(subnets)) {
-      if (overlap(`${address}/${prefix}`, subnet)) yield `${address}/${prefix} on ${device} overlaps ${subnet}; change ${field}`;
+      if (overlap(`${address}/${prefix}`, subnet))
+        yield `${address}/${prefix} on ${device} overlaps ${subnet}; change ${field}`;
     }
   }
 }
@@ -94,10 +96,15 @@ export function containerdFault(containerd: string, version: string): string | u
 
 function isIgnored({ config }: Settings, check: string): boolean {
   const ignored = configured(config, 'InitConfiguration', 'nodeRegistration', 'ignorePreflightErrors');
-  return Array.isArray(ignored) && ignored.some((name) => ['all', check.toLowerCase()].includes(String(name).toLowerCase()));
+  return (
+    Array.isArray(ignored) && ignored.some((name) => ['all', check.toLowerCase()].includes(String(name).toLowerCase()))
+  );
 }
 
-export function virtualDevice(addresses: HostAddress[], virtualIP: NonNullable<Settings['virtualIP']>): string | undefined {
+export function virtualDevice(
+  addresses: HostAddress[],
+  virtualIP: NonNullable<Settings['virtualIP']>,
+): string | undefined {
   const fits = ({ device, address, prefix }: HostAddress): boolean =>
     virtualIP.interface ? device === virtualIP.interface : contains(`${address}/${prefix}`, virtualIP.address);
   return addresses.find(fits)?.device;

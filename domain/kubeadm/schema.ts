@@ -50,7 +50,10 @@ const config = z.strictObject({
 
 const UNAVAILABLE_RULE = 'must be a number from 1, or a percentage such as "25%"';
 const maxUnavailable = z
-  .union([z.int().min(1, UNAVAILABLE_RULE), z.string().regex(/^([1-9][0-9]?|100)%$/, UNAVAILABLE_RULE)], UNAVAILABLE_RULE)
+  .union(
+    [z.int().min(1, UNAVAILABLE_RULE), z.string().regex(/^([1-9][0-9]?|100)%$/, UNAVAILABLE_RULE)],
+    UNAVAILABLE_RULE,
+  )
   .meta({ crdOnly: { 'x-kubernetes-int-or-string': true } });
 
 const backup = z.strictObject({

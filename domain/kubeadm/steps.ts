@@ -89,7 +89,11 @@ export function describeStep(step: Step): StepText {
     case 'unpackBackup':
       return text('Restoring', `Check and unpack the backup on ${who}`);
     case 'restore':
-      return text('Restoring', `Restore the cluster on ${who}`, 'the API is down, and every change since the backup is lost');
+      return text(
+        'Restoring',
+        `Restore the cluster on ${who}`,
+        'the API is down, and every change since the backup is lost',
+      );
   }
 }
 

@@ -46,7 +46,8 @@ describeWithKubernetesLab('a cluster that starts with one master', () => {
     expect((await grown.reaches('Ready')).kubeadm.server).toBe(`https://${address}:6443`);
     expect(await nodesThroughKubeconfig()).toEqual(['cp-1', 'cp-2', 'w-1']);
     expect((await grown.get('nodes')).items.map(({ status }) => status.capacity.pods)).toEqual(['42', '42', '42']);
-    for (const host of [first, second]) expect(await host.run('ps -ww -o args -C kube-apiserver')).toContain('--event-ttl=2h');
+    for (const host of [first, second])
+      expect(await host.run('ps -ww -o args -C kube-apiserver')).toContain('--event-ttl=2h');
     expect(await grown.containersOf('-l app=web')).toEqual(workload);
   });
 
@@ -74,7 +75,11 @@ describeWithKubernetesLab('a cluster that starts with one master', () => {
   });
 
   chapter("that host then takes a cluster with the user's own endpoint and packages, and no network", async () => {
-    const kubeadm = { network: 'none', controlPlaneEndpoint: first.address, packageRepository: { useHostSources: true } };
+    const kubeadm = {
+      network: 'none',
+      controlPlaneEndpoint: first.address,
+      packageRepository: { useHostSources: true },
+    };
     await first.run('apt-get -qy remove kubectl');
     const bare = await new LabCluster(m, site(), 'bare', first).create({ masters: nodeList({ solo: first }), kubeadm });
     await bare.reaches('Ready');

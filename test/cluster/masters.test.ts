@@ -3,7 +3,15 @@ import { parseKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
 import { NODES } from '../../domain/resource/builtin.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import { kubeadmCalls, LabCluster, nodeList, SLOWLY, startWatchedNodes, story, watchKubeadm } from '../support/kubeadm-cluster.js';
+import {
+  kubeadmCalls,
+  LabCluster,
+  nodeList,
+  SLOWLY,
+  startWatchedNodes,
+  story,
+  watchKubeadm,
+} from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 
 describeWithKubernetesLab('three masters behind a virtual IP', () => {
@@ -20,7 +28,9 @@ describeWithKubernetesLab('three masters behind a virtual IP', () => {
   };
   const nodesThroughVirtualIp = async () => {
     const api = new KubeApi(parseKubeconfig((await m.cli(['kubeconfig', 'trio'])).stdout));
-    return (await eventually(() => api.list(NODES), SLOWLY).finally(() => api.close())).map(({ metadata }) => metadata.name);
+    return (await eventually(() => api.list(NODES), SLOWLY).finally(() => api.close())).map(
+      ({ metadata }) => metadata.name,
+    );
   };
 
   chapter('come up, though one join fails after it has made an etcd member', async () => {
@@ -28,7 +38,10 @@ describeWithKubernetesLab('three masters behind a virtual IP', () => {
     hosts = Object.fromEntries(NAMES.map((name, index) => [name, started[index]]));
     address = site().lab.segment.spareAddress();
     await hosts['cp-2'].run('touch /run/fail-join');
-    trio = await new LabCluster(m, site(), 'trio', hosts['cp-1']).create({ masters: nodeList(hosts), kubeadm: { virtualIP: { address } } });
+    trio = await new LabCluster(m, site(), 'trio', hosts['cp-1']).create({
+      masters: nodeList(hosts),
+      kubeadm: { virtualIP: { address } },
+    });
 
     const { kubeadm } = await trio.reaches('Ready');
     ({ identity } = kubeadm);
@@ -83,7 +96,9 @@ describeWithKubernetesLab('three masters behind a virtual IP', () => {
 
     expect((await trio.reaches('Ready', { pass: ['HostKeyChanged'] })).kubeadm.identity).toBe(identity);
     expect([await kubeadmCalls(first, 'init'), await trio.etcdMembers()]).toEqual([0, NAMES]);
-    expect(await first.readFile('/etc/kubernetes/pki/ca.crt')).toBe(await trio.master.readFile('/etc/kubernetes/pki/ca.crt'));
+    expect(await first.readFile('/etc/kubernetes/pki/ca.crt')).toBe(
+      await trio.master.readFile('/etc/kubernetes/pki/ca.crt'),
+    );
     expect(await trio.containersOf('-l app=web')).toEqual(workload);
     await trio.deploy('client', 'cp-1');
     await trio.expectToReach('client', 'web');

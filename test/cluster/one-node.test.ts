@@ -5,7 +5,15 @@ import { join } from 'node:path';
 import { loginEndOf, readCredentials } from '../../domain/kubeadm/kubeconfig.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import { kubeadmCalls, LabCluster, nodeList, SLOWLY, startWatchedNodes, story, watchKubeadm } from '../support/kubeadm-cluster.js';
+import {
+  kubeadmCalls,
+  LabCluster,
+  nodeList,
+  SLOWLY,
+  startWatchedNodes,
+  story,
+  watchKubeadm,
+} from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 
 const DAY = 86_400_000;
@@ -74,11 +82,14 @@ describeWithKubernetesLab('a site with one server, behind a bastion', () => {
     await eventually(async () => expect(await schedules()).toHaveLength(1));
     await solo.edit((spec) => (spec.kubeadm.backup.schedule = '* * * * *'));
     const nextBackup = (earlier) =>
-      eventually(async () => {
-        const { lastBackup, backupError } = await solo.status();
-        if (lastBackup?.name === earlier) throw new Error(`No new backup: ${backupError}`);
-        return lastBackup.name;
-      }, { timeoutMs: 300_000, intervalMs: 1000 });
+      eventually(
+        async () => {
+          const { lastBackup, backupError } = await solo.status();
+          if (lastBackup?.name === earlier) throw new Error(`No new backup: ${backupError}`);
+          return lastBackup.name;
+        },
+        { timeoutMs: 300_000, intervalMs: 1000 },
+      );
     const first = await nextBackup(undefined);
     await m.stack.restartTemporal({ keepDatabase: false });
     const second = await nextBackup(first);
@@ -110,7 +121,10 @@ describeWithKubernetesLab('a site with one server, behind a bastion', () => {
 
     const cut = join(folder, 'cut.tar.gz');
     writeFileSync(cut, readFileSync(file).subarray(0, -2000));
-    expect(await m.cli(['restore', 'solo', cut, '--yes'])).toMatchObject({ code: 1, stderr: expect.stringContaining('cut.tar.gz') });
+    expect(await m.cli(['restore', 'solo', cut, '--yes'])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('cut.tar.gz'),
+    });
     expect(await m.cli(['restore', 'solo', file])).toMatchObject({ code: 1, stderr: expect.stringContaining('--yes') });
     expect(await host.attempt('ls /var/lib/metalflow/kubeadm')).toMatchObject({ stdout: '' });
 

@@ -27,7 +27,11 @@ describe("kubeadm's configuration", () => {
     expect(init).toMatchObject({
       apiVersion: 'kubeadm.k8s.io/v1beta4',
       localAPIEndpoint: { advertiseAddress: '192.0.2.11' },
-      nodeRegistration: { name: 'no', taints: [], kubeletExtraArgs: [{ name: 'node-ip', value: '192.0.2.11' }, ...extraArgs] },
+      nodeRegistration: {
+        name: 'no',
+        taints: [],
+        kubeletExtraArgs: [{ name: 'node-ip', value: '192.0.2.11' }, ...extraArgs],
+      },
     });
     expect(cluster).toMatchObject({
       kubernetesVersion: `v${version}`,
@@ -46,7 +50,9 @@ describe("kubeadm's configuration", () => {
 
 describe("containerd's configuration", () => {
   const PAUSE = 'registry.example.com/pause:3.10.1';
-  const RUNC = { containerd: { runtimes: { runc: { runtime_type: 'io.containerd.runc.v2', options: { SystemdCgroup: true } } } } };
+  const RUNC = {
+    containerd: { runtimes: { runc: { runtime_type: 'io.containerd.runc.v2', options: { SystemdCgroup: true } } } },
+  };
   const merged = (text) => {
     const after = configureContainerd(text, PAUSE);
     expect(configureContainerd(after, PAUSE)).toBeUndefined();
@@ -84,7 +90,9 @@ describe("containerd's configuration", () => {
   });
 
   test('is refused, unquoted, if it is broken or of version 1', () => {
-    expect(() => merged('version = 2\npassword = "hunter2')).toThrow(/^\S+ is not valid TOML at line 2\. Mend or remove it\.$/);
+    expect(() => merged('version = 2\npassword = "hunter2')).toThrow(
+      /^\S+ is not valid TOML at line 2\. Mend or remove it\.$/,
+    );
     expect(() => merged('[plugins.cri]\nsandbox_image = "x"')).toThrow('version 1');
   });
 });
@@ -127,11 +135,23 @@ describe('what a host holds', () => {
     ['the same with no kubeconfig Secret', {}, { uid: 'u2' }, 'foreign'],
     ['a namesake with another CA', {}, { identity: 'ca-2' }, 'foreign'],
     ['our init that failed', { member: undefined }, {}, 'partial'],
-    ["another cluster's init that failed", { member: undefined, owner: { ...owner, namespace: 'other' } }, {}, 'foreign'],
+    [
+      "another cluster's init that failed",
+      { member: undefined, owner: { ...owner, namespace: 'other' } },
+      {},
+      'foreign',
+    ],
     ['a host that we prepared and someone else ran kubeadm on', { member: undefined, begun: false }, {}, 'foreign'],
-    ["a node that isn't of Metalflow", { member: undefined, begun: false, owner: undefined }, { identity: 'ca-1' }, 'foreign'],
+    [
+      "a node that isn't of Metalflow",
+      { member: undefined, begun: false, owner: undefined },
+      { identity: 'ca-1' },
+      'foreign',
+    ],
   ])('%s', (_what, report, { uid = 'u1', identity = undefined }, holding) => {
-    expect(holdingOf({ ...node, ...report }, { revision: { namespace: 'sites', uid }, name: 'edge', identity })).toBe(holding);
+    expect(holdingOf({ ...node, ...report }, { revision: { namespace: 'sites', uid }, name: 'edge', identity })).toBe(
+      holding,
+    );
   });
 });
 
@@ -139,7 +159,10 @@ test("marks replace our earlier labels and taints, and leave other people's", ()
   const theirs = { key: 'maintenance', effect: 'NoSchedule' };
   const controlPlane = { key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' };
   const node = {
-    metadata: { labels: { rack: 'r1', team: 'a' }, annotations: { 'bpa.akraino.org/marks': `${controlPlane.key}:NoSchedule rack` } },
+    metadata: {
+      labels: { rack: 'r1', team: 'a' },
+      annotations: { 'bpa.akraino.org/marks': `${controlPlane.key}:NoSchedule rack` },
+    },
     spec: { taints: [controlPlane, theirs] },
   };
   const { metadata, spec } = markingPatch(node, marksOf({ roles: ['master', 'worker'], labels: { zone: 'z1' } }));
@@ -155,5 +178,7 @@ test.each([
   [{ foundation: foundationOf(settings({ network: 'none' })) }, 'spec.kubeadm.network'],
 ])('a backup with %j', (difference, fault) => {
   const backup = { identity: 'ca-1', version: '1.34.1', foundation: foundationOf(settings()), ...difference };
-  expect(refuseBackup(backup, { identity: 'ca-1', settings: settings() })).toEqual(fault && expect.stringContaining(fault));
+  expect(refuseBackup(backup, { identity: 'ca-1', settings: settings() })).toEqual(
+    fault && expect.stringContaining(fault),
+  );
 });

@@ -20,7 +20,12 @@ const event = fc.oneof(
   { weight: 3, arbitrary: fc.nat(8).map((budget) => ({ action: 'converge', budget })) },
 );
 
-const story = fc.tuple(fc.subarray(MASTERS, { minLength: 1 }), fc.subarray(['w1', 'w2', 'w3']), fc.nat(14), fc.array(event, { maxLength: 25, size: 'max' }));
+const story = fc.tuple(
+  fc.subarray(MASTERS, { minLength: 1 }),
+  fc.subarray(['w1', 'w2', 'w3']),
+  fc.nat(14),
+  fc.array(event, { maxLength: 25, size: 'max' }),
+);
 
 function happen(world, { action, host, version, budget }) {
   const isOnlyMaster = world.names.filter((other) => other.startsWith('m')).join() === host;

@@ -57,8 +57,16 @@ describe('an install', () => {
     ['an old containerd', { containerd: '1.4.13' }, 'needs 1.6.0'],
     ['cgroup v1 under 1.35', { cgroupVersion: 1 }, 'cgroup v1', '1.35.0'],
     ['containerd 1 under 1.38', { containerd: '1.7.24' }, 'needs 2.0.0', '1.38.0'],
-    ['a subnet of the cluster', { addresses: [{ device: 'eth1', address: '10.100.0.5', prefix: 16 }] }, 'overlaps 10.96.0.0/12'],
-    ['no NIC for the virtual IP', { addresses: [{ device: 'eth0', address: '198.51.100.5', prefix: 24 }] }, 'virtualIP'],
+    [
+      'a subnet of the cluster',
+      { addresses: [{ device: 'eth1', address: '10.100.0.5', prefix: 16 }] },
+      'overlaps 10.96.0.0/12',
+    ],
+    [
+      'no NIC for the virtual IP',
+      { addresses: [{ device: 'eth0', address: '198.51.100.5', prefix: 24 }] },
+      'virtualIP',
+    ],
   ])('refuses a master with %s', (...[, system, words, version = '1.34.3']) => {
     const world = new World(['m1', 'w1'], { version });
     Object.assign(world.host('m1').system, system);
@@ -81,7 +89,12 @@ describe('a running cluster', () => {
   test('touches no other host to add a worker', () => {
     const world = World.running(['m1', 'w1'], NO_NETWORK);
     world.add('w2');
-    expect(world.summaries()).toEqual(['Prepare w2', 'Join w2', 'Set the labels and taints of w2', 'Wait for the nodes and DNS']);
+    expect(world.summaries()).toEqual([
+      'Prepare w2',
+      'Join w2',
+      'Set the labels and taints of w2',
+      'Wait for the nodes and DNS',
+    ]);
   });
 
   test('adds a worker while another is down, and then reports that one', () => {
@@ -127,14 +140,23 @@ describe('a running cluster', () => {
     const world = World.running(['m1', 'm2', 'm3']);
     world.host('m2').up = false;
     world.remove('m3');
-    expect(refusalOf(world)).toMatchObject({ steps: [], reason: 'QuorumAtRisk', message: expect.stringContaining('m2 down') });
+    expect(refusalOf(world)).toMatchObject({
+      steps: [],
+      reason: 'QuorumAtRisk',
+      message: expect.stringContaining('m2 down'),
+    });
   });
 
   test('joins a wiped first master through a survivor', () => {
     const world = World.running(['m1', 'm2', 'm3'], NO_NETWORK);
     world.wipe('m1');
     expect(world.plan().via.name).toBe('m2');
-    expect(world.summaries().slice(0, 4)).toEqual(['Remove the etcd member m1', 'Delete the Node m1', 'Prepare m1', 'Join m1 as a master']);
+    expect(world.summaries().slice(0, 4)).toEqual([
+      'Remove the etcd member m1',
+      'Delete the Node m1',
+      'Prepare m1',
+      'Join m1 as a master',
+    ]);
   });
 
   test('drops the nameless learner that a failed join has left', () => {
@@ -171,7 +193,11 @@ describe('a running cluster', () => {
   test('is never made anew when its only master is wiped, but comes back from a backup', () => {
     const world = World.running(['m1', 'w1']);
     world.wipe('m1');
-    expect(refusalOf(world)).toMatchObject({ steps: [], reason: 'ClusterLost', message: expect.stringContaining('restore') });
+    expect(refusalOf(world)).toMatchObject({
+      steps: [],
+      reason: 'ClusterLost',
+      message: expect.stringContaining('restore'),
+    });
     world.restore = 'r1';
     expect(refusalOf(world)).toMatchObject({ steps: [], reason: 'ClusterLost' });
     world.host('m1').staged = ['r1'];
@@ -183,7 +209,12 @@ describe('a running cluster', () => {
     world.host('m2').staged = ['r1'];
     expect(world.summaries()).toEqual([]);
     world.restore = 'r1';
-    expect(world.summaries().slice(1, 5)).toEqual(['Check and unpack the backup on m2', 'Reset m1', 'Reset m3', 'Restore the cluster on m2']);
+    expect(world.summaries().slice(1, 5)).toEqual([
+      'Check and unpack the backup on m2',
+      'Reset m1',
+      'Reset m3',
+      'Restore the cluster on m2',
+    ]);
     world.host('m3').up = false;
     expect(refusalOf(world)).toMatchObject({ steps: [], reason: 'HostUnreachable' });
   });
@@ -213,7 +244,10 @@ describe('an upgrade', () => {
     ['1%', ['w1', 'w2', 'w3', 'w4']],
   ])('takes a snapshot, the masters one by one, and the workers by %s', (maxUnavailable, batches) => {
     const world = raised(['m1', 'm2', 'm3', 'w1', 'w2', 'w3', 'w4'], { maxUnavailable });
-    expect(world.summaries()).toEqual(['Take an etcd snapshot', ...['m1', 'm2', 'm3', ...batches].map((who) => `Upgrade ${who} to 1.34.3`)]);
+    expect(world.summaries()).toEqual([
+      'Take an etcd snapshot',
+      ...['m1', 'm2', 'm3', ...batches].map((who) => `Upgrade ${who} to 1.34.3`),
+    ]);
   });
 
   test('does not drain an only node, and states the downtime', () => {

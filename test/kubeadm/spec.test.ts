@@ -21,34 +21,36 @@ test('a version alone is enough', () => {
   });
 });
 
-test.each([
-  [{ version: '1.30.9' }, {}, 'spec.kubeadm.version: must be 1.31 or later'],
-  [{ version: 1.34 }, {}, 'spec.kubeadm.version: must be a full Kubernetes version'],
-  [{ version: '1.34' }, {}, 'spec.kubeadm.version: must be a full Kubernetes version'],
-  [{}, TWO_MASTERS, 'more than one master needs a virtualIP'],
-  [{ controlPlaneEndpoint: 'https://api.example.com' }, {}, 'controlPlaneEndpoint: must be a DNS name'],
-  [{ controlPlaneEndpoint: 'api.example.com:70000' }, {}, 'controlPlaneEndpoint: must be a DNS name'],
-  [{ controlPlaneEndpoint: 'api.example.com', virtualIP: { address: '192.0.2.10' } }, {}, 'not both'],
-  [{ virtualIP: { address: 'api.example.com' } }, {}, 'virtualIP.address: must be an IPv4 address'],
-  [{ virtualIP: { address: '10.244.0.9' } }, {}, "not in the cluster's own 10.244.0.0/16"],
-  [{ virtualIP: { address: '192.0.2.10', interface: 'eth0 }' } }, {}, 'virtualIP.interface'],
-  [{}, { PodSubnet: '10.100.0.0/16' }, 'serviceSubnet: overlaps the pod subnet'],
-  [{}, { PodSubnet: '10.244.0.0/26' }, 'spec.PodSubnet: must be a /24 or larger'],
-  [{}, { PodSubnet: 'fd00::/56' }, 'spec.PodSubnet: must be an IPv4 subnet'],
-  [{}, { masters: [{ 'NUC-1': { address: '192.0.2.11' } }] }, 'NUC-1: becomes the name of a Kubernetes Node'],
-  [{ packageRepository: { url: 'https://me:secret@apt.example.com/' } }, {}, 'with no login in it'],
-  [{ packageRepository: { url: 'https://apt.example.com/', useHostSources: true } }, {}, 'not both'],
-  [{ maxUnavailable: 0 }, {}, 'maxUnavailable: must be a number from 1'],
-  [{ maxUnavailable: '0%' }, {}, 'maxUnavailable: must be a number from 1'],
-  [{ backup: { schedule: 'nightly' } }, {}, 'backup.schedule: must be five cron fields'],
-  [{ backup: { schedule: '0 24 * * *' } }, {}, 'its hour must be *, or values from 0 to 23'],
-  [{ backup: { schedule: '0 3 * * funday' } }, {}, 'its day of the week'],
-  [{ config: { ClusterConfig: {} } }, {}, 'ClusterConfiguration'],
-  [cluster({ networking: { podSubnet: '10.1.0.0/16' } }), {}, 'podSubnet: cannot be set here: use spec.PodSubnet'],
-  [cluster({ apiServer: { extraArgs: { v: '2' } } }), {}, 'extraArgs: must be a list of names and values'],
-  [cluster({ certificateValidityPeriod: '240h' }), {}, 'must be at least 1440h'],
-  [cluster({ note: 'x'.repeat(70_000) }), {}, 'config: may be at most 64 KiB'],
-].map(([kubeadm, spec, fault]) => [fault, kubeadm, spec]))('%s (%#)', (fault, kubeadm, spec) => {
+test.each(
+  [
+    [{ version: '1.30.9' }, {}, 'spec.kubeadm.version: must be 1.31 or later'],
+    [{ version: 1.34 }, {}, 'spec.kubeadm.version: must be a full Kubernetes version'],
+    [{ version: '1.34' }, {}, 'spec.kubeadm.version: must be a full Kubernetes version'],
+    [{}, TWO_MASTERS, 'more than one master needs a virtualIP'],
+    [{ controlPlaneEndpoint: 'https://api.example.com' }, {}, 'controlPlaneEndpoint: must be a DNS name'],
+    [{ controlPlaneEndpoint: 'api.example.com:70000' }, {}, 'controlPlaneEndpoint: must be a DNS name'],
+    [{ controlPlaneEndpoint: 'api.example.com', virtualIP: { address: '192.0.2.10' } }, {}, 'not both'],
+    [{ virtualIP: { address: 'api.example.com' } }, {}, 'virtualIP.address: must be an IPv4 address'],
+    [{ virtualIP: { address: '10.244.0.9' } }, {}, "not in the cluster's own 10.244.0.0/16"],
+    [{ virtualIP: { address: '192.0.2.10', interface: 'eth0 }' } }, {}, 'virtualIP.interface'],
+    [{}, { PodSubnet: '10.100.0.0/16' }, 'serviceSubnet: overlaps the pod subnet'],
+    [{}, { PodSubnet: '10.244.0.0/26' }, 'spec.PodSubnet: must be a /24 or larger'],
+    [{}, { PodSubnet: 'fd00::/56' }, 'spec.PodSubnet: must be an IPv4 subnet'],
+    [{}, { masters: [{ 'NUC-1': { address: '192.0.2.11' } }] }, 'NUC-1: becomes the name of a Kubernetes Node'],
+    [{ packageRepository: { url: 'https://me:secret@apt.example.com/' } }, {}, 'with no login in it'],
+    [{ packageRepository: { url: 'https://apt.example.com/', useHostSources: true } }, {}, 'not both'],
+    [{ maxUnavailable: 0 }, {}, 'maxUnavailable: must be a number from 1'],
+    [{ maxUnavailable: '0%' }, {}, 'maxUnavailable: must be a number from 1'],
+    [{ backup: { schedule: 'nightly' } }, {}, 'backup.schedule: must be five cron fields'],
+    [{ backup: { schedule: '0 24 * * *' } }, {}, 'its hour must be *, or values from 0 to 23'],
+    [{ backup: { schedule: '0 3 * * funday' } }, {}, 'its day of the week'],
+    [{ config: { ClusterConfig: {} } }, {}, 'ClusterConfiguration'],
+    [cluster({ networking: { podSubnet: '10.1.0.0/16' } }), {}, 'podSubnet: cannot be set here: use spec.PodSubnet'],
+    [cluster({ apiServer: { extraArgs: { v: '2' } } }), {}, 'extraArgs: must be a list of names and values'],
+    [cluster({ certificateValidityPeriod: '240h' }), {}, 'must be at least 1440h'],
+    [cluster({ note: 'x'.repeat(70_000) }), {}, 'config: may be at most 64 KiB'],
+  ].map(([kubeadm, spec, fault]) => [fault, kubeadm, spec]),
+)('%s (%#)', (fault, kubeadm, spec) => {
   expect(faults(kubeadm, spec)).toEqual([expect.stringContaining(fault)]);
 });
 
@@ -75,7 +77,11 @@ describe('an edit of a running cluster, judged by its status alone', () => {
       { name: 'w', record: 'r2', controlPlane: false, version: '1.33.4' },
     ];
     const foundation = foundationOf(settingsOf(parseProvisioning(manifest()).spec.kubeadm, undefined));
-    return refuseKubeadmChange(parseProvisioning(manifest(kubeadm, spec)).spec, { nodes }, { kubeadm: { foundation, members } })?.reason;
+    return refuseKubeadmChange(
+      parseProvisioning(manifest(kubeadm, spec)).spec,
+      { nodes },
+      { kubeadm: { foundation, members } },
+    )?.reason;
   };
 
   test.each([

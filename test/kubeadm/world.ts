@@ -65,7 +65,13 @@ export class World {
   }
 
   wipe(name) {
-    const blank = { holds: 'nothing', claimed: false, membership: undefined, preparation: undefined, packages: undefined };
+    const blank = {
+      holds: 'nothing',
+      claimed: false,
+      membership: undefined,
+      preparation: undefined,
+      packages: undefined,
+    };
     Object.assign(this.host(name), blank, { routes: undefined });
   }
 
@@ -81,17 +87,30 @@ export class World {
   plan() {
     const refTo = (name) => ({ name: this.leavingAs[name] ?? name, record: name, controlPlane: name.startsWith('m') });
     const nodes = this.names.map(refTo).toSorted((a, b) => b.controlPlane - a.controlPlane);
-    const goal = { settings: this.settings, nodes, leaving: this.leaving.map(refTo), digests: this.digests, restore: this.restore };
+    const goal = {
+      settings: this.settings,
+      nodes,
+      leaving: this.leaving.map(refTo),
+      digests: this.digests,
+      restore: this.restore,
+    };
     const facts = { now: this.now, identity: this.identity, hosts: new Map(), unreachable: new Map() };
     for (const name of [...this.names, ...this.leaving]) {
       const host = this.host(name);
-      if (host.up && !host.sshDown) facts.hosts.set(name, { ...structuredClone(host), routed: host.routes === this.#routes() });
+      if (host.up && !host.sshDown)
+        facts.hosts.set(name, { ...structuredClone(host), routed: host.routes === this.#routes() });
       else facts.unreachable.set(name, { remedy: 'retry', reason: 'HostUnreachable', message: `${name} is off` });
     }
     const via = nodes.find(({ name }) => this.#runs(name) && this.etcd.some((member) => member.name === name));
     if (via && this.hasQuorum()) {
       const registrations = [...this.kubeNodes].map(([name, node]) => [name, { ...node, ready: this.#runs(name) }]);
-      facts.cluster = { via: via.name, etcd: this.#members(), nodes: new Map(registrations), dnsReady: true, manifests: this.manifests };
+      facts.cluster = {
+        via: via.name,
+        etcd: this.#members(),
+        nodes: new Map(registrations),
+        dnsReady: true,
+        manifests: this.manifests,
+      };
     }
     return planCluster(goal, { ...facts, kubeconfigCurrent: this.kubeconfigCurrent });
   }
@@ -139,14 +158,26 @@ export class World {
       assert.equal(host.holds, 'nothing', `${node.name} joins without a reset`);
       assert.equal(host.packages, version, `${node.name} joins unprepared`);
       assert(!this.kubeNodes.has(node.name) || step.kind === 'restore', `the Node ${node.name} exists already`);
-      assert(this.#masterVersions().every((other) => minor(other) === minor(version)), 'a node joins masters of another version');
+      assert(
+        this.#masterVersions().every((other) => minor(other) === minor(version)),
+        'a node joins masters of another version',
+      );
       host.holds = 'member';
-      host.membership = { ...node, ip: host.ip, foundation: foundationOf(this.settings), version, newestVersion: version };
+      host.membership = {
+        ...node,
+        ip: host.ip,
+        foundation: foundationOf(this.settings),
+        version,
+        newestVersion: version,
+      };
       host.membership.configuration = this.digests.configuration;
       this.kubeNodes.set(node.name, { draining: false, marked: false });
       if (!node.controlPlane) return;
       host.membership.certificatesEndAt = this.now + 365 * DAY;
-      assert(this.#members().every(({ healthy }) => healthy), 'kubeadm lets no master join while a member is down');
+      assert(
+        this.#members().every(({ healthy }) => healthy),
+        'kubeadm lets no master join while a member is down',
+      );
       this.etcd.push({ id: String(++this.#ids), name: node.name, ip: host.ip, learner: false });
     };
     switch (step.kind) {
@@ -179,7 +210,10 @@ export class World {
       case 'dropMember':
         return void (this.etcd = this.etcd.filter(({ id }) => id !== step.id));
       case 'reset':
-        assert(this.restore || !this.etcd.some(({ name }) => name === node.name) || host.holds !== 'member', 'an etcd member is wiped');
+        assert(
+          this.restore || !this.etcd.some(({ name }) => name === node.name) || host.holds !== 'member',
+          'an etcd member is wiped',
+        );
         Object.assign(host, { holds: 'nothing', membership: undefined, routes: undefined });
         if (step.release) Object.assign(host, { claimed: false, preparation: undefined });
         return;
@@ -190,9 +224,20 @@ export class World {
         if (!this.kubeNodes.has(node.name)) this.kubeNodes.set(node.name, { draining: false, marked: false });
         return;
       case 'upgrade':
-        assert([0, 1].includes(minor(version) - minor(host.membership.version)), 'an upgrade skips a version or goes back');
-        if (node.controlPlane) assert(this.#members().every(({ healthy, learner }) => healthy || learner), 'a master restarts while another is down');
-        else assert(this.#masterVersions().every((other) => other === version), 'a kubelet gets ahead of an API server');
+        assert(
+          [0, 1].includes(minor(version) - minor(host.membership.version)),
+          'an upgrade skips a version or goes back',
+        );
+        if (node.controlPlane)
+          assert(
+            this.#members().every(({ healthy, learner }) => healthy || learner),
+            'a master restarts while another is down',
+          );
+        else
+          assert(
+            this.#masterVersions().every((other) => other === version),
+            'a kubelet gets ahead of an API server',
+          );
         Object.assign(host.membership, { version, newestVersion: version });
         host.packages = version;
         this.kubeNodes.get(node.name).draining = false;

@@ -126,7 +126,8 @@ export class LabCluster {
   }
 
   kubectl(args, input = undefined) {
-    const run = () => this.master.run(`kubectl --kubeconfig /etc/kubernetes/admin.conf --request-timeout 20s ${args}`, { input });
+    const run = () =>
+      this.master.run(`kubectl --kubeconfig /etc/kubernetes/admin.conf --request-timeout 20s ${args}`, { input });
     return eventually(run, { timeoutMs: 180_000, intervalMs: 1000 });
   }
 
@@ -142,14 +143,21 @@ export class LabCluster {
   async nodes() {
     const { items } = await this.get('nodes');
     const isReady = ({ conditions }) => conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
-    return Object.fromEntries(items.map(({ metadata, status }) => [metadata.name, isReady(status) ? status.nodeInfo.kubeletVersion : 'NotReady']));
+    return Object.fromEntries(
+      items.map(({ metadata, status }) => [
+        metadata.name,
+        isReady(status) ? status.nodeInfo.kubeletVersion : 'NotReady',
+      ]),
+    );
   }
 
   async etcdMembers() {
     const pki = '/etc/kubernetes/pki/etcd';
     const login = `--cacert ${pki}/ca.crt --cert ${pki}/peer.crt --key ${pki}/peer.key`;
     const answer = await this.master.run(`curl -sS ${login} -d '{}' https://127.0.0.1:2379/v3/cluster/member/list`);
-    return JSON.parse(answer).members.map(({ name }) => name).sort();
+    return JSON.parse(answer)
+      .members.map(({ name }) => name)
+      .sort();
   }
 
   /** A Deployment of one pod on this node, which answers with its own name, and its Service. */
@@ -157,7 +165,10 @@ export class LabCluster {
     const labels = { app: name };
     const pod = {
       nodeSelector: { 'kubernetes.io/hostname': node },
-      tolerations: [{ key: 'node-role.kubernetes.io/control-plane', operator: 'Exists' }, { key: 'dedicated', operator: 'Exists' }],
+      tolerations: [
+        { key: 'node-role.kubernetes.io/control-plane', operator: 'Exists' },
+        { key: 'dedicated', operator: 'Exists' },
+      ],
       containers: [{ name, image: this.site.toolboxImage }],
     };
     const deployment = { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: pod } };
@@ -182,7 +193,8 @@ export class LabCluster {
   /** With METALFLOW_TEST_PROGRESS set to a folder, each story's states go to a file there. */
   #say(line) {
     const folder = process.env.METALFLOW_TEST_PROGRESS;
-    if (folder && line !== this.#said) appendFileSync(join(folder, `${this.name.name}.log`), `${new Date().toISOString()} ${line}\n`);
+    if (folder && line !== this.#said)
+      appendFileSync(join(folder, `${this.name.name}.log`), `${new Date().toISOString()} ${line}\n`);
     this.#said = line;
   }
 }

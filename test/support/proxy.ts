@@ -23,7 +23,10 @@ export async function startProxy(gateway, login) {
     if (!admits(incoming)) return void socket.end('HTTP/1.1 407 Login needed\r\nProxy-Authenticate: Basic\r\n\r\n');
     const onward = connect(443, gateway, () => socket.write('HTTP/1.1 200 OK\r\n\r\n'));
     onward.on('error', () => socket.destroy());
-    socket.on('close', () => onward.destroy()).pipe(onward).pipe(socket);
+    socket
+      .on('close', () => onward.destroy())
+      .pipe(onward)
+      .pipe(socket);
   });
   await once(server.listen(0, gateway), 'listening');
   return {

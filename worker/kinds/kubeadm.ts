@@ -28,7 +28,11 @@ function keysOf(provisioning: Provisioning, namesIn: (spec: KubeadmSpec) => (str
 export const registerKubeadm: WorkerKind = (context) => {
   const { controller, api, ssh, status, options } = context;
   const kind = provisioningKind(context);
-  const [provisionings, configMaps, secrets] = [watchProvisionings(controller), watchConfigMaps(controller), watchSecrets(controller)];
+  const [provisionings, configMaps, secrets] = [
+    watchProvisionings(controller),
+    watchConfigMaps(controller),
+    watchSecrets(controller),
+  ];
   const schedules = new BackupSchedules(context.workflows);
 
   const usersOfConfigMap = provisionings.index((item) => keysOf(item, ({ manifests }) => manifests));
@@ -49,16 +53,20 @@ export const registerKubeadm: WorkerKind = (context) => {
   };
 
   configMaps.onChange(({ object: { metadata } }) => {
-    for (const user of usersOfConfigMap(keyOf(metadata))) void wakeIfNew(user, `The ConfigMap ${metadata.name} changed`);
+    for (const user of usersOfConfigMap(keyOf(metadata)))
+      void wakeIfNew(user, `The ConfigMap ${metadata.name} changed`);
   });
   secrets.onChange(({ object: { metadata } }) => {
     for (const user of usersOfSecret(keyOf(metadata))) void wakeIfNew(user, `The Secret ${metadata.name} changed`);
   });
 
   controller.onResync(async () => {
-    const built = provisionings.list().filter((item) => item.status?.kubeadm?.identity && !item.metadata.deletionTimestamp);
+    const built = provisionings
+      .list()
+      .filter((item) => item.status?.kubeadm?.identity && !item.metadata.deletionTimestamp);
     // For changes that came while no worker led.
-    for (const item of built) if (stateOf(item)?.phase === 'Ready') await wakeIfNew(item, 'An object that it refers to changed');
+    for (const item of built)
+      if (stateOf(item)?.phase === 'Ready') await wakeIfNew(item, 'An object that it refers to changed');
     await schedules.restoreMissing(
       built.flatMap((item) => {
         const cron = kubeadmOf(item)?.backup?.schedule;

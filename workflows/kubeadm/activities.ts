@@ -11,7 +11,11 @@ export const waits = stepsOf<KubeadmActivities>({ ...HOST_STEP, retry: { ...HOST
 export const { announceKubeadmStep } = quickStepsOf<KubeadmActivities>();
 
 /** Lets every piece of work end before the first failure is reported, so that no host is left half-way unwatched. */
-export async function forAll<T>(items: T[], work: (item: T) => Promise<unknown>, atOnce = HOSTS_AT_ONCE): Promise<void> {
+export async function forAll<T>(
+  items: T[],
+  work: (item: T) => Promise<unknown>,
+  atOnce = HOSTS_AT_ONCE,
+): Promise<void> {
   const queue = [...items];
   const failures: unknown[] = [];
   const takeTurns = async (): Promise<void> => {
@@ -24,5 +28,7 @@ export async function forAll<T>(items: T[], work: (item: T) => Promise<unknown>,
 }
 
 export function inBatches<T>(items: T[], size: number): T[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) => items.slice(index * size, (index + 1) * size));
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
+    items.slice(index * size, (index + 1) * size),
+  );
 }

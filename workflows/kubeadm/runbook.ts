@@ -73,7 +73,11 @@ function runnerFor(pass: Pass, cluster: Cluster, plan: PlannedPass): (step: Step
       case 'mark':
         return inGroups(step.nodes, (group) => steps.markNodes(summary, site, group));
       case 'verify':
-        return waits.verifyCluster(summary, site, step.nodes.map(({ name }) => name));
+        return waits.verifyCluster(
+          summary,
+          site,
+          step.nodes.map(({ name }) => name),
+        );
 
       case 'drain':
         return drain(pass, site, step.node.name);
@@ -97,7 +101,13 @@ function runnerFor(pass: Pass, cluster: Cluster, plan: PlannedPass): (step: Step
       case 'unpackBackup':
         return steps.unpackBackup(summary, site, of(step.node), step.request);
       case 'restore':
-        return steps.restoreCluster(summary, site, of(step.node), step.request, cluster.nodes.map(({ name }) => name));
+        return steps.restoreCluster(
+          summary,
+          site,
+          of(step.node),
+          step.request,
+          cluster.nodes.map(({ name }) => name),
+        );
     }
   };
 }

@@ -40,7 +40,8 @@ export async function fetchFlannel(
 ): Promise<KubeObject[]> {
   const script = sh`curl --fail --silent --show-error --location --max-time 60 --max-filesize 1000000 ${release.url}`;
   const result = await host.run(script, { env: aptEnvironment(proxy) });
-  if (result.status !== 0) throw host.failure({ what: `Fetching ${release.url}`, reason: 'FlannelUnavailable' }, result);
+  if (result.status !== 0)
+    throw host.failure({ what: `Fetching ${release.url}`, reason: 'FlannelUnavailable' }, result);
   return flannelObjects(result.bytes, podSubnet, release);
 }
 

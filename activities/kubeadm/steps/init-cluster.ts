@@ -41,6 +41,15 @@ export function startAfresh({ holds }: Visit): string {
 }
 
 export function recordMember(site: Site, node: MarkedNode, ip: string): string {
-  const member: MemberFile = { name: node.name, ip, controlPlane: isMaster(node), foundation: foundationOf(site.settings) };
-  return [put(PATHS.configured, site.digests.configuration), put(PATHS.member, JSON.stringify(member)), 'sync -f /etc/kubernetes /var/lib/metalflow'].join('\n');
+  const member: MemberFile = {
+    name: node.name,
+    ip,
+    controlPlane: isMaster(node),
+    foundation: foundationOf(site.settings),
+  };
+  return [
+    put(PATHS.configured, site.digests.configuration),
+    put(PATHS.member, JSON.stringify(member)),
+    'sync -f /etc/kubernetes /var/lib/metalflow',
+  ].join('\n');
 }

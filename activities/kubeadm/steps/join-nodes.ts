@@ -74,7 +74,8 @@ async function admitMaster({ host }: Master, node: MarkedNode, ip: string): Prom
   const script = [sh`mkdir -p ${PKI}/etcd`];
   for (const name of SHARED_PKI) {
     const text = (await host.readFile(`${PKI}/${name}`))?.toString();
-    if (!text) throw host.problem('stall', 'JoinFailed', `${PKI}/${name} is missing, and a new master needs it. Put it back.`);
+    if (!text)
+      throw host.problem('stall', 'JoinFailed', `${PKI}/${name} is missing, and a new master needs it. Put it back.`);
     script.push(put(`${PKI}/${name}`, text));
   }
   return script;

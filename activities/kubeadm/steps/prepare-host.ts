@@ -81,7 +81,8 @@ export async function installPackages(
 async function linkCniPlugins(host: Host, proxy: ProxySettings | undefined): Promise<void> {
   if ((await host.run('[ -x /opt/cni/bin/bridge ]')).status === 0) return;
   await ensurePackages(host, [{ name: 'containernetworking-plugins' }], { proxy });
-  const script = 'mkdir -p /opt/cni/bin; for file in /usr/lib/cni/*; do ln -s "$file" /opt/cni/bin/ 2>/dev/null || :; done';
+  const script =
+    'mkdir -p /opt/cni/bin; for file in /usr/lib/cni/*; do ln -s "$file" /opt/cni/bin/ 2>/dev/null || :; done';
   await host.check(script, { what: 'Linking the CNI plugins' });
 }
 
@@ -96,7 +97,9 @@ export async function checkConfig(host: Host, config: string): Promise<string[]>
 }
 
 async function pullMissing(host: Host, images: string[]): Promise<void> {
-  const present = (await host.check('ctr --namespace k8s.io images list --quiet', { what: 'Listing images' })).split('\n');
+  const present = (await host.check('ctr --namespace k8s.io images list --quiet', { what: 'Listing images' })).split(
+    '\n',
+  );
   if (images.every((image) => present.includes(image))) return;
   const script = [sh`kubeadm config images pull --config ${PATHS.config}`];
   await runToTheEnd(host, { what: 'Pulling images', reason: 'ImagePullFailed', script });

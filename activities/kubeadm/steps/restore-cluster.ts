@@ -46,7 +46,13 @@ export function unpackBackup(reach: Reach, site: Site, node: MarkedNode, request
 }
 
 /** Starts the control plane on the unpacked data, with the cluster's own CA. `nodes` are those that are to stay. */
-export function restoreCluster(reach: Reach, site: Site, node: MarkedNode, request: string, nodes: string[]): Promise<void> {
+export function restoreCluster(
+  reach: Reach,
+  site: Site,
+  node: MarkedNode,
+  request: string,
+  nodes: string[],
+): Promise<void> {
   return visit(reach, site, node, async (found) => {
     const { host, report, holds } = found;
     const ip = addressOfNewcomer(found, site);

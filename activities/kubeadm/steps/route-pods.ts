@@ -32,7 +32,9 @@ function routeNode(reach: Reach, site: Site, node: ClusterNode, ranges: PodRange
     await host.check(script, { what, reason: 'RoutingFailed' });
     for (const [path, text] of Object.entries(bridgeFiles(own))) await host.writeFile(path, text);
     const timer = `${ROUTES_UNIT}.timer`;
-    await host.check(sh`systemctl is-active --quiet ${timer} || systemctl enable --now ${timer}`, { what: 'Starting a timer' });
+    await host.check(sh`systemctl is-active --quiet ${timer} || systemctl enable --now ${timer}`, {
+      what: 'Starting a timer',
+    });
     // Last, since it is also the sign that this step is done.
     await host.writeFile(PATHS.routes, script);
   });

@@ -24,7 +24,10 @@ export async function setUpContainerd(
 
   const before = (await host.readFile(CONTAINERD_CONFIG))?.toString() ?? '';
   const sandbox = images.find((image) => image.includes('/pause:')) ?? '';
-  const after = await labelled(host.label, Promise.resolve().then(() => configureContainerd(before, sandbox)));
+  const after = await labelled(
+    host.label,
+    Promise.resolve().then(() => configureContainerd(before, sandbox)),
+  );
   if (after) {
     // Comments do not survive the merge.
     const original = `${CONTAINERD_CONFIG}.before-metalflow`;
@@ -37,7 +40,9 @@ export async function setUpContainerd(
     const direct = [proxy.NO_PROXY, 'localhost', '127.0.0.1', settings.podSubnet, settings.serviceSubnet];
     const variables = Object.entries({ ...proxy, NO_PROXY: direct.filter(Boolean).join(',') });
     // A unit's own variables are there for every user to read.
-    await host.writeFile(PATHS.proxy, variables.map(([name, value]) => `${name}='${value}'\n`).join(''), { mode: 0o600 });
+    await host.writeFile(PATHS.proxy, variables.map(([name, value]) => `${name}='${value}'\n`).join(''), {
+      mode: 0o600,
+    });
     await host.writeFile(PROXY_DROP_IN, `[Service]\nEnvironmentFile=${PATHS.proxy}\n`);
   } else await host.check(sh`rm -f ${PROXY_DROP_IN} ${PATHS.proxy}`, { what: 'Removing the proxy' });
 

@@ -10,7 +10,12 @@ import { hostChanged } from '../node-access.js';
 export const START_VIRTUAL_IP = sh`systemctl daemon-reload; systemctl enable --now ${KEEPALIVED_UNIT}`;
 
 /** On a new master, the init or the join starts it. */
-export async function writeVirtualIp(host: Host, { virtualIP }: Settings, system: System, start: boolean): Promise<void> {
+export async function writeVirtualIp(
+  host: Host,
+  { virtualIP }: Settings,
+  system: System,
+  start: boolean,
+): Promise<void> {
   if (!virtualIP) return;
   const device = virtualDevice(system.addresses, virtualIP);
   if (!device) throw hostChanged(host);

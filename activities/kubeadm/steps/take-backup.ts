@@ -27,7 +27,17 @@ export async function takeBackup({ host, report }: Visit, cluster: string, order
       sh`[ ! -e ${path} ] || exit 0
 umask 077; rm -rf ${WORK}; mkdir -p ${WORK}/pki ${PATHS.backups}; trap ${`rm -rf ${WORK}`} EXIT
 image=$(sed -n 's/^ *image: //p' /etc/kubernetes/manifests/etcd.yaml)`,
-      etcdTool([WORK, PKI], 'etcdctl', '--endpoints', LOCAL_ETCD, ...ETCD_LOGIN, '--command-timeout=15m', 'snapshot', 'save', snapshot),
+      etcdTool(
+        [WORK, PKI],
+        'etcdctl',
+        '--endpoints',
+        LOCAL_ETCD,
+        ...ETCD_LOGIN,
+        '--command-timeout=15m',
+        'snapshot',
+        'save',
+        snapshot,
+      ),
       etcdTool([WORK], 'etcdutl', 'snapshot', 'status', snapshot),
       put(`${WORK}/backup.json`, JSON.stringify(manifest)),
       sh`(cd ${PKI}; cp --parents ${SHARED_PKI} ${WORK}/pki); cp ${ADMIN_CONF} ${WORK}

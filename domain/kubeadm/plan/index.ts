@@ -116,7 +116,10 @@ function planReconfiguration(draft: Draft, { digests }: Goal, cluster: ClusterFa
 function planJoins(draft: Draft, newcomers: Seen[]): void {
   for (const { node, host } of mastersOf(newcomers)) {
     draft.add({ kind: 'joinMaster', node });
-    draft.etcd = [...draft.etcd, { id: node.record, name: node.name, ip: host.ip ?? '', learner: false, healthy: true }];
+    draft.etcd = [
+      ...draft.etcd,
+      { id: node.record, name: node.name, ip: host.ip ?? '', learner: false, healthy: true },
+    ];
   }
   draft.add({ kind: 'joinWorkers', nodes: nodesOf(workersOf(newcomers)) });
 }
@@ -177,7 +180,10 @@ function planRestore(goal: Goal, facts: Facts, roster: Roster): Plan | undefined
 
 function whyNoApi(goal: Goal, facts: Facts, roster: Roster): Obstacle {
   const masters = nodesOf(mastersOf(roster.members)).map(({ name }) => name);
-  const unseen = unreachableObstacle(roster.unreachable.filter(({ controlPlane }) => controlPlane), facts);
+  const unseen = unreachableObstacle(
+    roster.unreachable.filter(({ controlPlane }) => controlPlane),
+    facts,
+  );
   if (masters.length) {
     return {
       remedy: 'retry',

@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { jest } from '@jest/globals';
 import { stringify } from 'yaml';
 import { CHANGED_SIGNAL, createClient, PROGRESS_QUERY, WORKFLOW_TYPES } from '../../client/index.js';
 import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
@@ -10,6 +11,9 @@ import { runCli } from '../support/cli.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
 import { bareMetalHost, newHost, newSite, provisioning } from '../support/provisioning.js';
+
+// These tests start many processes side by side.
+jest.setTimeout(600_000);
 
 const metalflow = useInstallation();
 const documents = (...objects) => objects.map((object) => stringify(object, { version: '1.1' })).join('---\n');

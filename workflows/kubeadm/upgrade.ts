@@ -25,7 +25,7 @@ export async function drain(pass: Pass, site: Site, name: string): Promise<void>
   for (let round = 1; ; round++) {
     const { drained, overdue, message } = await steps.drainClusterNode(`Drain ${name}`, site, name);
     if (drained) return;
-    const advice = 'Loosen the budget or move the pods, and the work goes on from this node.';
+    const advice = 'The work goes on from this node once they are gone. Loosen any budget that holds them.';
     const state: State = overdue
       ? { phase: 'Stalled', reason: 'DrainBlocked', message: `${message} ${advice}` }
       : reconciling('Draining', message);

@@ -1,0 +1,52 @@
+import { createHash } from 'node:crypto';
+import { applyObjects } from '../../activities/kubeadm/steps/apply-manifests.js';
+import { KubeApi } from '../../activities/kubernetes/api.js';
+import { loadKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
+import { flannelObjects } from '../../domain/kubeadm/flannel.js';
+import { checkManifestObjects } from '../../domain/kubeadm/user-manifests.js';
+import { CONFIG_MAPS, DAEMON_SETS } from '../../domain/resource/builtin.js';
+import { startStack } from '../../lab/stack/stack.js';
+import { readShared, testWithSharedData } from '../support/shared-data.js';
+
+let stack, api;
+beforeAll(async () => {
+  stack = await startStack({ without: ['temporal', 'controllers'] });
+  api = new KubeApi(loadKubeconfig({ kubeconfig: stack.kubeconfig }));
+});
+afterAll(async () => {
+  api?.close();
+  await stack?.stop();
+});
+
+const applyText = async (text) =>
+  applyObjects(api, checkManifestObjects({ metadata: { name: 'add-ons' }, data: { 'a.yaml': text } }));
+
+testWithSharedData("the API server accepts Flannel's released manifest, with our pod subnet", async () => {
+  await applyObjects(api, flannelObjects(Buffer.from(readShared('flannel', 'kube-flannel.yml')), '10.32.0.0/12'));
+  const { data } = await api.get(CONFIG_MAPS, { namespace: 'kube-flannel', name: 'kube-flannel-cfg' });
+  expect(JSON.parse(data['net-conf.json'])).toMatchObject({ Network: '10.32.0.0/12', Backend: { Type: 'vxlan' } });
+  expect(await api.get(DAEMON_SETS, { namespace: 'kube-flannel', name: 'kube-flannel-ds' })).toBeDefined();
+});
+
+test('a manifest with any other checksum than the pinned one is not used', () => {
+  const manifest = Buffer.from(`kind: ConfigMap\ndata: {net-conf.json: '{"Network": "10.244.0.0/16"}'}\n`);
+  expect(() => flannelObjects(manifest, '10.32.0.0/12')).toThrow('was not applied');
+  const release = { url: 'here', sha256: createHash('sha256').update(manifest).digest('hex') };
+  expect(flannelObjects(manifest, '10.32.0.0/12', release)[0].data['net-conf.json']).toContain('10.32.0.0/12');
+});
+
+test("a user's namespace is applied before what goes into it", async () => {
+  await applyText(
+    '{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: later}}\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: later}}',
+  );
+  expect(await api.get(CONFIG_MAPS, { namespace: 'later', name: 'a' })).toBeDefined();
+});
+
+test.each([
+  ['a: [', 'ManifestInvalid', 'add-ons, a.yaml:1'],
+  ['{apiVersion: v1, kind: ConfigMap}', 'ManifestInvalid', 'metadata.name'],
+  ['{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dta: {}}', 'ManifestInvalid', 'dta'],
+  ['{apiVersion: example.com/v1, kind: Thing, metadata: {name: a}}', 'ManifestPending', 'no kind Thing'],
+])('%s is %s', async (text, reason, words) => {
+  await expect(applyText(text)).rejects.toMatchObject({ reason, message: expect.stringContaining(words) });
+});

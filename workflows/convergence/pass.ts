@@ -72,7 +72,7 @@ export class Pass {
   /** Markdown that stands below the state in the Web UI's current details. */
   showDetails(details: string): void {
     this.details = details;
-    const { phase, reason, message } = this.state ?? { phase: 'Reconciling', reason: 'Starting', message: '' };
+    const { phase, reason, message } = this.state ?? { phase: 'Reconciling', reason: 'Pending', message: '' };
     const verbatim = clip(message, 2000).replace(/^/gm, '    ');
     setCurrentDetails(`**${phase}**: ${reason}\n\n${verbatim}\n\n${clip(details, 4000)}`);
   }

@@ -6,6 +6,8 @@ import { isMaster, type MarkedNode, type Site } from '../../../domain/kubeadm/si
 import { BPA_GROUP } from '../../../domain/resource/api-group.js';
 import { DAEMON_SETS } from '../../../domain/resource/builtin.js';
 import { sh } from '../../../domain/ssh/shell.js';
+import { unlessMissing } from '../../kubernetes/api-error.js';
+import type { KubeApi } from '../../kubernetes/api.js';
 import type { Host } from '../../ssh/host.js';
 import { awaitApi } from '../cluster-access.js';
 import { awaitHealthyEtcd } from '../etcd.js';
@@ -54,10 +56,14 @@ async function publishConfiguration(host: Host, site: Site): Promise<string[]> {
       hasProxy && sh`kubeadm init phase addon kube-proxy --config ${PATHS.config}`,
     ],
   });
-  // Its pods read their configuration, and copy the node's /etc/hosts, only when they start.
-  const annotations = { [`${BPA_GROUP}/configuration`]: site.digests.configuration };
-  if (hasProxy) await cluster.patch(DAEMON_SETS, KUBE_PROXY, { spec: { template: { metadata: { annotations } } } });
+  await restartKubeProxy(cluster, site);
 
   const certificate = (await host.readFile(`${PKI}/apiserver.crt`))?.toString() ?? '';
   return extraServerNames(site).every((name) => namesServer(certificate, name)) ? [] : [NEW_SERVER_CERTIFICATE];
+}
+
+/** Its pods read their configuration, and copy the node's /etc/hosts, only when they start. Once for each configuration. */
+export async function restartKubeProxy(cluster: KubeApi, { digests }: Site): Promise<void> {
+  const annotations = { [`${BPA_GROUP}/configuration`]: digests.configuration };
+  await unlessMissing(cluster.patch(DAEMON_SETS, KUBE_PROXY, { spec: { template: { metadata: { annotations } } } }));
 }

@@ -12,6 +12,7 @@ import { readProxy } from '../inputs.js';
 import { put, runToTheEnd, visit, type Reach } from '../node-access.js';
 import { addressOfNewcomer, recordMember } from './init-cluster.js';
 import { installPackages, KUBERNETES_PACKAGES } from './prepare-host.js';
+import { restartKubeProxy } from './reconfigure-node.js';
 import { BEGIN, WIPE } from './reset-node.js';
 import { START_VIRTUAL_IP } from './set-up-virtual-ip.js';
 
@@ -81,6 +82,8 @@ export function restoreCluster(
       });
     }
     const { cluster } = await awaitApi(host);
+    // The master may be another host than before.
+    await restartKubeProxy(cluster, site);
     for (const { metadata } of await cluster.list(NODES)) {
       const hasLeftSince = MARKS_ANNOTATION in (metadata.annotations ?? {}) && !nodes.includes(metadata.name);
       if (hasLeftSince) await cluster.delete(NODES, metadata);

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { addPod } from '../drain/workloads.js';
-import { startApiGate } from '../machine/api-gate.js';
 import { providerIdOf, useCloud } from '../machine/scenario.js';
+import { ApiProxy } from '../support/api-proxy.js';
 import { eventually } from '../support/eventually.js';
 
 const HOUR = 3_600_000;
@@ -12,20 +12,26 @@ const TIMINGS = 'poll=300ms,absence=100ms,drain=300ms,slowRetry=1s,grace=1h,rech
 
 const { m, ecsUrl, scenario } = useCloud({ worker: false });
 const byNamespace = new Map();
-let gate, worker;
+let proxy, worker;
 
 beforeAll(async () => {
-  gate = await startApiGate(m.stack, (method, path) => {
+  proxy = await ApiProxy.start(m.stack);
+  const heldAfter = new WeakSet();
+  proxy.before = (call) => {
+    const { method, path } = call;
     const s = byNamespace.get(/\/(?:namespaces|nodes)\/(test-\d+)/.exec(path)?.[1]);
     const step = `${method} ${path.replace(/.*test-\d+(-|\/)/, '')}`;
-    return method === 'GET' || path.endsWith('/events') ? undefined : s?.countStep(step);
-  });
+    const side = method === 'GET' || path.endsWith('/events') ? undefined : s?.countStep(step);
+    if (side === 'after') heldAfter.add(call);
+    return side === 'before' ? 'hang' : undefined;
+  };
+  proxy.after = (call) => (heldAfter.has(call) ? 'hang' : undefined);
   worker = await m.startWorker(['--ecs-endpoint', ecsUrl()], {
-    KUBECONFIG: gate.kubeconfig,
+    KUBECONFIG: proxy.kubeconfig,
     METALFLOW_MACHINE_TIMINGS: TIMINGS,
   });
 });
-afterAll(() => gate?.stop());
+afterAll(() => proxy?.stop());
 
 /** A Machine whose every ECS call and Kubernetes write is a step, named as in `RunInstances #1`, that can be held. */
 async function gatedScenario() {

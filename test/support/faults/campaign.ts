@@ -6,6 +6,8 @@ import { chartKubeconfig } from '../chart.js';
 import { Lane, PHASES, type Phase, type Story } from './lane.js';
 
 export const SEED = Number(process.env.METALFLOW_FAULT_SEED ?? 1);
+/** Tries one write of each create and no more, to show that a campaign itself works. */
+const IS_SMOKE = Boolean(process.env.METALFLOW_FAULT_SMOKE);
 export const CAMPAIGN_MS = 60 * 60_000;
 
 // Held lanes share one blow. It falls when no more are coming, and before the worker gives up on the first.
@@ -45,6 +47,8 @@ export class Campaign {
       for (const [index, lane] of lanes.entries()) {
         this.cleanRuns.get(subjects[index])[phase] = { writes: lane.writes, outcome: await lane.outcome() };
       }
+      const counts = lanes.map(({ story, writes }) => `${story.type.kind} ${writes.length}`);
+      this.report.push(`writes of a clean ${phase}: ${counts.join(', ')}`);
     }
   }
 
@@ -66,7 +70,9 @@ export class Campaign {
   async try({ title, blow, sample, phases = PHASES, mayChange = [] }: Trial) {
     const seed = SEED + this.trials++;
     const planned = [...this.cleanRuns].flatMap(([subject, clean]) => {
-      const points = Object.fromEntries(phases.map((phase) => [phase, pick(clean[phase].writes, sample, seed)]));
+      const points = Object.fromEntries(
+        phases.map((phase) => [phase, pick(clean[phase].writes, IS_SMOKE ? 1 : sample, seed)]),
+      );
       const length = Math.max(1, ...Object.values(points).map((writes) => writes.length));
       return Array.from({ length }, async (_, index) => ({
         lane: new Lane(await subject()),
@@ -78,7 +84,7 @@ export class Campaign {
     const comparable = (outcome) =>
       JSON.parse(JSON.stringify(outcome, (key, value) => (mayChange.includes(key) ? undefined : value)));
 
-    for (const phase of PHASES) {
+    for (const phase of IS_SMOKE ? (['create'] as const) : PHASES) {
       const points = new Map(runs.flatMap(({ lane, pointIn }) => (pointIn(phase) ? [[lane, pointIn(phase)]] : [])));
       const { struck, recoveryMs } = await this.play(
         phase,

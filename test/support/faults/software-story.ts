@@ -1,6 +1,7 @@
 import { HOST_RECORDS } from '../../../domain/hosts/host-record.js';
 import { CONFIG_MAPS, SECRETS } from '../../../domain/resource/builtin.js';
 import { secretData } from '../../../domain/resource/secret-data.js';
+import { hostKeyHash } from '../../../domain/software/host-status.js';
 import { SOFTWARES } from '../../../domain/software/schema.js';
 import type { Subject } from './campaign.js';
 import { listAll } from './lane.js';
@@ -31,7 +32,7 @@ export const softwareStory =
       metadata: { namespace, name: 'edge-configmap' },
       data: { MASTER_cp: host.address },
     });
-    const hostKey = (await host.hostKey()).split(' ')[1];
+    const hostKey = await host.hostKey();
 
     const install = (masterSoftware) => m.api.apply(SOFTWARES, { metadata: ref, spec: { masterSoftware } });
 
@@ -49,6 +50,7 @@ export const softwareStory =
         [host.address]: 'address',
         [host.address.replaceAll('.', '-')]: 'address',
         [hostKey]: 'host key',
+        [hostKeyHash(hostKey)]: 'hash of the host key',
       },
       create: () => install([{ alpha: { version: '1.0' } }, 'beta']),
       edit: () => install([{ alpha: { version: '2.0' } }, { beta: { state: 'absent' } }]),

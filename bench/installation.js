@@ -1,0 +1,118 @@
+import { fileURLToPath } from 'node:url';
+import { KubeApi } from '../dist/activities/kubernetes/api.js';
+import { loadKubeconfig } from '../dist/activities/kubernetes/kubeconfig.js';
+import { Watch } from '../dist/activities/kubernetes/watch.js';
+import { connectTemporal } from '../dist/activities/temporal/connection.js';
+import { readInstallation, ResourceWorkflows } from '../dist/activities/temporal/resource-workflows.js';
+import { crdsFor } from '../dist/domain/kinds.js';
+import { stateOf } from '../dist/domain/resource/status.js';
+import { freePort } from '../dist/lab/stack/ports.js';
+import { Service } from '../dist/lab/stack/service.js';
+import { startStack } from '../dist/lab/stack/stack.js';
+
+const CLI = fileURLToPath(new URL('../dist/client/cli/main.js', import.meta.url));
+const IN_MEMORY = ['--db-filename='];
+const PATIENCE_MS = 30 * 60_000;
+
+/** The servers and one worker with default settings. Waiting is by watches, so that it costs the servers nothing. */
+export class Installation {
+  #stopping = new AbortController();
+  #watches = new Map();
+
+  /** Gives what `work` gives, and stops everything afterwards. The options go to `startStack`. */
+  static async use(work, options = {}) {
+    const installation = new Installation();
+    try {
+      await installation.#start(options);
+      return await work(installation);
+    } finally {
+      await installation.#stop();
+    }
+  }
+
+  async #start(options) {
+    const stack = await startStack({ crds: crdsFor({ metal3: true }), temporalFlags: IN_MEMORY, ...options });
+    const { folder, kubeconfig, temporalAddress } = (this.stack = stack);
+    this.api = new KubeApi(loadKubeconfig({ kubeconfig }));
+    this.temporal = await connectTemporal({ namespace: 'default', connection: { address: temporalAddress } }, 60_000);
+    this.workflows = new ResourceWorkflows(this.temporal, await readInstallation(this.api));
+
+    const port = String(await freePort());
+    const profile = process.env.METALFLOW_BENCH_PROFILE;
+    const node = [process.execPath, ...(profile ? ['--cpu-prof', `--cpu-prof-dir=${profile}`] : [])];
+    this.metrics = async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+    this.worker = new Service({
+      name: 'worker',
+      folder,
+      command: [...node, CLI, 'worker', '--health-address', '127.0.0.1', '--health-port', port],
+      env: { PATH: process.env.PATH, HOME: folder, KUBECONFIG: kubeconfig, TEMPORAL_ADDRESS: temporalAddress },
+      isReady: async () => /^metalflow_leader 1$/m.test(await this.metrics()),
+    });
+    await this.worker.start();
+  }
+
+  async #stop() {
+    this.#stopping.abort();
+    await this.stopWorker();
+    this.api?.close();
+    await this.temporal?.connection.close();
+    await this.stack?.stop();
+  }
+
+  async stopWorker() {
+    await this.worker?.stop(30_000);
+  }
+
+  async watch(type) {
+    if (!this.#watches.has(type)) {
+      const watch = new Watch(this.api, type);
+      void watch.run({ signal: this.#stopping.signal, timeoutMs: 600_000, onError: () => {} });
+      const checks = new Set();
+      watch.onChange((change) => checks.forEach((check) => check(change)));
+      this.#watches.set(type, Object.assign(watch, { checks }));
+    }
+    await this.#watches.get(type).synced;
+    return this.#watches.get(type);
+  }
+
+  /** Resolves when `isDone` holds for the object of this name, which it may get as undefined. */
+  async until(type, name, isDone = Boolean) {
+    const watch = await this.watch(type);
+    let check, deadline;
+    await new Promise((resolve, reject) => {
+      check = (change) => {
+        if (change && change.object.metadata.name !== name.name) return;
+        const object = watch.get(name);
+        const state = object && stateOf(object);
+        if (state?.phase === 'Stalled') reject(new Error(state.message));
+        else if (isDone(object)) resolve();
+      };
+      deadline = setTimeout(
+        () => reject(new Error(`Gave up waiting for ${type.kind} ${name.name}.`)),
+        PATIENCE_MS,
+      ).unref();
+      watch.checks.add(check);
+      check();
+    }).finally(() => (clearTimeout(deadline), watch.checks.delete(check)));
+  }
+
+  reaches(type, name, phaseOrReason) {
+    return this.until(type, name, (object) => {
+      const state = object && stateOf(object);
+      return state?.phase === phaseOrReason || state?.reason === phaseOrReason;
+    });
+  }
+
+  /** Resolves when the resource's latest workflow has ended. */
+  rests(type, name) {
+    return this.temporal.workflow.getHandle(this.workflows.idOf({ kind: type.kind, ...name })).result();
+  }
+
+  /** By the API server's own count: the requests so far whose labels match every pattern. */
+  async countRequests(...patterns) {
+    const lines = (await this.api.transport.text({ method: 'GET', path: '/metrics' })).split('\n');
+    return lines
+      .filter((line) => line.startsWith('apiserver_request_total{') && patterns.every((pattern) => pattern.test(line)))
+      .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+  }
+}

@@ -1,0 +1,46 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Installation } from '../installation.js';
+import { faster, seconds, showSeconds, sized } from '../timing.js';
+import { addHosts, range } from './fleet.js';
+import { recordWrites, writeDirectly } from './floor.js';
+
+const CLUSTERS = sized(50, 2);
+const UPSTREAM_SECONDS = 201;
+const WATCHED_SECONDS = sized(20, 1);
+
+async function countJobRequests(m, clusters) {
+  for (const cluster of clusters) await cluster.reaches('Installing').then(() => cluster.setPodPhase('Running'));
+  // Each workflow takes one look at its pod's start.
+  await sleep(sized(10_000, 3000));
+  const count = () => m.countRequests(/resource="jobs"/, /verb="(?!WATCH)/);
+  const before = await count();
+  await sleep(WATCHED_SECONDS * 1000);
+  return (await count()) - before;
+}
+
+export function measure() {
+  return Installation.use(async (m) => {
+    const [first, ...others] = await addHosts(m, range(1 + 2 * CLUSTERS));
+    const [clusters, copies] = [others.slice(0, CLUSTERS), others.slice(CLUSTERS)];
+    const { model, toJob } = await recordWrites(m, first, () => first.setPodPhase('Succeeded'));
+
+    const ours = await seconds(() => Promise.all(clusters.map((cluster) => cluster.createAndAwaitJob())));
+    const requests = await countJobRequests(m, clusters);
+    await m.stopWorker();
+    const floor = await seconds(() => Promise.all(copies.map((copy) => writeDirectly(m, model, toJob, copy))));
+    return [
+      {
+        work: `${CLUSTERS} clusters at once → ${CLUSTERS} Jobs`,
+        ...faster(ours, UPSTREAM_SECONDS, 20, 'upstream'),
+        floor: showSeconds(floor),
+      },
+      {
+        work: 'Requests for Jobs while they run',
+        ours: `${requests} in ${WATCHED_SECONDS} s`,
+        baseline: 'upstream 5 a second',
+        aim: 'none',
+        isReached: requests === 0,
+      },
+    ];
+  });
+}

@@ -1,5 +1,5 @@
 import { KINDS } from '../domain/kinds.js';
-import { isEcsMachine, MACHINES, machineStateOf } from '../domain/machine/machine.js';
+import { isEcsMachine, MACHINES, machineStateOf, type Machine } from '../domain/machine/machine.js';
 import { clusterNameOf } from '../domain/provisioning/cluster.js';
 import { openRequests } from '../domain/provisioning/requests.js';
 import { PROVISIONINGS, type Provisioning } from '../domain/provisioning/schema.js';
@@ -37,9 +37,9 @@ export function isManaged(type: ResourceType, resource: KubeObject): boolean {
 }
 
 function currentState(type: ResourceType, resource: Resource): State {
-  const state = type.kind === MACHINES.kind ? machineStateOf(resource) : stateOf(resource);
+  const state = type.kind === MACHINES.kind ? machineStateOf(resource as Machine) : stateOf(resource);
   if (!state) return reconciling('Pending', 'No worker has looked at this version yet.');
-  const isAsked = type.kind === PROVISIONINGS.kind && openRequests(resource as Provisioning).reprovision !== undefined;
+  const isAsked = type.kind === PROVISIONINGS.kind && openRequests(resource).reprovision !== undefined;
   return isAsked && state.phase === 'Ready' ? reconciling('Pending', 'No worker has taken up the request yet.') : state;
 }
 

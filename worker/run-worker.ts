@@ -46,7 +46,11 @@ export async function runWorker(options: WorkerOptions, stop: AbortSignal): Prom
   };
   const annotations = { [ISOLATION_ANNOTATION]: String(options.isolateNamespaces === true) };
   const controller = new Controller({ api, workflows, logger, namespace, annotations, ...timing });
-  const status = new StatusWriter(api, (ref) => workflows.idOf(ref), (ref, state) => logTurn(logger, workflows.idOf(ref), state));
+  const status = new StatusWriter(
+    api,
+    (ref) => workflows.idOf(ref),
+    (ref, state) => logTurn(logger, workflows.idOf(ref), state),
+  );
   const ssh = new SshHosts(api, { keyFile: options.sshKeyFile, workerNamespace: namespace });
   const context: WorkerContext = {
     options,

@@ -1,5 +1,11 @@
 import { digestOf } from '../../domain/resource/names.js';
-import { refOf, type KubeObject, type ResourceRef, type ResourceRevision, type ResourceType } from '../../domain/resource/object.js';
+import {
+  refOf,
+  type KubeObject,
+  type ResourceRef,
+  type ResourceRevision,
+  type ResourceType,
+} from '../../domain/resource/object.js';
 import { stateOf, withState, type Resource, type ResourceStatus, type State } from '../../domain/resource/status.js';
 import { redoOnConflict, unlessMissing } from '../kubernetes/api-error.js';
 import type { KubeApi } from '../kubernetes/api.js';

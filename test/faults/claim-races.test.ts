@@ -5,4 +5,8 @@ const metalflow = useInstallation();
 beforeAll(() => metalflow.startWorker());
 
 const seeds = Array.from({ length: 50 }, (_, index) => 100 + index);
-test.each(seeds)('twenty Provisionings race through two workers, seed %i', (seed) => raceForHosts(metalflow, seed), 600_000);
+test.each(seeds)(
+  'twenty Provisionings race through two workers, seed %i',
+  (seed) => raceForHosts(metalflow, seed),
+  600_000,
+);

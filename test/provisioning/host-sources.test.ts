@@ -30,14 +30,29 @@ const metalflow = useInstallation({ crds: crdsFor(), worker: ['--lease-file', le
 /** Metal3's own CRDs where the public samples are at hand, and else ours. */
 const metal3Crds = hasSharedData
   ? ['baremetalhosts', 'hardwaredata'].map((plural) => parse(readShared('hosts/crd', `metal3.io_${plural}.yaml`)))
-  : [definitionOf('BareMetalHost').crd(), generateCrd(HARDWARE_DATA, { description: 'Hardware', spec: z.looseObject({}) })];
+  : [
+      definitionOf('BareMetalHost').crd(),
+      generateCrd(HARDWARE_DATA, { description: 'Hardware', spec: z.looseObject({}) }),
+    ];
 
 /** With Metal3's CRD, the status is a subresource with fields that must be there. */
 async function addHost(namespace, host, options = {}) {
   const wanted = bareMetalHost(host, { namespace, ...options });
   const stored = await eventually(() => metalflow.api.create(BARE_METAL_HOSTS, wanted));
-  const required = { errorCount: 0, errorMessage: '', operationalStatus: 'OK', poweredOn: true, provisioning: { ID: '', state: 'provisioned' } };
-  if (!stored.status) await metalflow.api.patch(BARE_METAL_HOSTS, stored.metadata, { status: { ...wanted.status, ...required } }, 'status');
+  const required = {
+    errorCount: 0,
+    errorMessage: '',
+    operationalStatus: 'OK',
+    poweredOn: true,
+    provisioning: { ID: '', state: 'provisioned' },
+  };
+  if (!stored.status)
+    await metalflow.api.patch(
+      BARE_METAL_HOSTS,
+      stored.metadata,
+      { status: { ...wanted.status, ...required } },
+      'status',
+    );
 }
 
 test('with no Metal3, a lease alone finds a host; Metal3 is picked up when it comes, and each better source takes over', async () => {
@@ -59,7 +74,11 @@ test('with no Metal3, a lease alone finds a host; Metal3 is picked up when it co
 
   for (const crd of metal3Crds) await metalflow.api.create(CRDS, crd);
   await addHost(namespace, { ...host, address: newHost().address }, { spec: { networkData: { name: 'net' } } });
-  await eventually(async () => expect((await metalflow.api.get(BARE_METAL_HOSTS, { namespace, name: host.name })).spec.consumerRef.name).toBe(site.name));
+  await eventually(async () =>
+    expect((await metalflow.api.get(BARE_METAL_HOSTS, { namespace, name: host.name })).spec.consumerRef.name).toBe(
+      site.name,
+    ),
+  );
   const renewed = newHost().address;
   lease({ ...host, address: renewed });
   await addressIs(renewed, 'lease');
@@ -80,7 +99,10 @@ test("HardwareData gives a host's NICs, and a consumer that leaves frees it", as
   await site.apply({ masters: { cp: nic } });
   await site.reaches('HostNotFound');
 
-  await metalflow.api.create(HARDWARE_DATA, { metadata: name, spec: { hardware: { nics: [{ mac: nic.mac, ip: nic.address }] } } });
+  await metalflow.api.create(HARDWARE_DATA, {
+    metadata: name,
+    spec: { hardware: { nics: [{ mac: nic.mac, ip: nic.address }] } },
+  });
   expect(readyCondition(await site.reaches('HostTaken')).message).toContain('Metal3Machine other');
   await metalflow.api.patch(BARE_METAL_HOSTS, name, { spec: { consumerRef: null } });
   expect((await site.reaches('Installing')).status.nodes).toMatchObject([{ address: nic.address }]);
@@ -92,14 +114,21 @@ describeWithLab('kud.verifyHosts', () => {
   test('a stale address that leads to another machine stops the install before any Job, until a lease corrects it', async () => {
     const [wanted, other] = await lab().startHosts(2);
     const site = await newSite(metalflow, { withSecret: false });
-    await metalflow.api.create(SECRETS, { metadata: { namespace: site.namespace, name: 'ssh-key-secret' }, stringData: { id_rsa: lab().privateKey } });
+    await metalflow.api.create(SECRETS, {
+      metadata: { namespace: site.namespace, name: 'ssh-key-secret' },
+      stringData: { id_rsa: lab().privateKey },
+    });
     await addHost(site.namespace, { name: 'stale', mac: wanted.mac, address: other.address });
     await site.apply({ masters: { cp: { mac: wanted.mac } }, kud: { verifyHosts: true } });
 
-    expect(readyCondition(await site.reaches('WrongHost')).message).toMatch(new RegExp(`${other.address} .*does not own ${wanted.mac}`));
+    expect(readyCondition(await site.reaches('WrongHost')).message).toMatch(
+      new RegExp(`${other.address} .*does not own ${wanted.mac}`),
+    );
     expect(await site.job()).toBeUndefined();
     lease(wanted);
-    expect((await site.reaches('Installing')).status.nodes).toMatchObject([{ address: wanted.address, addressSource: 'lease' }]);
+    expect((await site.reaches('Installing')).status.nodes).toMatchObject([
+      { address: wanted.address, addressSource: 'lease' },
+    ]);
   });
 });
 
@@ -118,8 +147,9 @@ test("a cluster of 1,000 nodes stays well inside Temporal's limits", async () =>
 
   const handle = metalflow.handle(PROVISIONINGS, site.ref);
   const { historyLength, historySize } = await handle.describe();
-  const payloads = (await handle.fetchHistory()).events.flatMap(({ activityTaskScheduledEventAttributes: step, markerRecordedEventAttributes: marker }) =>
-    [step?.input, ...Object.values(marker?.details ?? {})].flatMap((each) => each?.payloads ?? []),
+  const payloads = (await handle.fetchHistory()).events.flatMap(
+    ({ activityTaskScheduledEventAttributes: step, markerRecordedEventAttributes: marker }) =>
+      [step?.input, ...Object.values(marker?.details ?? {})].flatMap((each) => each?.payloads ?? []),
   );
   expect(payloads).not.toEqual([]);
   expect(Math.max(...payloads.map(({ data }) => data?.length ?? 0))).toBeLessThan(2 ** 20);

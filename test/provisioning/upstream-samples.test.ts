@@ -22,26 +22,42 @@ let inventories = 0;
 async function readWithAnsible(text) {
   const file = join(metalflow.stack.folder, `hosts-${++inventories}.ini`);
   writeFileSync(file, text);
-  const env = { HOME: metalflow.stack.folder, LC_ALL: 'C.UTF-8', ANSIBLE_INVENTORY_UNPARSED_FAILED: 'true', ANSIBLE_INVENTORY_ENABLED: 'ini' };
+  const env = {
+    HOME: metalflow.stack.folder,
+    LC_ALL: 'C.UTF-8',
+    ANSIBLE_INVENTORY_UNPARSED_FAILED: 'true',
+    ANSIBLE_INVENTORY_ENABLED: 'ini',
+  };
   const { code, stdout, stderr } = await runProgram(ansible, ['-i', file, '--list'], { env });
   if (code !== 0) throw new Error(stderr);
   return JSON.parse(stdout);
 }
 
 async function addVm(namespace, { name, mac, address }) {
-  const annotations = { 'kubernetes.io/target-runtime': 'virtlet.cloud', 'k8s.v1.cni.cncf.io/networks-status': JSON.stringify([{ mac, ips: [address] }]) };
-  const pod = await metalflow.api.create(PODS, { metadata: { namespace, name, annotations }, spec: { containers: [{ name: 'vm', image: 'vm' }] } });
+  const annotations = {
+    'kubernetes.io/target-runtime': 'virtlet.cloud',
+    'k8s.v1.cni.cncf.io/networks-status': JSON.stringify([{ mac, ips: [address] }]),
+  };
+  const pod = await metalflow.api.create(PODS, {
+    metadata: { namespace, name, annotations },
+    spec: { containers: [{ name: 'vm', image: 'vm' }] },
+  });
   await metalflow.api.patch(PODS, pod.metadata, { status: { phase: 'Running' } }, 'status');
 }
 
 /** Each group with its lines. Ansible gives no meaning to the order of `all`, or to the spaces in a line. */
 function groupsOf(text) {
-  const groups = text.trim().split('\n\n').map((section) => section.replace(/ +/g, ' ').split('\n'));
+  const groups = text
+    .trim()
+    .split('\n\n')
+    .map((section) => section.replace(/ +/g, ' ').split('\n'));
   return groups.map(([heading, ...lines]) => [heading, heading === '[all]' ? lines.sort() : lines]);
 }
 
 describe("the BPA operator's own samples", () => {
-  const { addresses, samples } = hasSharedData ? JSON.parse(readShared('bpa/upstream-output.json')) : { addresses: {}, samples: { absent: {} } };
+  const { addresses, samples } = hasSharedData
+    ? JSON.parse(readShared('bpa/upstream-output.json'))
+    : { addresses: {}, samples: { absent: {} } };
   const ansibleChecks = [];
 
   beforeAll(async () => {
@@ -58,15 +74,23 @@ describe("the BPA operator's own samples", () => {
     const { metadata } = parse(readShared('bpa/samples', file));
     const named = (name) => ({ namespace: 'default', name });
     const { cluster } = metadata.labels;
-    expect(await metalflow.kubectl(['apply', '-f', sharedPath('bpa/samples', file)])).toMatchObject({ code: 0, stderr: '' });
+    expect(await metalflow.kubectl(['apply', '-f', sharedPath('bpa/samples', file)])).toMatchObject({
+      code: 0,
+      stderr: '',
+    });
     await metalflow.reaches(PROVISIONINGS, named(metadata.name), 'Installing');
 
     const job = await metalflow.api.get(JOBS, named(`kud-${cluster}`));
     expect(job.spec.template.spec.containers[0].args[0].split('; ').at(-1)).toBe(expected.installer);
     const inventory = secretText(await metalflow.api.get(SECRETS, named(`${cluster}-inventory`)), 'hosts.ini');
     // Upstream listed a Virtlet worker under a master's name. Its own ConfigMap tells whose address it is.
-    const nodeAt = Object.fromEntries(Object.entries(expected.configmap).map(([key, address]) => [address, key.replace(/^[A-Z]+_/, '')]));
-    const corrected = expected['hosts.ini'].replace(/^\S+(?= +ansible_ssh_host=(\S+))/gm, (_, address) => nodeAt[address]);
+    const nodeAt = Object.fromEntries(
+      Object.entries(expected.configmap).map(([key, address]) => [address, key.replace(/^[A-Z]+_/, '')]),
+    );
+    const corrected = expected['hosts.ini'].replace(
+      /^\S+(?= +ansible_ssh_host=(\S+))/gm,
+      (_, address) => nodeAt[address],
+    );
     expect(groupsOf(inventory)).toEqual(groupsOf(corrected));
     ansibleChecks.push({ inventory, nodeAt });
 
@@ -81,7 +105,9 @@ describe("the BPA operator's own samples", () => {
     expect(ansibleChecks).toHaveLength(16);
     for (const { inventory, nodeAt } of ansibleChecks) {
       const { hostvars } = (await readWithAnsible(inventory))._meta;
-      expect(Object.fromEntries(Object.entries(hostvars).map(([node, { ansible_ssh_host }]) => [ansible_ssh_host, node]))).toEqual(nodeAt);
+      expect(
+        Object.fromEntries(Object.entries(hostvars).map(([node, { ansible_ssh_host }]) => [ansible_ssh_host, node])),
+      ).toEqual(nodeAt);
     }
   });
 });
@@ -91,11 +117,17 @@ test('kubectl takes a master that is listed as a worker with nothing after its c
   const vm = newHost();
   const input = `{apiVersion: bpa.akraino.org/v1alpha1, kind: Provisioning, metadata: {name: ${site.name}, labels: {cluster-type: virtlet-vm}},
     spec: {masters: [{m: {mac-address: "${vm.mac}"}}], workers: [{m: }]}}`;
-  expect(await metalflow.kubectl(['apply', '-n', site.namespace, '-f', '-'], { input: `---\n${input}` })).toMatchObject({ code: 0 });
+  expect(await metalflow.kubectl(['apply', '-n', site.namespace, '-f', '-'], { input: `---\n${input}` })).toMatchObject(
+    { code: 0 },
+  );
   await site.reaches('HostNotFound');
   await addVm(site.namespace, vm);
-  expect((await site.reaches('Installing')).status.nodes).toMatchObject([{ roles: ['master', 'worker'], address: vm.address, addressSource: 'pod' }]);
-  expect((await metalflow.kubectl(['get', 'bpa', '-n', site.namespace])).stdout).toMatch(/CLUSTER +READY +NODES +REASON +AGE\n\S+ +\S+ +False +1 +Installing/);
+  expect((await site.reaches('Installing')).status.nodes).toMatchObject([
+    { roles: ['master', 'worker'], address: vm.address, addressSource: 'pod' },
+  ]);
+  expect((await metalflow.kubectl(['get', 'bpa', '-n', site.namespace])).stdout).toMatch(
+    /CLUSTER +READY +NODES +REASON +AGE\n\S+ +\S+ +False +1 +Installing/,
+  );
 });
 
 test.each([
@@ -108,12 +140,24 @@ test.each([
   [{ masters: [{ m: {} }], ssh: { port: 0 } }, 'port'],
   [{ masters: [{ m: {} }], kud: { timeout: 'soon' } }, 'timeout'],
 ])('kubectl apply already refuses %j', async (spec, field) => {
-  const input = JSON.stringify({ apiVersion: PROVISIONINGS.apiVersion, kind: 'Provisioning', metadata: { name: 'refused' }, spec });
-  expect(await metalflow.kubectl(['apply', '-f', '-'], { input })).toMatchObject({ code: 1, stderr: expect.stringContaining(field) });
+  const input = JSON.stringify({
+    apiVersion: PROVISIONINGS.apiVersion,
+    kind: 'Provisioning',
+    metadata: { name: 'refused' },
+    spec,
+  });
+  expect(await metalflow.kubectl(['apply', '-f', '-'], { input })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(field),
+  });
 });
 
 testWithAnsible('Ansible reads the SSH settings as they were meant', async () => {
-  const ssh = sshSettings.parse({ user: 'ops', port: 2222, bastion: { address: '2001:db8::1', user: 'jump', secretName: 'other' } });
+  const ssh = sshSettings.parse({
+    user: 'ops',
+    port: 2222,
+    bastion: { address: '2001:db8::1', user: 'jump', secretName: 'other' },
+  });
   const nodes = [
     { name: 'node-1', roles: ['master'], address: '192.0.2.1' },
     { name: 'node-10', roles: ['worker'], address: '2001:db8::10' },

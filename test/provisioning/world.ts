@@ -9,16 +9,33 @@ import { provisioning } from '../support/provisioning.js';
 
 /** Plans over plain lists of objects, through the worker's own indexes. `leases` maps MACs to addresses. */
 export async function planIn(world, spec, { status = undefined, namespace = 'default' } = {}) {
-  const { hosts = [], hardware = [], secrets = {}, leases = {}, records = [], others = [], pods = [], machines = [] } = world;
+  const {
+    hosts = [],
+    hardware = [],
+    secrets = {},
+    leases = {},
+    records = [],
+    others = [],
+    pods = [],
+    machines = [],
+  } = world;
   const resource = { ...provisioning({ namespace, name: 'edge' }, spec), status };
   Object.assign(resource.metadata, { uid: 'ours', generation: 1 });
 
-  const networkData = new NetworkDataStore(async ({ name }) => secrets[name] && { metadata: { name }, data: secretData({ networkData: secrets[name] }) });
+  const networkData = new NetworkDataStore(
+    async ({ name }) => secrets[name] && { metadata: { name }, data: secretData({ networkData: secrets[name] }) },
+  );
   for (const name of hosts.flatMap((host) => networkDataOf(host) ?? [])) networkData.markStale(name);
   await networkData.refresh();
 
-  const leaseEntries = Object.entries(leases).map(([mac, address]) => [mac.replaceAll(':', '-'), JSON.stringify({ leases: [{ address }] })]);
-  const published = { metadata: { namespace: world.leaseNamespace ?? 'default', name: 'leases', labels: { [LEASES_LABEL]: 'true' } }, data: Object.fromEntries(leaseEntries) };
+  const leaseEntries = Object.entries(leases).map(([mac, address]) => [
+    mac.replaceAll(':', '-'),
+    JSON.stringify({ leases: [{ address }] }),
+  ]);
+  const published = {
+    metadata: { namespace: world.leaseNamespace ?? 'default', name: 'leases', labels: { [LEASES_LABEL]: 'true' } },
+    data: Object.fromEntries(leaseEntries),
+  };
   const configMaps = new Store([published, ...(world.configMaps ?? [])]);
   return planProvisioning({
     provisioning: resource,
@@ -41,6 +58,11 @@ export async function planIn(world, spec, { status = undefined, namespace = 'def
 
 /** "ADDRESS from SOURCE" for a cluster of this one node, or "REASON: MESSAGE". */
 export async function find(world, node, spec = {}) {
-  const { cluster, obstacle } = await planIn(world, { masters: { cp: typeof node === 'string' ? { 'mac-address': node } : node }, ...spec });
-  return cluster ? `${cluster.nodes[0].address} from ${cluster.nodes[0].addressSource}` : `${obstacle.reason}: ${obstacle.message}`;
+  const { cluster, obstacle } = await planIn(world, {
+    masters: { cp: typeof node === 'string' ? { 'mac-address': node } : node },
+    ...spec,
+  });
+  return cluster
+    ? `${cluster.nodes[0].address} from ${cluster.nodes[0].addressSource}`
+    : `${obstacle.reason}: ${obstacle.message}`;
 }

@@ -17,23 +17,32 @@ const HOSTS = 16;
 export async function raceForHosts(metalflow, seed) {
   const { api } = metalflow;
   const { namespace, hosts } = await newSite(metalflow, { hosts: HOSTS });
-  const wishes = fc.sample(fc.shuffledSubarray(hosts, { minLength: 2, maxLength: 3 }), { seed, numRuns: RIVALS, unbiased: true });
+  const wishes = fc.sample(fc.shuffledSubarray(hosts, { minLength: 2, maxLength: 3 }), {
+    seed,
+    numRuns: RIVALS,
+    unbiased: true,
+  });
 
   const breaches = [];
   const records = await recordChanges(api, HOST_RECORDS, {}, ({ current, previous }) => {
     const [before, after] = [previous?.spec.owner, current?.spec.owner];
-    if (before && after && before.uid !== after.uid) breaches.push(`${current.metadata.name} went from ${before.name} to ${after.name}`);
+    if (before && after && before.uid !== after.uid)
+      breaches.push(`${current.metadata.name} went from ${before.name} to ${after.name}`);
   });
   const rivals = await recordChanges(api, PROVISIONINGS, { namespace }, (_, watch) => {
     const holding = watch.list().filter(({ metadata }) => !metadata.deletionTimestamp);
-    const held = holding.flatMap(({ status }) => (status?.nodes ?? []).filter(({ record }) => record).map(({ mac }) => mac));
+    const held = holding.flatMap(({ status }) =>
+      (status?.nodes ?? []).filter(({ record }) => record).map(({ mac }) => mac),
+    );
     if (new Set(held).size < held.length) breaches.push(`two clusters hold one of ${held}`);
   });
 
   const nameOf = (index) => `${namespace}-rival-${index}`;
   await Promise.all(
     wishes.map((wish, index) => {
-      const masters = Object.fromEntries(wish.map((host, node) => [`n${node}`, (index + node) % 3 ? host : { address: host.address }]));
+      const masters = Object.fromEntries(
+        wish.map((host, node) => [`n${node}`, (index + node) % 3 ? host : { address: host.address }]),
+      );
       return api.create(PROVISIONINGS, provisioning({ namespace, name: nameOf(index) }, { masters }));
     }),
   );
@@ -49,9 +58,14 @@ export async function raceForHosts(metalflow, seed) {
       expect(installing).not.toEqual([]);
 
       // Every host that is held belongs to a winner, which has all that it asked for.
-      const owners = records.watch.list().flatMap(({ spec: { owner } }) => (owner?.namespace === namespace ? owner.name : []));
-      expect(owners.sort()).toEqual(installing.flatMap(({ metadata, spec }) => spec.masters.map(() => metadata.name)).sort());
-      for (const loser of left.filter((rival) => !installing.includes(rival))) expect(stateOf(loser).message).toMatch(/belongs to .*-rival-\d+/);
+      const owners = records.watch
+        .list()
+        .flatMap(({ spec: { owner } }) => (owner?.namespace === namespace ? owner.name : []));
+      expect(owners.sort()).toEqual(
+        installing.flatMap(({ metadata, spec }) => spec.masters.map(() => metadata.name)).sort(),
+      );
+      for (const loser of left.filter((rival) => !installing.includes(rival)))
+        expect(stateOf(loser).message).toMatch(/belongs to .*-rival-\d+/);
       return installing;
     });
     for (const { metadata } of winners) served.add(metadata.name);

@@ -16,7 +16,11 @@ const leaderAmong = (workers) =>
     return workers[leading.indexOf(true)];
   });
 
-test.each([1, 2])('twenty Provisionings race for overlapping hosts, seed %i', (seed) => raceForHosts(metalflow, seed), 600_000);
+test.each([1, 2])(
+  'twenty Provisionings race for overlapping hosts, seed %i',
+  (seed) => raceForHosts(metalflow, seed),
+  600_000,
+);
 
 test('when the leader is killed while a Job runs, the other takes over and nothing is done twice', async () => {
   const site = await newSite(metalflow, { hosts: 1 });
@@ -63,7 +67,18 @@ test('logs carry the resource and its workflow, and metrics count resources and 
   expect(metrics).toContain(`metalflow_resources{kind="Provisioning",state="Ready"} ${ready}`);
   expect(metrics).toMatch(/^metalflow_step_duration_seconds_count\{step="claimHosts",outcome="done"\} [1-9]/m);
 
-  const lines = metalflow.worker.output().trim().split('\n').map((line) => JSON.parse(line));
+  const lines = metalflow.worker
+    .output()
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
   const { workflowId } = (await site.read()).status;
-  expect(lines).toContainEqual(expect.objectContaining({ level: 'info', resource: `provisioning/${site.name}/${site.name}`, workflowId, reason: 'Provisioned' }));
+  expect(lines).toContainEqual(
+    expect.objectContaining({
+      level: 'info',
+      resource: `provisioning/${site.name}/${site.name}`,
+      workflowId,
+      reason: 'Provisioned',
+    }),
+  );
 });

@@ -15,7 +15,15 @@ let stack, direct, relay, relayed, watch;
 let isOpen = true;
 
 const named = (name) => ({ metadata: { namespace: 'default', name, labels: { watched: 'yes' } } });
-const holds = (...names) => eventually(() => expect(watch.list().map(({ metadata }) => metadata.name).sort()).toEqual(names));
+const holds = (...names) =>
+  eventually(() =>
+    expect(
+      watch
+        .list()
+        .map(({ metadata }) => metadata.name)
+        .sort(),
+    ).toEqual(names),
+  );
 
 beforeAll(async () => {
   stack = await startStack({ without: ['temporal', 'controllers'] });
@@ -23,7 +31,10 @@ beforeAll(async () => {
   relay = createServer((client) => {
     if (!isOpen) return void client.destroy();
     const server = connect(Number(port), '127.0.0.1');
-    for (const [from, to] of [[client, server], [server, client]]) {
+    for (const [from, to] of [
+      [client, server],
+      [server, client],
+    ]) {
       sockets.add(from.on('error', () => to.destroy()));
       from.pipe(to);
     }
@@ -71,7 +82,10 @@ test('after the API server has restarted and forgotten our version, what came an
 
 test("a watch on Secrets' metadata holds no data, not even in kubectl's annotation", async () => {
   const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': '{"stringData":{"key":"hunter2"}}' };
-  await direct.create(SECRETS, { metadata: { namespace: 'default', name: 's', annotations }, stringData: { key: 'hunter2' } });
+  await direct.create(SECRETS, {
+    metadata: { namespace: 'default', name: 's', annotations },
+    stringData: { key: 'hunter2' },
+  });
   const secrets = new Watch(direct, SECRETS, { metadataOnly: true });
   void secrets.run({ signal: stop.signal, timeoutMs: 60_000, onError: () => undefined });
   await secrets.synced;

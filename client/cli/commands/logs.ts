@@ -9,7 +9,9 @@ export const group = 'See what is going on:';
 export function define(program: Command): void {
   withConnectionFlags(program.command('logs'))
     .summary("print the installer's output")
-    .description("Prints the log of a cluster's KUD Job. With kubeadm, it reads the end of each node's output over SSH from here.")
+    .description(
+      "Prints the log of a cluster's KUD Job. With kubeadm, it reads the end of each node's output over SSH from here.",
+    )
     .argument('<name>', 'a Provisioning or its cluster')
     .option('-f, --follow', 'go on printing while the KUD Job runs')
     .addHelpText('after', examples('metalflow logs edge-01 --follow'))

@@ -92,7 +92,9 @@ function hostsAt(address: string, { inventory, parsed }: Search): KnownHost[] {
   // Behind a bastion, the address belongs to another network than the one that the inventory describes.
   if (parsed.spec.ssh.bastion) return [];
   const leased = inventory.leaseHolders(address).flatMap(inventory.hostsWithMac);
-  const mentioned = new Map([...inventory.hostsMentioning(address), ...leased].map((host) => [keyOf(host.object), host]));
+  const mentioned = new Map(
+    [...inventory.hostsMentioning(address), ...leased].map((host) => [keyOf(host.object), host]),
+  );
   return [...mentioned.values()].filter((host) => nicWithAddress(address, host, inventory));
 }
 

@@ -1,0 +1,73 @@
+import { BARE_METAL_HOSTS } from '../../domain/hosts/bare-metal-host.js';
+import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
+import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
+import { ApiProxy } from '../support/api-proxy.js';
+import { chartKubeconfig } from '../support/chart.js';
+import { useInstallation } from '../support/installation.js';
+import { newSite, readyCondition } from '../support/provisioning.js';
+
+// With every Keyword attribute in use, the worker cannot register its own.
+const temporalFlags = Array.from({ length: 10 }, (_, index) => `--search-attribute=Taken${index}=Keyword`);
+const metalflow = useInstallation({ worker: false, temporalFlags });
+let proxy;
+
+beforeAll(async () => {
+  proxy = await ApiProxy.start(metalflow.stack, await chartKubeconfig(metalflow, [], {}));
+  await metalflow.startWorker([], { KUBECONFIG: proxy.kubeconfig });
+});
+afterEach(() => Object.assign(proxy, { before: () => undefined, after: () => undefined }));
+afterAll(() => proxy?.stop());
+
+/** Answers the first write that matches with `code`, and gives the list that all writes go into. */
+function refuseOnce(code, matches) {
+  const writes = [];
+  proxy.before = (call) => {
+    if (call.method === 'GET') return undefined;
+    writes.push(call);
+    return matches(call) && writes.filter(matches).length === 1 ? code : undefined;
+  };
+  return writes;
+}
+
+test('a conflict on the first write of a claim is read again, also with no search attributes', async () => {
+  const site = await newSite(metalflow, { hosts: 1 });
+  const marksHost = ({ path }) => path.includes('/baremetalhosts/');
+  const writes = refuseOnce(409, marksHost);
+  await site.install({ masters: { cp: site.hosts[0] } });
+
+  expect(writes.filter(marksHost)).toHaveLength(2);
+  const { searchAttributes } = await metalflow.handle(PROVISIONINGS, site.ref).describe();
+  expect(searchAttributes).not.toHaveProperty('MetalflowKind');
+});
+
+test('a consumer that arrives between the plan and the claim keeps its host, and we keep none', async () => {
+  const site = await newSite(metalflow, { hosts: 2 });
+  const [free, contested] = site.hosts.map(({ name }) => ({ namespace: site.namespace, name }));
+  const consumerRef = { kind: 'Metal3Machine', name: 'quicker' };
+  proxy.after = async ({ method, path }) => {
+    if (method === 'POST' && path.endsWith('/hostrecords'))
+      await metalflow.api.patch(BARE_METAL_HOSTS, contested, { spec: { consumerRef } });
+  };
+  await site.apply({ masters: { a: site.hosts[0], b: site.hosts[1] } });
+
+  expect(readyCondition(await site.reaches('HostTaken')).message).toContain('Metal3Machine quicker');
+  const consumers = await Promise.all(
+    [free, contested].map(async (name) => (await metalflow.api.get(BARE_METAL_HOSTS, name)).spec.consumerRef),
+  );
+  expect(consumers).toEqual([undefined, consumerRef]);
+  expect((await metalflow.api.list(HOST_RECORDS)).filter(({ spec }) => spec.owner?.name === site.name)).toEqual([]);
+  expect(await site.job()).toBeUndefined();
+
+  await site.remove();
+  expect((await metalflow.api.get(BARE_METAL_HOSTS, contested)).spec.consumerRef).toEqual(consumerRef);
+});
+
+test('when publishing the addresses fails after a successful Job, only that write is repeated', async () => {
+  const site = await newSite(metalflow, { hosts: 1 });
+  const publishes = ({ path, body }) => path.endsWith('/configmaps') && body.includes(`"${site.name}-configmap"`);
+  const writes = refuseOnce(500, publishes);
+  await site.install({ masters: { cp: site.hosts[0] } });
+
+  expect(writes.filter(publishes)).toHaveLength(2);
+  expect(writes.filter(({ path }) => path.includes('/jobs'))).toHaveLength(1);
+});

@@ -37,43 +37,46 @@ export async function raceForHosts(metalflow, seed) {
     if (new Set(held).size < held.length) breaches.push(`two clusters hold one of ${held}`);
   });
 
-  const nameOf = (index) => `${namespace}-rival-${index}`;
-  await Promise.all(
-    wishes.map((wish, index) => {
-      const masters = Object.fromEntries(
-        wish.map((host, node) => [`n${node}`, (index + node) % 3 ? host : { address: host.address }]),
-      );
-      return api.create(PROVISIONINGS, provisioning({ namespace, name: nameOf(index) }, { masters }));
-    }),
-  );
+  try {
+    const nameOf = (index) => `${namespace}-rival-${index}`;
+    await Promise.all(
+      wishes.map((wish, index) => {
+        const masters = Object.fromEntries(
+          wish.map((host, node) => [`n${node}`, (index + node) % 3 ? host : { address: host.address }]),
+        );
+        return api.create(PROVISIONINGS, provisioning({ namespace, name: nameOf(index) }, { masters }));
+      }),
+    );
 
-  const served = new Set();
-  while (served.size < RIVALS) {
-    const winners = await eventually(() => {
-      const left = rivals.watch.list();
-      const reasons = left.map((rival) => stateOf(rival)?.reason);
-      expect(left).toHaveLength(RIVALS - served.size);
-      expect(reasons.filter((reason) => reason !== 'Installing' && reason !== 'HostTaken')).toEqual([]);
-      const installing = left.filter((_, index) => reasons[index] === 'Installing');
-      expect(installing).not.toEqual([]);
+    const served = new Set();
+    while (served.size < RIVALS) {
+      const winners = await eventually(() => {
+        const left = rivals.watch.list();
+        const reasons = left.map((rival) => stateOf(rival)?.reason);
+        expect(left).toHaveLength(RIVALS - served.size);
+        expect(reasons.filter((reason) => reason !== 'Installing' && reason !== 'HostTaken')).toEqual([]);
+        const installing = left.filter((_, index) => reasons[index] === 'Installing');
+        expect(installing).not.toEqual([]);
 
-      // Every host that is held belongs to a winner, which has all that it asked for.
-      const owners = records.watch
-        .list()
-        .flatMap(({ spec: { owner } }) => (owner?.namespace === namespace ? owner.name : []));
-      expect(owners.sort()).toEqual(
-        installing.flatMap(({ metadata, spec }) => spec.masters.map(() => metadata.name)).sort(),
-      );
-      for (const loser of left.filter((rival) => !installing.includes(rival)))
-        expect(stateOf(loser).message).toMatch(/belongs to .*-rival-\d+/);
-      return installing;
-    });
-    for (const { metadata } of winners) served.add(metadata.name);
-    await Promise.all(winners.map(({ metadata }) => api.delete(PROVISIONINGS, metadata)));
+        // Every host that is held belongs to a winner, which has all that it asked for.
+        const owners = records.watch
+          .list()
+          .flatMap(({ spec: { owner } }) => (owner?.namespace === namespace ? owner.name : []));
+        expect(owners.sort()).toEqual(
+          installing.flatMap(({ metadata, spec }) => spec.masters.map(() => metadata.name)).sort(),
+        );
+        for (const loser of left.filter((rival) => !installing.includes(rival)))
+          expect(stateOf(loser).message).toMatch(/belongs to .*-rival-\d+/);
+        return installing;
+      });
+      for (const { metadata } of winners) served.add(metadata.name);
+      await Promise.all(winners.map(({ metadata }) => api.delete(PROVISIONINGS, metadata)));
+    }
+
+    await eventually(() => expect(rivals.watch.list()).toEqual([]));
+  } finally {
+    await Promise.all([records.stop(), rivals.stop()]);
   }
-
-  await eventually(() => expect(rivals.watch.list()).toEqual([]));
-  await Promise.all([records.stop(), rivals.stop()]);
   expect(breaches).toEqual([]);
   expect((await api.list(BARE_METAL_HOSTS, { namespace })).filter(({ spec }) => spec.consumerRef)).toEqual([]);
 }

@@ -5,10 +5,13 @@ import { Watch } from '../dist/activities/kubernetes/watch.js';
 import { connectTemporal } from '../dist/activities/temporal/connection.js';
 import { readInstallation, ResourceWorkflows } from '../dist/activities/temporal/resource-workflows.js';
 import { crdsFor } from '../dist/domain/kinds.js';
+import { NAMESPACES, SECRETS } from '../dist/domain/resource/builtin.js';
+import { secretData } from '../dist/domain/resource/secret-data.js';
 import { stateOf } from '../dist/domain/resource/status.js';
+import { waitUntil } from '../dist/lab/hosts/wait.js';
 import { freePort } from '../dist/lab/stack/ports.js';
-import { Service } from '../dist/lab/stack/service.js';
 import { startStack } from '../dist/lab/stack/stack.js';
+import { WorkerService } from '../dist/lab/stack/worker-service.js';
 
 const CLI = fileURLToPath(new URL('../dist/client/cli/main.js', import.meta.url));
 const IN_MEMORY = ['--db-filename='];
@@ -18,6 +21,7 @@ const PATIENCE_MS = 30 * 60_000;
 export class Installation {
   #stopping = new AbortController();
   #watches = new Map();
+  #sites = 0;
 
   /** Gives what `work` gives, and stops everything afterwards. The options go to `startStack`. */
   static async use(work, options = {}) {
@@ -37,18 +41,19 @@ export class Installation {
     this.temporal = await connectTemporal({ namespace: 'default', connection: { address: temporalAddress } }, 60_000);
     this.workflows = new ResourceWorkflows(this.temporal, await readInstallation(this.api));
 
-    const port = String(await freePort());
     const profile = process.env.METALFLOW_BENCH_PROFILE;
     const node = [process.execPath, ...(profile ? ['--cpu-prof', `--cpu-prof-dir=${profile}`] : [])];
-    this.metrics = async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
-    this.worker = new Service({
-      name: 'worker',
-      folder,
-      command: [...node, CLI, 'worker', '--health-address', '127.0.0.1', '--health-port', port],
-      env: { PATH: process.env.PATH, HOME: folder, KUBECONFIG: kubeconfig, TEMPORAL_ADDRESS: temporalAddress },
-      isReady: async () => /^metalflow_leader 1$/m.test(await this.metrics()),
-    });
+    const env = { PATH: process.env.PATH, HOME: folder, KUBECONFIG: kubeconfig, TEMPORAL_ADDRESS: temporalAddress };
+    this.worker = new WorkerService(
+      { name: 'worker', folder, command: [...node, CLI, 'worker'], env },
+      await freePort(),
+    );
+    await this.startWorker();
+  }
+
+  async startWorker() {
     await this.worker.start();
+    await waitUntil('the worker to lead', () => this.worker.isLeader());
   }
 
   async #stop() {
@@ -61,6 +66,15 @@ export class Installation {
 
   async stopWorker() {
     await this.worker?.stop(30_000);
+  }
+
+  /** Gives a new namespace, which holds the lab's SSH key. */
+  async addSite({ privateKey }) {
+    const namespace = `site-${++this.#sites}`;
+    const data = secretData({ id_rsa: privateKey });
+    await this.api.create(NAMESPACES, { metadata: { name: namespace } });
+    await this.api.create(SECRETS, { metadata: { namespace, name: 'ssh-key-secret' }, data });
+    return namespace;
   }
 
   async watch(type) {
@@ -106,13 +120,5 @@ export class Installation {
   /** Resolves when the resource's latest workflow has ended. */
   rests(type, name) {
     return this.temporal.workflow.getHandle(this.workflows.idOf({ kind: type.kind, ...name })).result();
-  }
-
-  /** By the API server's own count: the requests so far whose labels match every pattern. */
-  async countRequests(...patterns) {
-    const lines = (await this.api.transport.text({ method: 'GET', path: '/metrics' })).split('\n');
-    return lines
-      .filter((line) => line.startsWith('apiserver_request_total{') && patterns.every((pattern) => pattern.test(line)))
-      .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
   }
 }

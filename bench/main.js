@@ -4,10 +4,14 @@ import { availableParallelism, cpus, loadavg, totalmem } from 'node:os';
 import { currentSandbox, runInSandbox, whyNoSandbox } from '../dist/lab/sandbox/index.js';
 import { isSmoke } from './timing.js';
 
-/** Each exports `measure`, which gives rows. */
+/** Each exports `measure`, which gives rows, and may export `prepare`, which runs while there is a network. */
 const PARTS = {
   latency: './kud/latency.js',
   burst: './kud/burst.js',
+  software: './software/measure.js',
+  kubeadm: './kubeadm/measure.js',
+  vino: './vino/measure.js',
+  scale: './kud/scale.js',
 };
 
 function printTable(rows) {
@@ -61,5 +65,6 @@ if (currentSandbox() || whyNoSandbox()) {
   for (const [index, name] of names.entries()) rows.push(...(await rowsOf(name, parts[index])));
   printTable(rows);
 } else {
+  for (const { prepare } of parts) await prepare?.();
   process.exitCode = await runInSandbox(process.argv);
 }

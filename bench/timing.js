@@ -1,3 +1,4 @@
+export const range = (length) => Array.from({ length }, (_, index) => index);
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
 export async function seconds(work) {

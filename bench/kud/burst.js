@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { countRequests } from '../../dist/lab/request-counts.js';
 import { Installation } from '../installation.js';
-import { faster, seconds, showSeconds, sized } from '../timing.js';
-import { addHosts, range } from './fleet.js';
+import { faster, range, seconds, showSeconds, sized } from '../timing.js';
+import { addHosts } from './fleet.js';
 import { recordWrites, writeDirectly } from './floor.js';
 
 const CLUSTERS = sized(50, 2);
@@ -12,7 +13,7 @@ async function countJobRequests(m, clusters) {
   for (const cluster of clusters) await cluster.reaches('Installing').then(() => cluster.setPodPhase('Running'));
   // Each workflow takes one look at its pod's start.
   await sleep(sized(10_000, 3000));
-  const count = () => m.countRequests(/resource="jobs"/, /verb="(?!WATCH)/);
+  const count = () => countRequests(m.api, /resource="jobs"/, /verb="(?!WATCH)/);
   const before = await count();
   await sleep(WATCHED_SECONDS * 1000);
   return (await count()) - before;

@@ -1,15 +1,14 @@
-import { mapConcurrently } from '../../dist/activities/kubernetes/concurrently.js';
+import { mapConcurrently } from '../../dist/activities/concurrently.js';
 import { BARE_METAL_HOSTS } from '../../dist/domain/hosts/bare-metal-host.js';
 import { HOST_RECORDS } from '../../dist/domain/hosts/host-record.js';
 import { addressConfigMapName } from '../../dist/domain/provisioning/cluster.js';
 import { kudJobName, outcomeOf } from '../../dist/domain/provisioning/kud/job.js';
 import { PROVISIONINGS } from '../../dist/domain/provisioning/schema.js';
 import { CONFIG_MAPS, JOBS, PODS, SECRETS } from '../../dist/domain/resource/builtin.js';
+import { range } from '../timing.js';
 
 export const NODES_PER_CLUSTER = 5;
 const namespace = 'default';
-
-export const range = (length, first = 0) => Array.from({ length }, (_, index) => first + index);
 
 /** A KUD cluster of one master and four workers, named by MAC. Nothing dials its hosts' addresses. */
 export class Cluster {

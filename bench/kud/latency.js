@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Installation } from '../installation.js';
-import { faster, median, seconds, showSeconds, sized, within } from '../timing.js';
-import { addHosts, range } from './fleet.js';
+import { faster, median, range, seconds, showSeconds, sized, within } from '../timing.js';
+import { addHosts } from './fleet.js';
 import { recordWrites, writeDirectly } from './floor.js';
 
 const WARM_UPS = sized(5, 1);

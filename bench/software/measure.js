@@ -1,52 +1,54 @@
+import { CONFIG_MAPS } from '../../dist/domain/resource/builtin.js';
+import { SOFTWARES } from '../../dist/domain/software/schema.js';
 import { Lab } from '../../dist/lab/hosts/lab.js';
 import { prepareLab } from '../../dist/lab/hosts/prepare.js';
-import { stackPrograms } from '../../dist/lab/stack/programs.js';
+import { Installation } from '../installation.js';
+import { faster, median, range, seconds, sized } from '../timing.js';
 import { fetchAnsible, startAnsible } from './ansible.js';
-import { startMetalflow } from './metalflow.js';
 
-/** Fetches what `measureSoftware` needs. Call it outside the sandbox. */
-export async function prepareSoftware() {
+const HOSTS = sized(20, 2);
+const ROUNDS = sized(3, 1);
+
+export async function prepare() {
   await prepareLab();
-  await stackPrograms();
   await fetchAnsible();
 }
 
-const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
-
-async function seconds(work) {
-  const start = performance.now();
-  await work();
-  return (performance.now() - start) / 1000;
+/** Namespaces share no connections and no status, so each run logs in and looks afresh, as Ansible does. */
+async function timeMetalflow(m, lab, hosts) {
+  const ref = { namespace: await m.addSite(lab), name: 'bench' };
+  const data = Object.fromEntries(hosts.map(({ name, address }) => [`WORKER_${name}`, address]));
+  await m.api.create(CONFIG_MAPS, { metadata: { ...ref, name: 'bench-configmap' }, data });
+  const software = { metadata: ref, spec: { workerSoftware: ['hello'] } };
+  return seconds(() => Promise.all([m.reaches(SOFTWARES, ref, 'Ready'), m.api.create(SOFTWARES, software)]));
 }
 
-/**
- * One package on each host, by Metalflow and by Ansible's apt module in turns. Both update the package lists for an
- * install, and neither does when nothing changes. Gives rows of medians in seconds. Call it inside the sandbox.
- */
-export async function measureSoftware({ hostCount = 20, rounds = 3 } = {}) {
-  const lab = await Lab.start();
-  const hosts = await lab.startHosts(hostCount);
+async function compare(m, lab) {
+  const hosts = await lab.startHosts(HOSTS);
   const onAll = (command) => Promise.all(hosts.map((host) => host.run(command)));
   const ansible = await startAnsible(lab, hosts);
-  const metalflow = await startMetalflow(lab, hosts);
   const tools = {
-    ours: () => metalflow.prepare(['hello']),
-    baseline: (installs) => () => ansible(`name=hello update_cache=${installs}`),
+    ours: () => timeMetalflow(m, lab, hosts),
+    // Like Metalflow, it updates the package lists only for an install.
+    ansible: (installs) => seconds(() => ansible(`name=hello update_cache=${installs}`)),
   };
-  const [install, unchanged] = [1, 2].map(() => ({ ours: [], baseline: [] }));
-  try {
-    for (let round = 0; round < rounds; round++) {
-      for (const [tool, prepare] of Object.entries(tools)) {
-        await onAll('dpkg --purge hello');
-        install[tool].push(await seconds(await prepare(true)));
-        await onAll('hello');
-        unchanged[tool].push(await seconds(await prepare(false)));
-      }
+  const [install, unchanged] = range(2).map(() => ({ ours: [], ansible: [] }));
+  for (const round of range(ROUNDS)) {
+    for (const [tool, time] of Object.entries(tools)) {
+      await onAll('dpkg --purge hello');
+      install[tool][round] = await time(true);
+      await onAll('hello');
+      unchanged[tool][round] = await time(false);
     }
-  } finally {
-    await metalflow.stop();
-    await lab.stop();
   }
-  const row = (work, samples) => ({ work, ours: median(samples.ours), baseline: median(samples.baseline), samples });
-  return [row(`One package on ${hostCount} hosts`, install), row('The same, with nothing to change', unchanged)];
+  const columns = (times, factor) => faster(median(times.ours), median(times.ansible), factor, 'Ansible');
+  return [
+    { work: `One package on ${HOSTS} lab hosts`, ...columns(install, 2) },
+    { work: 'The same, with nothing to change', ...columns(unchanged, 3) },
+  ];
+}
+
+export async function measure() {
+  const lab = await Lab.start();
+  return Installation.use((m) => compare(m, lab)).finally(() => lab.stop());
 }

@@ -8,8 +8,8 @@ import { loadKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
 import { crdsFor } from '../../domain/kinds.js';
 import { run } from '../hosts/command.js';
 import { freePort } from '../stack/ports.js';
-import { Service } from '../stack/service.js';
 import { startStack, type Ports, type Stack } from '../stack/stack.js';
+import { WorkerService } from '../stack/worker-service.js';
 import { prompt } from './narration.js';
 
 export const METALFLOW = [process.execPath, fileURLToPath(new URL('../../client/cli/main.js', import.meta.url))];
@@ -18,7 +18,7 @@ export const METALFLOW = [process.execPath, fileURLToPath(new URL('../../client/
 export class ControlPlane {
   readonly api: KubeApi;
   readonly variables: Record<string, string>;
-  #worker: Service | undefined;
+  #worker: WorkerService | undefined;
 
   private constructor(readonly stack: Stack) {
     this.api = new KubeApi(loadKubeconfig({ kubeconfig: stack.kubeconfig }));
@@ -34,14 +34,8 @@ export class ControlPlane {
   }
 
   async startWorker(): Promise<void> {
-    const port = await freePort();
-    this.#worker = new Service({
-      name: 'worker',
-      folder: this.stack.folder,
-      env: this.#env,
-      command: [...METALFLOW, 'worker', '--health-address', '127.0.0.1', '--health-port', String(port)],
-      isReady: async () => (await fetch(`http://127.0.0.1:${port}/readyz`)).ok,
-    });
+    const spec = { name: 'worker', folder: this.stack.folder, env: this.#env, command: [...METALFLOW, 'worker'] };
+    this.#worker = new WorkerService(spec, await freePort());
     await this.#worker.start();
   }
 

@@ -4,10 +4,11 @@ import type { NamedManifest } from './api-server.js';
 import { type RunningStack, takeControl } from './control.js';
 import { freePort, isPortFree } from './ports.js';
 import type { StackPrograms } from './programs.js';
-import { Service } from './service.js';
+import type { Service } from './service.js';
 import { type Ports, type Stack, startStack } from './stack.js';
 import { openStateFolder, saveState } from './state-folder.js';
 import { emptyProfile, stackVariables } from './variables.js';
+import { WorkerService } from './worker-service.js';
 
 export interface SupervisorPlan {
   folder: string;
@@ -40,23 +41,21 @@ async function reservePorts(folder: string): Promise<Ports & { workerHealth: num
 function workerService(plan: SupervisorPlan, stack: Stack, healthPort: number): Service {
   // The user's settings for other servers must not reach this worker.
   const inherited = Object.entries(process.env).filter(([name]) => !/^(TEMPORAL_|KUBERNETES_|POD_)/.test(name));
-  return new Service({
-    name: 'worker',
-    folder: plan.folder,
-    cwd: plan.workerCwd,
-    command: [...plan.workerCommand, ...plan.workerFlags, '--health-address=127.0.0.1', `--health-port=${healthPort}`],
-    env: {
-      ...Object.fromEntries(inherited),
-      ...stackVariables(plan.folder, stack),
-      METALFLOW_EMBEDDED: '1',
+  return new WorkerService(
+    {
+      name: 'worker',
+      folder: plan.folder,
+      cwd: plan.workerCwd,
+      command: [...plan.workerCommand, ...plan.workerFlags],
+      env: {
+        ...Object.fromEntries(inherited),
+        ...stackVariables(plan.folder, stack),
+        METALFLOW_EMBEDDED: '1',
+      },
+      prepare: () => writeFile(emptyProfile(plan.folder), '[profile.default]\n'),
     },
-    prepare: () => writeFile(emptyProfile(plan.folder), '[profile.default]\n'),
-    isReady: async () => {
-      const response = await fetch(`http://127.0.0.1:${healthPort}/readyz`, { signal: AbortSignal.timeout(10_000) });
-      await response.arrayBuffer();
-      return response.ok;
-    },
-  });
+    healthPort,
+  );
 }
 
 async function keepRunning(service: Service, stopping: AbortSignal): Promise<void> {

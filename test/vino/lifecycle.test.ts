@@ -8,7 +8,7 @@ import { secretData, secretText } from '../../domain/resource/secret-data.js';
 import { VM_HOSTS } from '../../domain/vino/host-objects.js';
 import { BRIDGE_KEY, BUILDER_ANNOTATION, ownerLabels } from '../../domain/vino/names.js';
 import { VINOES } from '../../domain/vino/schema.js';
-import { writeCount } from '../../lab/vino/write-count.js';
+import { countWrites } from '../../lab/request-counts.js';
 import { renderChart } from '../support/chart.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
@@ -55,10 +55,10 @@ describe('a Vino', () => {
     expect(await site.secret('b', 'worker-0', 'networkData')).toBe('10.1.0.13 02:00:01:00:00:03 via 10.1.0.12');
 
     const lastRun = await m.rests(VINOES, site.ref);
-    const writes = await writeCount(m.api);
+    const writes = await countWrites(m.api);
     await m.workflows.wake({ kind: 'Vino', ...site.ref }, { cause: 'A test asks for another pass' });
     await eventually(async () => expect(await m.rests(VINOES, site.ref)).not.toBe(lastRun));
-    expect(await writeCount(m.api)).toBe(writes);
+    expect(await countWrites(m.api)).toBe(writes);
   });
 
   test('with a faulty spec is told the field, and nothing is made for it', async () => {

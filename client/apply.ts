@@ -1,5 +1,5 @@
 import { hasCode, KubeApiError } from '../activities/kubernetes/api-error.js';
-import { mapConcurrently } from '../activities/kubernetes/concurrently.js';
+import { mapConcurrently } from '../activities/concurrently.js';
 import { Discovery } from '../activities/kubernetes/discovery.js';
 import { KINDS } from '../domain/kinds.js';
 import type { SourceManifest } from '../domain/manifests/index.js';

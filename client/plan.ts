@@ -7,7 +7,7 @@ import type { Plan, Step } from '../domain/provisioning/plan-types.js';
 import { planProvisioning } from '../domain/provisioning/plan.js';
 import { PROVISIONINGS, type Provisioning } from '../domain/provisioning/schema.js';
 import { placeManifests } from './apply.js';
-import { previewKubeadm } from './kubeadm-plan.js';
+import { previewKubeadm } from './kubeadm/preview.js';
 import type { Session } from './session.js';
 import { takeSnapshot, type Snapshot } from './snapshot.js';
 import type { NodeReport } from './status.js';

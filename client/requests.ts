@@ -1,12 +1,20 @@
-import { PROVISIONINGS, type Provisioning } from '../domain/provisioning/schema.js';
+import { rawSpecOf } from '../domain/provisioning/raw-spec.js';
+import { PROVISIONINGS } from '../domain/provisioning/schema.js';
 import { REPROVISION_ANNOTATION, RETRY_ANNOTATION } from '../domain/resource/api-group.js';
 import { refOf, type ResourceRef } from '../domain/resource/object.js';
 import { wakeWorkflows } from './apply.js';
 import type { Session } from './session.js';
 import { findProvisioning, findResources, reportOf, type Found } from './status.js';
 
-async function ask(session: Session, found: Found[], annotation: string, cause: string): Promise<ResourceRef[]> {
-  const patch = { metadata: { annotations: { [annotation]: new Date().toISOString() } } };
+/** Each new value of the annotation is one request. */
+export async function ask(
+  session: Session,
+  found: Found[],
+  annotation: string,
+  cause: string,
+  value = new Date().toISOString(),
+): Promise<ResourceRef[]> {
+  const patch = { metadata: { annotations: { [annotation]: value } } };
   for (const { type, resource } of found) await session.api.patch(type, resource.metadata, patch);
   await wakeWorkflows(session, found.map(reportOf), cause);
   return found.map(({ type, resource }) => refOf(type, resource));
@@ -24,8 +32,7 @@ export async function reprovision(session: Session, name: string): Promise<Resou
 }
 
 export function wipesHostsOnDeletion({ type, resource }: Found): boolean {
-  const { spec } = resource as Provisioning & { spec?: { deletionPolicy?: string } };
-  return type.kind === PROVISIONINGS.kind && spec?.deletionPolicy === 'Reset';
+  return type.kind === PROVISIONINGS.kind && rawSpecOf(resource).deletionPolicy === 'Reset';
 }
 
 /** Deletes exactly the version that was read, since that is the one that the user agreed to. */

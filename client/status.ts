@@ -1,4 +1,5 @@
 import { KINDS } from '../domain/kinds.js';
+import { RESTORE_ANNOTATION } from '../domain/kubeadm/names.js';
 import { isEcsMachine, MACHINES, machineStateOf, type Machine } from '../domain/machine/machine.js';
 import { clusterNameOf } from '../domain/provisioning/cluster.js';
 import { openRequests } from '../domain/provisioning/requests.js';
@@ -36,10 +37,17 @@ export function isManaged(type: ResourceType, resource: KubeObject): boolean {
   return isOurKind && (type.kind !== MACHINES.kind || isEcsMachine(resource));
 }
 
+/** These two requests are for clusters that may well be Ready. */
+function awaitsRequest(provisioning: Provisioning): boolean {
+  const restore = provisioning.metadata.annotations?.[RESTORE_ANNOTATION];
+  const awaitsRestore = provisioning.status?.kubeadm && restore && restore !== provisioning.status.requests?.restore;
+  return Boolean(awaitsRestore) || openRequests(provisioning).reprovision !== undefined;
+}
+
 function currentState(type: ResourceType, resource: Resource): State {
   const state = type.kind === MACHINES.kind ? machineStateOf(resource as Machine) : stateOf(resource);
   if (!state) return reconciling('Pending', 'No worker has looked at this version yet.');
-  const isAsked = type.kind === PROVISIONINGS.kind && openRequests(resource).reprovision !== undefined;
+  const isAsked = type.kind === PROVISIONINGS.kind && awaitsRequest(resource);
   return isAsked && state.phase === 'Ready' ? reconciling('Pending', 'No worker has taken up the request yet.') : state;
 }
 

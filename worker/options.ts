@@ -27,9 +27,12 @@ function wholeNumber(least: number, most: number): (text: string) => number {
   };
 }
 
-function webAddress(text: string): string {
-  if (/^https?:\/\//.test(text) && URL.canParse(text)) return text;
-  throw new InvalidArgumentError('It must be a URL that starts with https:// or http://.');
+function origin(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url && ['http:', 'https:'].includes(url.protocol) && url.href === `${url.origin}/`) return url.origin;
+  throw new InvalidArgumentError(
+    'It must be a scheme, a host and an optional port, such as https://ecs.example.com:8443.',
+  );
 }
 
 const seconds = wholeNumber(1, 3600);
@@ -44,7 +47,7 @@ export function workerFlags(): Option[] {
     new Option('--isolate-namespaces', 'let a Provisioning use only the hosts of its own namespace'),
     new Option('--ssh-key-file <file>', "private key for resources in the worker's namespace that have no Secret"),
     new Option('--backup-dir <folder>', 'keep copies of etcd snapshots here'),
-    new Option('--ecs-endpoint <url>', 'send every Alibaba Cloud call here').argParser(webAddress),
+    new Option('--ecs-endpoint <url>', 'send every Alibaba Cloud call here').argParser(origin),
     new Option('--no-vino', 'leave Vinos alone'),
     new Option('--no-machines', 'leave Machines alone'),
     new Option('--max-activities <count>', 'steps that this worker runs at once')

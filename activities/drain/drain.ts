@@ -1,7 +1,7 @@
-import pLimit from 'p-limit';
 import { PODS, type KubeNode, type Pod } from '../../domain/resource/builtin.js';
 import { controllerOf, keyOf } from '../../domain/resource/object.js';
 import { listSome } from '../../domain/resource/text.js';
+import { mapConcurrently } from '../concurrently.js';
 import { hasCode, KubeApiError } from '../kubernetes/api-error.js';
 import { pathOf, type KubeApi } from '../kubernetes/api.js';
 import { cordon, drainStartedAt } from './cordon.js';
@@ -53,8 +53,7 @@ export async function drainNode(
     if (refusal && force) await api.delete(PODS, pod.metadata, { uid: pod.metadata.uid, gracePeriodSeconds: grace });
     else if (refusal) refusals.set(pod.metadata.uid, refusal);
   };
-  const limit = pLimit(EVICTIONS_AT_ONCE);
-  await Promise.all(toEvict.map((pod) => limit(askToLeave, pod)));
+  await mapConcurrently(EVICTIONS_AT_ONCE, toEvict, askToLeave);
   return report(
     name,
     (await podsToMove()).map((pod) => remainingPod(pod, refusals.get(pod.metadata.uid))),

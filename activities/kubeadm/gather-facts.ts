@@ -1,16 +1,16 @@
-import pLimit from 'p-limit';
 import { podRangesOf, routesScript } from '../../domain/kubeadm/bridge.js';
 import type { ClusterFacts, HostFacts } from '../../domain/kubeadm/facts.js';
 import { holdingOf, hostFactsOf } from '../../domain/kubeadm/holding.js';
 import type { HostReport } from '../../domain/kubeadm/host-report.js';
-import { isReady, markingPatch, type Marks } from '../../domain/kubeadm/marks.js';
+import { markingPatch, type Marks } from '../../domain/kubeadm/marks.js';
 import { HOST_GONE } from '../../domain/kubeadm/plan/removals.js';
 import type { Settings } from '../../domain/kubeadm/settings.js';
 import { isMaster, type Ownership } from '../../domain/kubeadm/site.js';
 import type { Cluster, ClusterNode } from '../../domain/provisioning/cluster.js';
-import { CONFIG_MAPS, NODES, type KubeNode } from '../../domain/resource/builtin.js';
+import { CONFIG_MAPS, isReady, NODES, type KubeNode } from '../../domain/resource/builtin.js';
 import { Problem, type Obstacle } from '../../domain/resource/problem.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
+import { mapConcurrently } from '../concurrently.js';
 import { drainStartedAt } from '../drain/cordon.js';
 import { openCluster, whyNotReady } from './cluster-access.js';
 import { listMembers } from './etcd.js';
@@ -45,8 +45,7 @@ export async function gatherReports({ ssh }: Reach, cluster: Cluster, patient: b
       found.unreachable.set(node.record, error.toObstacle());
     }
   };
-  const limit = pLimit(HOSTS_AT_ONCE);
-  await Promise.all([...cluster.nodes, ...cluster.leaving].map((node) => limit(look, node)));
+  await mapConcurrently(HOSTS_AT_ONCE, [...cluster.nodes, ...cluster.leaving], look);
   return found;
 }
 

@@ -115,8 +115,3 @@ export async function waitUntil(
     await sleep(1000);
   }
 }
-
-/** Lets every piece of work end before the first failure is reported. */
-export async function allOrFirstFailure(work: Promise<unknown>[]): Promise<void> {
-  for (const result of await Promise.allSettled(work)) if (result.status === 'rejected') throw result.reason;
-}

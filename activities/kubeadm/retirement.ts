@@ -1,5 +1,6 @@
 import type { Ownership } from '../../domain/kubeadm/site.js';
 import type { Cluster } from '../../domain/provisioning/cluster.js';
+import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { SECRETS } from '../../domain/resource/builtin.js';
 import { readRevision } from '../kubernetes/lifecycle.js';
@@ -15,8 +16,7 @@ export async function beginRetirement(
   const { revision, name, ssh } = cluster;
   const { spec, status } = await readRevision(api, PROVISIONINGS, revision);
   await schedules.set(revision, undefined);
-  // Read as it stands, since a spec that is no longer valid must not block a deletion.
-  if ((spec as { deletionPolicy?: string }).deletionPolicy !== 'Reset') return undefined;
+  if (rawSpecOf({ spec }).deletionPolicy !== 'Reset') return undefined;
   const identity = status?.kubeadm?.identity ?? (await readStoredKubeconfig(api, revision.namespace, name)).identity;
   return { revision, name, ssh, identity };
 }

@@ -1,3 +1,4 @@
+import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import type { ResourceRef } from '../../domain/resource/object.js';
 import { Problem } from '../../domain/resource/problem.js';
@@ -12,7 +13,7 @@ export async function takeScheduledBackup(context: KubeadmContext, ref: Resource
   const { api, status, schedules, backupDir } = context;
   const provisioning = await api.get(PROVISIONINGS, ref);
   if (!provisioning) return schedules.set(ref, undefined);
-  if (provisioning.metadata.deletionTimestamp || (provisioning.spec as { suspend?: boolean }).suspend) return;
+  if (provisioning.metadata.deletionTimestamp || rawSpecOf(provisioning).suspend) return;
 
   const note = (outcome: object): Promise<unknown> =>
     status.update(PROVISIONINGS, ref, (stored) => ({ ...stored, kubeadm: { ...stored.kubeadm, ...outcome } }));

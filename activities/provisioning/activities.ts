@@ -10,7 +10,7 @@ import { CONFIG_MAPS, SECRETS } from '../../domain/resource/builtin.js';
 import type { Observed } from '../../domain/resource/messages.js';
 import type { ResourceRef, ResourceRevision } from '../../domain/resource/object.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
-import { mapConcurrently } from '../kubernetes/concurrently.js';
+import { mapConcurrently } from '../concurrently.js';
 import { readRevision, removeFinalizer } from '../kubernetes/lifecycle.js';
 import { claimHosts } from './claim-hosts.js';
 import type { ProvisioningDependencies } from './dependencies.js';

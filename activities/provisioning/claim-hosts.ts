@@ -10,7 +10,7 @@ import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { CONFIG_MAPS } from '../../domain/resource/builtin.js';
 import { SUPERSEDED, superseded, Problem } from '../../domain/resource/problem.js';
 import { redoOnConflict } from '../kubernetes/api-error.js';
-import { mapConcurrently } from '../kubernetes/concurrently.js';
+import { mapConcurrently } from '../concurrently.js';
 import { readRevision } from '../kubernetes/lifecycle.js';
 import { recordEvent } from '../status/events.js';
 import type { ProvisioningDependencies } from './dependencies.js';

@@ -7,6 +7,7 @@ import {
 import type { ClusterObjects } from '../../domain/provisioning/facts.js';
 import { JOB_NAME_LABEL, kudJobName, outcomeOf } from '../../domain/provisioning/kud/job.js';
 import { jobsOf } from '../../domain/provisioning/kud/run.js';
+import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import { sshSettingsOf } from '../../domain/provisioning/ssh-settings.js';
 import {
@@ -80,9 +81,8 @@ export async function readClusterObjects(
   const cluster = (isHeld && status?.cluster) || clusterNameOf(provisioning);
   if (!DNS_SUBDOMAIN.test(cluster)) return { hasSshSecret: false, installerPods: [] };
 
-  const spec = (provisioning.spec ?? {}) as { kubeadm?: unknown };
   const sshSecret = sshSettingsOf(provisioning)?.secretName;
-  const usesKud = !spec.kubeadm || status?.installer === 'kud';
+  const usesKud = !rawSpecOf(provisioning).kubeadm || status?.installer === 'kud';
   const jobName = kudJobName(cluster);
   const mayBeInDefault =
     namespace !== 'default' &&

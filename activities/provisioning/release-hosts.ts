@@ -5,7 +5,7 @@ import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import type { ResourceRevision } from '../../domain/resource/object.js';
 import { redoOnConflict } from '../kubernetes/api-error.js';
 import type { KubeApi } from '../kubernetes/api.js';
-import { mapConcurrently } from '../kubernetes/concurrently.js';
+import { mapConcurrently } from '../concurrently.js';
 import { readRevision } from '../kubernetes/lifecycle.js';
 import type { ProvisioningDependencies } from './dependencies.js';
 import { withNodes } from './status.js';

@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import { DAEMON_SETS, SECRETS } from '../../domain/resource/builtin.js';
 import { keyOf } from '../../domain/resource/object.js';
 import { Problem, SUPERSEDED } from '../../domain/resource/problem.js';
@@ -8,6 +7,7 @@ import { VM_HOSTS } from '../../domain/vino/host-objects.js';
 import { withoutPassword } from '../../domain/vino/network-data.js';
 import type { Hindrance, VinoStep } from '../../domain/vino/outcome.js';
 import type { VinoPlan } from '../../domain/vino/plan.js';
+import { mapConcurrently } from '../concurrently.js';
 import type { Runtime } from './gather-facts.js';
 import { annotateNode, claimNode, releaseNode } from './nodes.js';
 import { updatePools } from './pools.js';
@@ -90,7 +90,6 @@ export async function runStep(step: VinoStep, input: StepInput): Promise<Hindran
       failures.push({ ...error.toObstacle(), message, stage, host });
     }
   };
-  const limit = pLimit(WRITES_AT_ONCE);
-  await Promise.all(jobsOf(step, input).map((job) => limit(attempt, job)));
+  await mapConcurrently(WRITES_AT_ONCE, jobsOf(step, input), attempt);
   return failures;
 }

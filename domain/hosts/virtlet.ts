@@ -2,10 +2,12 @@ import { z } from 'zod';
 import { parseIp } from '../network/address.js';
 import { parseHostMac, type Mac } from '../network/mac.js';
 import type { Pod } from '../resource/builtin.js';
+import { parseJson } from '../resource/json.js';
 
 // Multus wrote the second, misspelt key until version 4.
 const STATUS_KEYS = ['k8s.v1.cni.cncf.io/network-status', 'k8s.v1.cni.cncf.io/networks-status'];
 
+const anyList = z.array(z.unknown());
 const attachment = z.object({ mac: z.string(), ips: z.array(z.string()).nullish() });
 
 export function isVirtletPod(pod: Pod): boolean {
@@ -15,7 +17,8 @@ export function isVirtletPod(pod: Pod): boolean {
 /** The NICs of a running VM, each with its own addresses or else the pod's. A broken annotation gives none. */
 export function virtletNics(pod: Pod): { mac: Mac; addresses: string[] }[] {
   if (!isVirtletPod(pod) || pod.status?.phase !== 'Running') return [];
-  const entries = STATUS_KEYS.map((key) => jsonList(pod.metadata.annotations?.[key])).find(Boolean) ?? [];
+  const entries =
+    STATUS_KEYS.map((key) => parseJson(anyList, pod.metadata.annotations?.[key] ?? '')).find(Boolean) ?? [];
   const nics = new Map<Mac, string[]>();
   for (const entry of entries) {
     const { data } = attachment.safeParse(entry);
@@ -27,15 +30,6 @@ export function virtletNics(pod: Pod): { mac: Mac; addresses: string[] }[] {
     const own = addressesIn(ips);
     return { mac, addresses: own.length ? own : ofPod };
   });
-}
-
-function jsonList(text = ''): unknown[] | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return Array.isArray(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 function addressesIn(texts: string[]): string[] {

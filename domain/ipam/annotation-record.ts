@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { parseJson } from '../resource/json.js';
 import type { KubeObject } from '../resource/object.js';
 import { stalled } from '../resource/problem.js';
 
@@ -6,10 +7,8 @@ import { stalled } from '../resource/problem.js';
 export function parseRecord<T>({ metadata }: KubeObject, annotation: string, schema: z.ZodType<T>): T | undefined {
   const text = metadata.annotations?.[annotation];
   if (text === undefined) return undefined;
-  try {
-    return schema.parse(JSON.parse(text));
-  } catch {
-    const damaged = `The annotation ${annotation} of ${metadata.name} is damaged`;
-    throw stalled('RecordDamaged', `${damaged}. Remove it, and it is written again.`);
-  }
+  const record = parseJson(schema, text);
+  if (record !== undefined) return record;
+  const damaged = `The annotation ${annotation} of ${metadata.name} is damaged`;
+  throw stalled('RecordDamaged', `${damaged}. Remove it, and it is written again.`);
 }

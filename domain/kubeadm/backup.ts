@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { parseJson } from '../resource/json.js';
 import { refuseNewFoundation } from './changes.js';
 import type { HostReport } from './host-report.js';
 import { PATHS } from './paths.js';
@@ -26,11 +27,7 @@ export function manifestOf(report: HostReport, cluster: string, takenAt: string)
 }
 
 export function parseManifest(text: string): BackupManifest | undefined {
-  try {
-    return manifest.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
+  return parseJson(manifest, text);
 }
 
 /** Names sort by age. */

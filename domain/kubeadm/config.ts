@@ -1,4 +1,5 @@
 import { stringify } from 'yaml';
+import { isPlainMap } from '../resource/json.js';
 import { API_PORT, configured, innerEndpoint } from './settings.js';
 import { isMaster, type MarkedNode, type Site } from './site.js';
 
@@ -16,14 +17,10 @@ type Document = Record<string, unknown>;
 type Place = Pick<MarkedNode, 'name' | 'roles' | 'marks'>;
 type Shape = Pick<Site, 'name' | 'settings' | 'server'>;
 
-function isMap(value: unknown): value is Document {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 /** Maps are merged, and lists are joined, so that the user's names and arguments add to ours. */
 function merge(ours: unknown, theirs: unknown): unknown {
   if (Array.isArray(ours) && Array.isArray(theirs)) return [...(ours as unknown[]), ...(theirs as unknown[])];
-  if (!isMap(ours) || !isMap(theirs)) return theirs ?? ours;
+  if (!isPlainMap(ours) || !isPlainMap(theirs)) return theirs ?? ours;
   const keys = new Set([...Object.keys(ours), ...Object.keys(theirs)]);
   return Object.fromEntries([...keys].map((key) => [key, merge(ours[key], theirs[key])]));
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { parseJson } from '../resource/json.js';
 import { sh } from '../ssh/shell.js';
 import type { HostAddress, System } from './facts.js';
 import { endOf, identityOf } from './kubeconfig.js';
@@ -145,12 +146,4 @@ function chooseAddress(addresses: HostAddress[], text: (name: string) => string,
     addresses.find(({ device }) => device === defaultDevice) ??
     (addresses.length === 1 ? addresses[0] : undefined);
   return chosen?.address;
-}
-
-function parseJson<T>(schema: z.ZodType<T>, text: string): T | undefined {
-  try {
-    return schema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
 }

@@ -52,7 +52,3 @@ export function markingPatch(node: KubeNode, { labels, taints }: Marks): object 
     spec: { taints: [...others, ...taints] },
   };
 }
-
-export function isReady(node: KubeNode): boolean {
-  return node.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
-}

@@ -3,6 +3,7 @@ import { parseIp } from '../network/address.js';
 import { dashed, parseHostMac, type Mac } from '../network/mac.js';
 import { BPA_GROUP } from '../resource/api-group.js';
 import type { ConfigMap } from '../resource/builtin.js';
+import { parseJson } from '../resource/json.js';
 import { shortHash } from '../resource/names.js';
 import { byRecency, type Lease } from './record.js';
 
@@ -34,7 +35,7 @@ export interface StoredLease {
 export function storedLeasesIn({ data }: ConfigMap): StoredLease[] {
   return Object.entries(data ?? {}).flatMap(([key, value]) => {
     const mac = parseHostMac(key);
-    const leases = storedHost.safeParse(parseJson(value)).data?.leases ?? [];
+    const leases = parseJson(storedHost, value)?.leases ?? [];
     return leases.flatMap(({ address, file }) => (mac && parseIp(address) ? { mac, address, file } : []));
   });
 }
@@ -71,12 +72,4 @@ export function shardsOf(leasesByFile: Map<string, readonly Lease[]>): Map<strin
     shards.set(name, data);
   }
   return shards;
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

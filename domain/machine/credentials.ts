@@ -1,5 +1,6 @@
 import ini from 'ini';
 import { z } from 'zod';
+import { decodeLossily } from '../manifests/encoding.js';
 
 export interface AccessKey {
   accessKeyId: string;
@@ -50,7 +51,5 @@ function accessKey(...fields: [id: [string, string?], secret: [string, string?]]
 
 /** `kubectl create secret --from-file` keeps whatever an editor wrote: a byte order mark, UTF-16, a last newline. */
 function decode(base64 = ''): string {
-  const bytes = Buffer.from(base64, 'base64');
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-  return new TextDecoder(encoding).decode(bytes).trim();
+  return decodeLossily(Buffer.from(base64, 'base64')).trim();
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isPlainMap } from '../resource/json.js';
 import type { FieldPath } from '../resource/validation.js';
 
 interface Folded {
@@ -22,7 +23,7 @@ export function foldKeys(value: unknown, schema: z.ZodType): Folded {
     if (type instanceof z.ZodArray && Array.isArray(item)) {
       return item.map((element, index) => fold(element, type.element, [...path, index]));
     }
-    if (!(type instanceof z.ZodObject) || typeof item !== 'object' || item === null || Array.isArray(item)) return item;
+    if (!(type instanceof z.ZodObject) || !isPlainMap(item)) return item;
 
     const fields = new Map<string, unknown>();
     const known = Object.keys(type.shape);

@@ -1,4 +1,4 @@
-import { statusMessage, type State } from '../resource/status.js';
+import { statusMessage, timestamp, type State } from '../resource/status.js';
 import { digestOf } from '../resource/names.js';
 import { machineAddresses } from './addresses.js';
 import type { Instance } from './instance.js';
@@ -21,8 +21,6 @@ export type Change = (machine: Machine, now: Date) => Machine;
 
 type ConditionType = 'InstanceExists' | 'Drainable' | 'Terminable' | 'Drained';
 type Verdict = 'True' | 'False' | 'Unknown';
-
-const timestamp = (now: Date): string => now.toISOString().replace(/\.\d+Z$/, 'Z');
 
 export function all(...changes: (Change | false | undefined)[]): Change {
   return (machine, now) =>

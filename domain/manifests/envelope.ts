@@ -3,10 +3,10 @@ import { z } from 'zod';
 import { BPA_GROUP } from '../resource/api-group.js';
 import type { KindDefinition } from '../resource/definition.js';
 import { labelMap, objectName, withoutNulls } from '../resource/fields.js';
+import { isPlainMap } from '../resource/json.js';
 import { DNS_LABEL, isLabelKey } from '../resource/names.js';
 import type { KubeObject } from '../resource/object.js';
 import { checkSchema, unknownField, type FieldIssue } from '../resource/validation.js';
-import { isPlainMap } from './values.js';
 
 const COMMON_FIELDS = ['apiVersion', 'kind', 'metadata'];
 const CORE_FIELDS = new Map([

@@ -1,3 +1,4 @@
+import { isPlainMap } from '../resource/json.js';
 import type { KubeObject } from '../resource/object.js';
 import { printable } from '../resource/text.js';
 import type { FieldPath } from '../resource/validation.js';
@@ -6,7 +7,7 @@ import { decodeText } from './encoding.js';
 import { MAX_FILE_BYTES, TOO_LARGE } from './limits.js';
 import { parseSyntax } from './syntax.js';
 import { TextFault } from './text-fault.js';
-import { isPlainMap, ValueReader, type Located } from './values.js';
+import { ValueReader, type Located } from './values.js';
 
 /** An object from a file. It has `metadata`; all else is unchecked until `checkManifests` has seen it. */
 export interface SourceManifest {

@@ -1,4 +1,5 @@
 import { isAlias, isMap, isScalar, isSeq, type Alias, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
+import { isPlainMap } from '../resource/json.js';
 import { digestOf } from '../resource/names.js';
 import { clip } from '../resource/text.js';
 import { MAX_ALIASED_CHARACTERS, MAX_DEPTH, MIB, TOO_DEEP } from './limits.js';
@@ -25,10 +26,6 @@ const TAGGED_TYPES: Record<string, (value: ScalarValue) => boolean> = {
 
 // Text from a web page or a word processor brings spaces that YAML takes for part of a key.
 const FALSE_SPACE = /^[\u00a0\u2000-\u200b\u202f\u3000]|[\u00a0\u2000-\u200b\u202f\u3000]$/;
-
-export function isPlainMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 function depthOf(value: unknown): number {
   if (typeof value !== 'object' || value === null) return 0;

@@ -4,6 +4,7 @@ import { invalidSpec } from '../resource/validation.js';
 import { clusterNameOf, isClaimed } from './cluster.js';
 import type { Claims } from './facts.js';
 import type { ParsedProvisioning } from './parse.js';
+import { rawSpecOf } from './raw-spec.js';
 import type { Provisioning } from './schema.js';
 
 type Name = Pick<ParsedProvisioning, 'cluster' | 'installer'>;
@@ -26,7 +27,7 @@ export function refuseRenaming({ status }: Provisioning, { cluster, installer }:
 }
 
 function installerOf({ status, spec }: Provisioning): Name['installer'] {
-  return status?.installer ?? ((spec as { kubeadm?: unknown } | undefined)?.kubeadm ? 'kubeadm' : 'kud');
+  return status?.installer ?? (rawSpecOf({ spec }).kubeadm ? 'kubeadm' : 'kud');
 }
 
 /** KUD keeps a folder on the management node under the cluster's name, so with it a name is taken in every namespace. */

@@ -5,7 +5,11 @@ import type { KudRun, NodeStatus } from './schema.js';
 const KUD_STATES = { Pending: 'Installing', Running: 'Installing', Succeeded: 'Ready', Failed: 'Claimed' } as const;
 
 /** `run` is KUD's latest. With kubeadm, a node stays `Installing` until the addresses are published. */
-export function withState(node: ClusterNode, installer: Cluster['installer'], run: KudRun | undefined): ClusterNode {
+export function withNodeState(
+  node: ClusterNode,
+  installer: Cluster['installer'],
+  run: KudRun | undefined,
+): ClusterNode {
   if (node.state === 'Leaving') return node;
   if (node.installed && wasReimaged(node.installed.image, node.image)) {
     return { ...node, state: 'Reimaged', message: 'The OS was installed again after Kubernetes was.' };

@@ -1,4 +1,5 @@
 import type { Mac } from '../network/mac.js';
+import { isPlainMap } from '../resource/json.js';
 import { digestOf } from '../resource/names.js';
 import { parseBytes } from '../resource/quantity.js';
 import { formatPath, type FieldIssue, type FieldPath } from '../resource/validation.js';
@@ -80,12 +81,8 @@ function listOf(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }
 
-function isMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 function isEmptyEntry(entry: unknown): boolean {
-  return isMap(entry) && Object.keys(entry).length === 0;
+  return isPlainMap(entry) && Object.keys(entry).length === 0;
 }
 
 function definedOf(fields: NodeFields): NodeFields {
@@ -95,7 +92,7 @@ function definedOf(fields: NodeFields): NodeFields {
 function entriesOf(list: unknown[], role: Role): Entry[] {
   return list.flatMap((item, index) =>
     // The API server stores a map's keys sorted, and a file must give the same order.
-    Object.entries(isMap(item) ? item : {})
+    Object.entries(isPlainMap(item) ? item : {})
       .sort(([a], [b]) => (a < b ? -1 : 1))
       .map(([name, value]) => {
         const parsed = nodeSettings.safeParse(value);

@@ -10,7 +10,7 @@ import type { Facts } from './facts.js';
 import { obstacleFor, placeNodes, type Placement } from './hosts/placement.js';
 import { claimedRecord, releaseOf } from './hosts/records.js';
 import { decideRun, planKud, recordedRun, type KudDecision } from './kud/plan.js';
-import { withState } from './node-states.js';
+import { withNodeState } from './node-states.js';
 import { addressConfigMap, macConfigMap, matchesContent, refuseForeign } from './objects.js';
 import { checkProvisioning, type ParsedProvisioning } from './parse.js';
 import { planRemoval, strayClaims } from './plan-removal.js';
@@ -93,7 +93,7 @@ function toCluster(
   const { cluster: name, installer, spec } = parsed;
   const revision = revisionOf(PROVISIONINGS, facts.provisioning);
   const nodes = placement.nodes.map((node) =>
-    placement.faults.has(node.name) ? node : withState(node, installer, run),
+    placement.faults.has(node.name) ? node : withNodeState(node, installer, run),
   );
   const cluster: Cluster = { revision, name, installer, ssh: spec.ssh, nodes, leaving: placement.leaving };
   const decision = installer === 'kud' ? decideRun(cluster, parsed, facts) : undefined;
@@ -132,7 +132,7 @@ function whileWaiting(
     const placed = now.get(node.name);
     if (placed?.record !== node.record || !isClaimed(placed)) return node;
     const kept = { ...placed, roles: node.roles, locator: node.locator };
-    return placement.faults.has(node.name) ? kept : withState(kept, installer, run);
+    return placement.faults.has(node.name) ? kept : withNodeState(kept, installer, run);
   });
   const heldNames = new Set(held.map(({ name }) => name));
   const waitingNodes = nodes.flatMap(({ name }) => (heldNames.has(name) ? [] : (now.get(name) ?? [])));

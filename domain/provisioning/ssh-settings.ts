@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { hostAddress } from '../network/address.js';
 import { objectName } from '../resource/fields.js';
+import { rawSpecOf } from './raw-spec.js';
 
 const user = z
   .string()
@@ -27,6 +28,6 @@ export const sshSettings = z
 export type SshSettings = z.output<typeof sshSettings>;
 
 /** The SSH settings alone, for when the rest of the spec may be invalid. */
-export function sshSettingsOf({ spec }: { spec?: unknown }): SshSettings | undefined {
-  return sshSettings.safeParse((spec as { ssh?: unknown } | undefined)?.ssh).data;
+export function sshSettingsOf(provisioning: { spec?: unknown }): SshSettings | undefined {
+  return sshSettings.safeParse(rawSpecOf(provisioning).ssh).data;
 }

@@ -40,3 +40,7 @@ export const CRDS = clusterScoped<CustomResourceDefinition>(
   'CustomResourceDefinition',
   'customresourcedefinitions',
 );
+
+export function isReady({ status }: KubeNode | Pod): boolean {
+  return status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
+}

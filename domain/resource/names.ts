@@ -24,9 +24,9 @@ export function digestOf(value: unknown): string {
 }
 
 /** The name itself if it fits, else its start and a hash of the whole. */
-export function fitName(name: string, limit = 253): string {
+export function fitName(name: string, limit = 253, hashLength = 8): string {
   if (name.length <= limit) return name;
-  const hash = shortHash(name);
+  const hash = shortHash(name, hashLength);
   return `${name.slice(0, limit - hash.length - 1).replace(/[-.]+$/, '')}-${hash}`;
 }
 

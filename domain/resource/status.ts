@@ -49,6 +49,11 @@ export function statusMessage(message: string): string {
   return clip(printable(message), MESSAGE_LIMIT);
 }
 
+/** In whole seconds, as Kubernetes writes times. */
+export function timestamp(now: Date): string {
+  return now.toISOString().replace(/\.\d+Z$/, 'Z');
+}
+
 /** Sets one condition, keeping its place in the list and, unless its status flips, its time. */
 export function withCondition(
   conditions: Condition[],
@@ -56,8 +61,7 @@ export function withCondition(
   now: Date,
 ): Condition[] {
   const previous = conditions.find(({ type }) => type === next.type);
-  const lastTransitionTime =
-    previous?.status === next.status ? previous.lastTransitionTime : now.toISOString().replace(/\.\d+Z$/, 'Z');
+  const lastTransitionTime = previous?.status === next.status ? previous.lastTransitionTime : timestamp(now);
   const condition = { ...next, message: statusMessage(next.message), lastTransitionTime };
   return previous ? conditions.map((item) => (item === previous ? condition : item)) : [...conditions, condition];
 }

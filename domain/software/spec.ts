@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Role } from '../provisioning/schema.js';
 import { withoutNulls } from '../resource/fields.js';
+import { isPlainMap } from '../resource/json.js';
 import { clip } from '../resource/text.js';
 import { checkSchema, type Checked, type FieldIssue, type FieldPath } from '../resource/validation.js';
 import { describeWish, PACKAGE_NAME, PACKAGE_VERSION, withoutZeroEpoch, type PackageWish } from '../ssh/packages.js';
@@ -95,8 +96,9 @@ function parseList(items: unknown[], base: FieldPath, issues: FieldIssue[]): Pac
 }
 
 function parseItem(item: unknown, path: FieldPath, issues: FieldIssue[]): PackageWish[] {
-  const isMap = typeof item === 'object' && item !== null && !Array.isArray(item);
-  const entries: [unknown, unknown][] = isMap ? Object.entries(item).slice(0, MAX_PACKAGES + 1) : [[item, null]];
+  const entries: [unknown, unknown][] = isPlainMap(item)
+    ? Object.entries(item).slice(0, MAX_PACKAGES + 1)
+    : [[item, null]];
   // kubectl apply drops a name that is followed by a colon and nothing else.
   if (entries.length === 0)
     issues.push({ path, message: 'names no package; write "- jq" with no colon, or "- jq: {}"' });

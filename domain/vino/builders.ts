@@ -1,4 +1,4 @@
-import type { DaemonSet, Pod } from '../resource/builtin.js';
+import { isReady, type DaemonSet, type Pod } from '../resource/builtin.js';
 import type { KubeObject } from '../resource/object.js';
 
 const BUILDER_CONTAINER = 'vino-builder';
@@ -17,10 +17,6 @@ export function podsByHost(pods: readonly Pod[]): Map<string, Pod> {
     (a.metadata.creationTimestamp ?? '') < (b.metadata.creationTimestamp ?? '') ? -1 : 1,
   );
   return new Map(oldestFirst.flatMap((pod) => (pod.spec?.nodeName ? [[pod.spec.nodeName, pod]] : [])));
-}
-
-export function isReady(pod: Pod): boolean {
-  return pod.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
 }
 
 export function isObserved({ metadata, status }: DaemonSet): boolean {

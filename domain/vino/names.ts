@@ -1,4 +1,4 @@
-import { shortHash } from '../resource/names.js';
+import { fitName } from '../resource/names.js';
 import type { KubeObject } from '../resource/object.js';
 
 export const VINO_FINALIZER = 'vino.airshipit.org';
@@ -14,11 +14,7 @@ export interface VinoName {
   name: string;
 }
 
-function fit(name: string, limit: number): string {
-  if (name.length <= limit) return name;
-  const hash = shortHash(name, 10);
-  return `${name.slice(0, limit - hash.length - 1).replace(/[-.]+$/, '')}-${hash}`;
-}
+const fit = (name: string, limit: number): string => fitName(name, limit, 10);
 
 export function daemonSetName({ namespace, name }: VinoName): string {
   return fit(`${namespace}-${name}`, 253);

@@ -1,12 +1,12 @@
 import { Ledger } from '../ipam/ledger.js';
-import type { DaemonSet, KubeNode } from '../resource/builtin.js';
+import { isReady, type DaemonSet, type KubeNode } from '../resource/builtin.js';
 import { digestOf } from '../resource/names.js';
 import { keyOf } from '../resource/object.js';
 import { Problem, stalled, waiting } from '../resource/problem.js';
 import { count } from '../resource/text.js';
 import { allocateHosts, bmhOfKey } from './addresses.js';
 import { builderAnnotation } from './builder-annotation.js';
-import { builderRun, isReady, isUpToDate } from './builders.js';
+import { builderRun, isUpToDate } from './builders.js';
 import { builderDaemonSet, ownsDaemonSet, updatedDaemonSet } from './daemon-set.js';
 import type { Facts } from './facts.js';
 import { claimOn, isClaimedBy, withBuilderRun, withVms, type HostClaim } from './host-claim.js';

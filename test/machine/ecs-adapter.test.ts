@@ -1,11 +1,12 @@
 import { inspect } from 'node:util';
-import { defaultEndpoint, parseEndpoint } from '../../activities/ecs/endpoints.js';
+import { defaultEndpoint } from '../../activities/ecs/endpoints.js';
 import { Instances } from '../../activities/ecs/instances.js';
 import { resolvePlacement } from '../../activities/ecs/placement.js';
 import { signedCalls } from '../../activities/ecs/transport.js';
 import { classifyFault } from '../../domain/machine/ecs-faults.js';
 import { parseProviderSpec } from '../../domain/machine/provider-spec.js';
 import { runRequest } from '../../domain/machine/run-request.js';
+import { workerFlags } from '../../worker/options.js';
 import { REGION } from '../support/ecs/account.js';
 import { startEcs } from '../support/ecs/server.js';
 import { sha256, signatureOf } from '../support/ecs/signature.js';
@@ -192,8 +193,9 @@ test('endpoints follow the service and the region', () => {
   expect(defaultEndpoint('ecs', 'cn-hangzhou')).toBe('https://ecs-cn-hangzhou.aliyuncs.com');
   expect(defaultEndpoint('vpc', 'cn-hangzhou')).toBe('https://vpc.cn-hangzhou.aliyuncs.com');
   expect(defaultEndpoint('resourcemanager', 'cn-beijing')).toBe('https://resourcemanager.aliyuncs.com');
+  const parseEndpoint = workerFlags().find(({ long }) => long === '--ecs-endpoint').parseArg;
   expect(parseEndpoint('http://127.0.0.1:8080/')).toBe('http://127.0.0.1:8080');
   for (const text of ['localhost:8080', 'http://127.0.0.1/ecs', 'http://a:b@127.0.0.1', '']) {
-    expect(() => parseEndpoint(text)).toThrow('--ecs-endpoint');
+    expect(() => parseEndpoint(text)).toThrow('a scheme, a host');
   }
 });

@@ -5,6 +5,7 @@ import { inputsDigest } from '../../activities/kubeadm/inputs.js';
 import { kubeconfigSecretName } from '../../domain/kubeadm/names.js';
 import { kubeadmSpec, type KubeadmSpec } from '../../domain/kubeadm/schema.js';
 import { clusterNameOf } from '../../domain/provisioning/cluster.js';
+import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
 import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
 import { SECRETS } from '../../domain/resource/builtin.js';
 import { withoutNulls } from '../../domain/resource/fields.js';
@@ -14,8 +15,8 @@ import type { WorkerKind } from '../context.js';
 import { provisioningKind } from './provisioning.js';
 import { watchConfigMaps, watchProvisionings, watchSecrets } from './shared-watches.js';
 
-function kubeadmOf({ spec }: Provisioning): KubeadmSpec | undefined {
-  const { kubeadm } = (spec ?? {}) as { kubeadm?: unknown };
+function kubeadmOf(provisioning: Provisioning): KubeadmSpec | undefined {
+  const { kubeadm } = rawSpecOf(provisioning);
   return kubeadm ? kubeadmSpec.safeParse(withoutNulls(kubeadm)).data : undefined;
 }
 

@@ -1,4 +1,3 @@
-import { parseEndpoint } from '../../activities/ecs/endpoints.js';
 import type { Watch } from '../../activities/kubernetes/watch.js';
 import { createMachineActivities } from '../../activities/machine/activities.js';
 import { ensureRecheckSchedule } from '../../activities/machine/schedule.js';
@@ -61,7 +60,7 @@ export const registerMachine: WorkerKind = ({ api, status, controller, workflows
     api,
     status,
     timings,
-    ecs: { endpoint: options.ecsEndpoint && parseEndpoint(options.ecsEndpoint) },
+    ecs: { endpoint: options.ecsEndpoint },
     cachedMachines: () => kind.list(),
     cachedNodes: async (observed) => (await Promise.all([nodes(), controller.caughtUp(observed)]))[0],
     wake: (machine, cause) => workflows.wake(refOf(MACHINES, machine), { cause }, ownerOf(machine).clusterId),

@@ -1,11 +1,11 @@
 import type { Watch } from '../../activities/kubernetes/watch.js';
 import { createVinoActivities, outlookOf } from '../../activities/vino/activities.js';
 import { IP_POOLS } from '../../domain/ipam/pool.js';
-import { DAEMON_SETS, NODES, PODS } from '../../domain/resource/builtin.js';
+import { DAEMON_SETS, isReady, NODES, PODS } from '../../domain/resource/builtin.js';
 import { digestOf, DNS_LABEL } from '../../domain/resource/names.js';
 import { keyOf, refOf, type KubeObject } from '../../domain/resource/object.js';
 import { stateOf } from '../../domain/resource/status.js';
-import { builderRun, isReady } from '../../domain/vino/builders.js';
+import { builderRun } from '../../domain/vino/builders.js';
 import { daemonSetTemplateName } from '../../domain/vino/daemon-set.js';
 import { CLAIM_ANNOTATION, isClaimedBy } from '../../domain/vino/host-claim.js';
 import { VM_HOSTS } from '../../domain/vino/host-objects.js';

@@ -10,7 +10,7 @@ const changed = defineSignal<[Change?]>(CHANGED_SIGNAL);
 const progress = defineQuery<Progress>(PROGRESS_QUERY);
 
 const FIRST_BACKOFF_MS = 2_000;
-const LONGEST_WAIT_MS = 5 * 60_000;
+export const LONGEST_WAIT_MS = 5 * 60_000;
 
 /**
  * Walks through `runbook` until a walk ends with nothing changed meanwhile. A `Problem`, thrown in the runbook or

@@ -1,34 +1,9 @@
 import type { KubeadmActivities } from '../../activities/kubeadm/activities.js';
 import { HOST_STEP, quickStepsOf, stepsOf } from '../convergence/steps.js';
 
-const HOSTS_AT_ONCE = 50;
-
 export const steps = stepsOf<KubeadmActivities>(HOST_STEP);
 
 /** For steps that wait a while themselves: their cause belongs in the status after one more try, not four. */
 export const waits = stepsOf<KubeadmActivities>({ ...HOST_STEP, retry: { ...HOST_STEP.retry, maximumAttempts: 2 } });
 
 export const { announceKubeadmStep } = quickStepsOf<KubeadmActivities>();
-
-/** Lets every piece of work end before the first failure is reported, so that no host is left half-way unwatched. */
-export async function forAll<T>(
-  items: T[],
-  work: (item: T) => Promise<unknown>,
-  atOnce = HOSTS_AT_ONCE,
-): Promise<void> {
-  const queue = [...items];
-  const failures: unknown[] = [];
-  const takeTurns = async (): Promise<void> => {
-    for (let item = queue.shift(); item !== undefined; item = queue.shift()) {
-      await work(item).catch((error: unknown) => failures.push(error));
-    }
-  };
-  await Promise.all(items.slice(0, atOnce).map(takeTurns));
-  if (failures.length) throw failures[0];
-}
-
-export function inBatches<T>(items: T[], size: number): T[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
-    items.slice(index * size, (index + 1) * size),
-  );
-}

@@ -2,7 +2,8 @@ import type { Cluster } from '../../domain/provisioning/cluster.js';
 import { reconciling } from '../../domain/resource/status.js';
 import { obstacleOf } from '../convergence/obstacles.js';
 import type { Pass } from '../convergence/pass.js';
-import { forAll, steps } from './activities.js';
+import { steps } from './activities.js';
+import { forAll } from './batches.js';
 
 /** A host that cannot be reset does not hold up the deletion. It is not among `wiped`, and so stays retained. */
 export async function removeWithKubeadm(pass: Pass, cluster: Cluster): Promise<{ wiped: string[] }> {

@@ -6,7 +6,8 @@ import { describeStep, stepState, type Step } from '../../domain/kubeadm/steps.j
 import type { Cluster } from '../../domain/provisioning/cluster.js';
 import { Problem, retryable, superseded } from '../../domain/resource/problem.js';
 import type { Pass } from '../convergence/pass.js';
-import { announceKubeadmStep, forAll, inBatches, steps, waits } from './activities.js';
+import { announceKubeadmStep, steps, waits } from './activities.js';
+import { forAll, inBatches } from './batches.js';
 import { drain, upgrade } from './upgrade.js';
 
 const MOST_PLANS = 6;

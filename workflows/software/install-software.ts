@@ -2,13 +2,11 @@ import type { SoftwareActivities } from '../../activities/software/activities.js
 import type { ResourceRef } from '../../domain/resource/object.js';
 import type { State } from '../../domain/resource/status.js';
 import { HOST_STEP, quickStepsOf, stepsOf } from '../convergence/steps.js';
-import { untilSettled } from '../convergence/until-settled.js';
+import { LONGEST_WAIT_MS, untilSettled } from '../convergence/until-settled.js';
 import { Rollout } from './rollout.js';
 
 const { planSoftwareRound } = quickStepsOf<SoftwareActivities>();
 const { installPackages } = stepsOf<SoftwareActivities>(HOST_STEP);
-
-const LONGEST_WAIT_MS = 5 * 60_000;
 
 /** Gives every host of a cluster the packages of its roles. No host waits for another, except for its turn. */
 export async function installSoftware(ref: ResourceRef): Promise<State | undefined> {

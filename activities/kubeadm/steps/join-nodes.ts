@@ -8,9 +8,10 @@ import { isMaster, type MarkedNode, type Site } from '../../../domain/kubeadm/si
 import { SECRETS } from '../../../domain/resource/builtin.js';
 import { secretData } from '../../../domain/resource/secret-data.js';
 import { sh } from '../../../domain/ssh/shell.js';
+import { mapConcurrently } from '../../concurrently.js';
 import { withCluster, type Master } from '../cluster-access.js';
 import { awaitHealthyEtcd, listMembers, removeMember } from '../etcd.js';
-import { allOrFirstFailure, put, runToTheEnd, visit, type Reach } from '../node-access.js';
+import { put, runToTheEnd, visit, type Reach } from '../node-access.js';
 import { addressOfNewcomer, recordMember, startAfresh } from './init-cluster.js';
 import { START_VIRTUAL_IP } from './set-up-virtual-ip.js';
 
@@ -33,7 +34,7 @@ export function joinNodes(reach: Reach, site: Site, nodes: MarkedNode[]): Promis
         'auth-extra-groups': 'system:bootstrappers:kubeadm:default-node-token',
       }),
     });
-    await allOrFirstFailure(nodes.map((node) => joinNode(reach, site, node, master, `${id}.${secret}`)));
+    await mapConcurrently(Infinity, nodes, (node) => joinNode(reach, site, node, master, `${id}.${secret}`));
     // After a failure it is left to expire, since a join that we lost sight of may still need it.
     await master.cluster.delete(SECRETS, metadata);
   });

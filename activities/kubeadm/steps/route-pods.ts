@@ -5,8 +5,9 @@ import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { NODES } from '../../../domain/resource/builtin.js';
 import { listSome } from '../../../domain/resource/text.js';
 import { sh } from '../../../domain/ssh/shell.js';
+import { mapConcurrently } from '../../concurrently.js';
 import { withCluster } from '../cluster-access.js';
-import { allOrFirstFailure, visitMember, waitUntil, type Reach } from '../node-access.js';
+import { visitMember, waitUntil, type Reach } from '../node-access.js';
 
 /** The `bridge` network: each node gets a bridge for its own pods, and a route to every other node's. */
 export async function routePods(reach: Reach, site: Site, nodes: ClusterNode[]): Promise<void> {
@@ -20,7 +21,7 @@ export async function routePods(reach: Reach, site: Site, nodes: ClusterNode[]):
       return `${listSome(lacking)} got no part of ${site.settings.podSubnet}. It may have no free /24 left.`;
     }),
   );
-  await allOrFirstFailure(nodes.map((node) => routeNode(reach, site, node, ranges)));
+  await mapConcurrently(Infinity, nodes, (node) => routeNode(reach, site, node, ranges));
 }
 
 function routeNode(reach: Reach, site: Site, node: ClusterNode, ranges: PodRange[]): Promise<void> {

@@ -1,8 +1,7 @@
-import { isReady } from '../../../domain/kubeadm/marks.js';
 import { expectsNetwork } from '../../../domain/kubeadm/plan/index.js';
 import type { Site } from '../../../domain/kubeadm/site.js';
 import { versionIn } from '../../../domain/kubeadm/version.js';
-import { namespaced, NODES, type KubeNode } from '../../../domain/resource/builtin.js';
+import { isReady, namespaced, NODES, type KubeNode } from '../../../domain/resource/builtin.js';
 import type { KubeObject } from '../../../domain/resource/object.js';
 import { listSome } from '../../../domain/resource/text.js';
 import type { KubeApi } from '../../kubernetes/api.js';

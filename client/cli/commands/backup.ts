@@ -14,16 +14,19 @@ export function define(program: Command): void {
       "Takes an etcd snapshot on a master and fetches it with the cluster's keys, over SSH from this machine. " +
         'Whoever has the file has the cluster.',
     )
-    .argument('<name>', 'the Provisioning')
+    .argument('<name>', 'a Provisioning or its cluster')
     .requiredOption('-o, --output <file>', 'the archive to write; it must not exist')
     .addHelpText('after', examples('metalflow backup edge-01 -o edge-01.tar.gz'))
     .action(async (name: string, options: ConnectOptions & { output: string }) => {
       const file = options.output;
       if (existsSync(file)) throw new Error(`${file} exists, and may be an earlier backup. Choose another name.`);
       if (!existsSync(dirname(file))) throw new Error(`The folder ${dirname(file)} does not exist.`);
-      await withSession(options, async ({ api, namespace }) => {
-        const { fetchBackup } = await import('../../kubeadm.js');
-        const master = await fetchBackup(api, { namespace, name }, file);
+      await withSession(options, async (session) => {
+        const [{ fetchBackup }, { findProvisioning }] = await Promise.all([
+          import('../../kubeadm/backups.js'),
+          import('../../status.js'),
+        ]);
+        const master = await fetchBackup(session.api, await findProvisioning(session, name), file);
         print(`Wrote ${file} from ${master}. It holds the cluster's keys and every Secret: keep it safe.`);
       });
     });

@@ -1,28 +1,29 @@
 import { randomBytes } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { list } from 'tar';
-import { saveArchive } from '../activities/kubeadm/backups.js';
-import { readStoredKubeconfig } from '../activities/kubeadm/inputs.js';
-import { visit, visitMember } from '../activities/kubeadm/node-access.js';
-import { runningClusterOf, type RunningCluster } from '../activities/kubeadm/running-cluster.js';
-import { takeBackup } from '../activities/kubeadm/steps/take-backup.js';
-import type { KubeApi } from '../activities/kubernetes/api.js';
-import { SshHosts } from '../activities/ssh/hosts.js';
-import { parseManifest, refuseBackup, stagedPath, type BackupManifest } from '../domain/kubeadm/backup.js';
-import { RESTORE_ANNOTATION } from '../domain/kubeadm/names.js';
-import { PATHS, SHARED_PKI, STATE } from '../domain/kubeadm/paths.js';
-import type { ClusterNode } from '../domain/provisioning/cluster.js';
-import { PROVISIONINGS } from '../domain/provisioning/schema.js';
-import { keyOf, type ObjectName } from '../domain/resource/object.js';
-import { messageOf, Problem } from '../domain/resource/problem.js';
-import { sh } from '../domain/ssh/shell.js';
+import { saveArchive } from '../../activities/kubeadm/backups.js';
+import { readStoredKubeconfig } from '../../activities/kubeadm/inputs.js';
+import { visit, visitMember } from '../../activities/kubeadm/node-access.js';
+import { runningClusterOf, type RunningCluster } from '../../activities/kubeadm/running-cluster.js';
+import { takeBackup } from '../../activities/kubeadm/steps/take-backup.js';
+import type { KubeApi } from '../../activities/kubernetes/api.js';
+import { SshHosts } from '../../activities/ssh/hosts.js';
+import { parseManifest, refuseBackup, stagedPath, type BackupManifest } from '../../domain/kubeadm/backup.js';
+import { RESTORE_ANNOTATION } from '../../domain/kubeadm/names.js';
+import { PATHS, SHARED_PKI, STATE } from '../../domain/kubeadm/paths.js';
+import type { ClusterNode } from '../../domain/provisioning/cluster.js';
+import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
+import { keyOf, type ResourceRef } from '../../domain/resource/object.js';
+import { messageOf, Problem } from '../../domain/resource/problem.js';
+import { sh } from '../../domain/ssh/shell.js';
+import { ask } from '../requests.js';
+import type { Session } from '../session.js';
 
 const MANIFEST = 'backup.json';
 const LARGEST_MANIFEST = 65_536;
 
-async function readCluster(api: KubeApi, name: ObjectName): Promise<RunningCluster> {
-  const provisioning = await api.get(PROVISIONINGS, name);
-  if (!provisioning) throw new Error(`There is no Provisioning ${keyOf(name)}.`);
+async function readCluster(api: KubeApi, provisioning: Provisioning): Promise<RunningCluster> {
+  const { metadata: name } = provisioning;
   const cluster = runningClusterOf(provisioning);
   const identity =
     cluster.identity ?? (await readStoredKubeconfig(api, cluster.revision.namespace, cluster.name)).identity;
@@ -56,8 +57,8 @@ async function onSomeMaster(
 }
 
 /** Takes a backup now, over this machine's own SSH connection, and gives the master that it came from. */
-export async function fetchBackup(api: KubeApi, name: ObjectName, file: string): Promise<string> {
-  const cluster = await readCluster(api, name);
+export async function fetchBackup(api: KubeApi, provisioning: Provisioning, file: string): Promise<string> {
+  const cluster = await readCluster(api, provisioning);
   const order = { series: 'manual', at: new Date().toISOString(), keep: 1 } as const;
   return onSomeMaster(api, cluster, (ssh, node) =>
     visitMember({ ssh }, cluster, node, async (found) => {
@@ -92,20 +93,21 @@ async function readArchive(file: string): Promise<BackupManifest> {
 }
 
 /** What a backup holds. Throws if it cannot go into this cluster. */
-export async function inspectBackup(api: KubeApi, name: ObjectName, file: string): Promise<BackupManifest> {
+export async function inspectBackup(api: KubeApi, provisioning: Provisioning, file: string): Promise<BackupManifest> {
   const backup = await readArchive(file);
-  const fault = refuseBackup(backup, await readCluster(api, name));
+  const fault = refuseBackup(backup, await readCluster(api, provisioning));
   if (fault) throw new Error(fault);
   return backup;
 }
 
 /** Copies a backup to a master, and asks the workflow to restore it. `status.kubeadm.lastRestore` will name the request. */
 export async function requestRestore(
-  api: KubeApi,
-  name: ObjectName,
+  session: Session,
+  provisioning: Provisioning,
   file: string,
-): Promise<{ request: string; master: string }> {
-  const cluster = await readCluster(api, name);
+): Promise<{ request: string; master: string; resources: ResourceRef[] }> {
+  const { api } = session;
+  const cluster = await readCluster(api, provisioning);
   const request = `restore-${randomBytes(6).toString('hex')}`;
   const master = await onSomeMaster(api, cluster, (ssh, node) =>
     visit({ ssh }, cluster, node, async ({ host }) => {
@@ -115,6 +117,7 @@ export async function requestRestore(
       await host.upload(stagedPath(request), createReadStream(file), { timeoutMs: 3_600_000 });
     }),
   );
-  await api.patch(PROVISIONINGS, name, { metadata: { annotations: { [RESTORE_ANNOTATION]: request } } });
-  return { request, master };
+  const found = { type: PROVISIONINGS, resource: provisioning };
+  const resources = await ask(session, [found], RESTORE_ANNOTATION, 'A person asked for a restore', request);
+  return { request, master, resources };
 }

@@ -1,15 +1,15 @@
-import type { KubeApi } from '../activities/kubernetes/api.js';
-import { survey } from '../activities/kubeadm/survey.js';
-import { SshHosts } from '../activities/ssh/hosts.js';
-import type { HostFacts } from '../domain/kubeadm/facts.js';
-import { planCluster } from '../domain/kubeadm/plan/index.js';
-import { settingsOf, type Settings } from '../domain/kubeadm/settings.js';
-import { describeStep } from '../domain/kubeadm/steps.js';
-import type { Cluster, ClusterNode } from '../domain/provisioning/cluster.js';
-import type { NodeSpec } from '../domain/provisioning/nodes.js';
-import type { ProvisioningSpec, ProvisioningStatus } from '../domain/provisioning/schema.js';
-import type { KubeObject, ObjectName, ResourceType } from '../domain/resource/object.js';
-import { listSome } from '../domain/resource/text.js';
+import type { KubeApi } from '../../activities/kubernetes/api.js';
+import { survey } from '../../activities/kubeadm/survey.js';
+import { SshHosts } from '../../activities/ssh/hosts.js';
+import type { HostFacts } from '../../domain/kubeadm/facts.js';
+import { planCluster } from '../../domain/kubeadm/plan/index.js';
+import { settingsOf, type Settings } from '../../domain/kubeadm/settings.js';
+import { describeStep } from '../../domain/kubeadm/steps.js';
+import type { Cluster, ClusterNode } from '../../domain/provisioning/cluster.js';
+import type { NodeSpec } from '../../domain/provisioning/nodes.js';
+import type { ProvisioningSpec, ProvisioningStatus } from '../../domain/provisioning/schema.js';
+import type { KubeObject, ObjectName, ResourceType } from '../../domain/resource/object.js';
+import { listSome } from '../../domain/resource/text.js';
 
 /** The SSH layer stores host keys through `update`, which here only reads. */
 function withoutUpdates(api: KubeApi): KubeApi {

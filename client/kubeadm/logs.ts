@@ -1,14 +1,14 @@
-import pLimit from 'p-limit';
-import { KUBEADM } from '../activities/kubeadm/node-access.js';
-import { runningClusterOf } from '../activities/kubeadm/running-cluster.js';
-import { SshHosts } from '../activities/ssh/hosts.js';
-import { isClaimed, type ClusterNode } from '../domain/provisioning/cluster.js';
-import type { Provisioning } from '../domain/provisioning/schema.js';
-import { Problem } from '../domain/resource/problem.js';
-import { outputPathOf } from '../domain/ssh/detached.js';
-import { sh } from '../domain/ssh/shell.js';
-import { sshTargetOf } from '../domain/ssh/target.js';
-import type { Session } from './session.js';
+import { mapConcurrently } from '../../activities/concurrently.js';
+import { KUBEADM } from '../../activities/kubeadm/node-access.js';
+import { runningClusterOf } from '../../activities/kubeadm/running-cluster.js';
+import { SshHosts } from '../../activities/ssh/hosts.js';
+import { isClaimed, type ClusterNode } from '../../domain/provisioning/cluster.js';
+import type { Provisioning } from '../../domain/provisioning/schema.js';
+import { Problem } from '../../domain/resource/problem.js';
+import { outputPathOf } from '../../domain/ssh/detached.js';
+import { sh } from '../../domain/ssh/shell.js';
+import { sshTargetOf } from '../../domain/ssh/target.js';
+import type { Session } from '../session.js';
 
 const LINES = 60;
 const HOSTS_AT_ONCE = 20;
@@ -28,6 +28,5 @@ export async function kubeadmLogs({ api }: Pick<Session, 'api'>, provisioning: P
     const lines = output.split('\n').filter((line) => line.trim());
     return (lines.length ? lines : ['Nothing has run here yet.']).map((line) => `${node.name} | ${line}`).join('\n');
   };
-  const limit = pLimit(HOSTS_AT_ONCE);
-  return (await Promise.all(nodes.map((node) => limit(read, node))).finally(() => ssh.close())).join('\n');
+  return (await mapConcurrently(HOSTS_AT_ONCE, nodes, read).finally(() => ssh.close())).join('\n');
 }

@@ -1,0 +1,24 @@
+const HOSTS_AT_ONCE = 50;
+
+/** Lets every piece of work end before the first failure is reported, so that no host is left half-way unwatched. */
+export async function forAll<T>(
+  items: T[],
+  work: (item: T) => Promise<unknown>,
+  atOnce = HOSTS_AT_ONCE,
+): Promise<void> {
+  const queue = [...items];
+  const failures: unknown[] = [];
+  const takeTurns = async (): Promise<void> => {
+    for (let item = queue.shift(); item !== undefined; item = queue.shift()) {
+      await work(item).catch((error: unknown) => failures.push(error));
+    }
+  };
+  await Promise.all(items.slice(0, atOnce).map(takeTurns));
+  if (failures.length) throw failures[0];
+}
+
+export function inBatches<T>(items: T[], size: number): T[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
+    items.slice(index * size, (index + 1) * size),
+  );
+}

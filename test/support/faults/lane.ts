@@ -27,6 +27,8 @@ const PATIENTLY = { timeoutMs: 200_000, intervalMs: 400 };
 
 const UID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
 const TIME = /\d{4}-\d\d-\d\dT[\d:.]+Z/g;
+// YAML quotes only a MAC that could be read as a number.
+const QUOTED_MAC = /\\"((?:[0-9a-f]{2}:){5}[0-9a-f]{2})\\"/g;
 const HASH = /\b[0-9a-f]{16}\b/g;
 
 /** A story that is being told, with the writes that it causes. */
@@ -40,8 +42,8 @@ export class Lane {
   constructor(readonly story: Story) {
     const texts = Object.keys(story.names).sort((a, b) => b.length - a.length);
     const alternatives = texts.join('|').replace(/[.+]/g, '\\$&');
-    // Inside JSON, a text may follow an escaped line break.
-    this.ownText = new RegExp(`(?<=\\\\n|^|[^a-z0-9])(${alternatives})(?![0-9])`, 'g');
+    // Inside JSON, a text may follow an escaped line break. The start of a subnet may also be the end of an address.
+    this.ownText = new RegExp(`(?<=\\\\n|^|[^a-z0-9])(?<![0-9]\\.)(${alternatives})(?![0-9])`, 'g');
   }
 
   /** Makes the phase's change, and waits until the resource has converged and its workflow has ended. */
@@ -86,6 +88,7 @@ export class Lane {
     const general = text
       .replace(UID, (uid) => owners.get(uid) ?? '<uid>')
       .replace(TIME, '<time>')
+      .replace(QUOTED_MAC, '$1')
       .replace(HASH, '<hash>');
     return JSON.parse(this.generalized(general));
   }

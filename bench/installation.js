@@ -5,7 +5,8 @@ import { Watch } from '../dist/activities/kubernetes/watch.js';
 import { connectTemporal } from '../dist/activities/temporal/connection.js';
 import { readInstallation, ResourceWorkflows } from '../dist/activities/temporal/resource-workflows.js';
 import { crdsFor } from '../dist/domain/kinds.js';
-import { NAMESPACES, SECRETS } from '../dist/domain/resource/builtin.js';
+import { isLive } from '../dist/domain/provisioning/kud/job.js';
+import { NAMESPACES, PODS, SECRETS } from '../dist/domain/resource/builtin.js';
 import { secretData } from '../dist/domain/resource/secret-data.js';
 import { stateOf } from '../dist/domain/resource/status.js';
 import { waitUntil } from '../dist/lab/hosts/wait.js';
@@ -22,6 +23,7 @@ export class Installation {
   #stopping = new AbortController();
   #watches = new Map();
   #sites = 0;
+  #podsOfJob;
 
   /** Gives what `work` gives, and stops everything afterwards. The options go to `startStack`. */
   static async use(work, options = {}) {
@@ -108,6 +110,15 @@ export class Installation {
       watch.checks.add(check);
       check();
     }).finally(() => (clearTimeout(deadline), watch.checks.delete(check)));
+  }
+
+  /** The Job's pod that has not ended. */
+  async podOf({ name }) {
+    const pods = await this.watch(PODS);
+    this.#podsOfJob ??= pods.index(({ metadata }) => [metadata.labels['job-name']]);
+    const find = () => this.#podsOfJob(name).find(isLive);
+    await waitUntil(`the pod of ${name}`, find);
+    return find();
   }
 
   reaches(type, name, phaseOrReason) {

@@ -1,4 +1,4 @@
-import { freshReader, readClusterObjects } from '../activities/provisioning/cluster-objects.js';
+import { freshReader, listJobPods, readClusterObjects } from '../activities/provisioning/cluster-objects.js';
 import type { SourceManifest } from '../domain/manifests/index.js';
 import { claimedRecord } from '../domain/provisioning/hosts/records.js';
 import { describeHost } from '../domain/hosts/identity.js';
@@ -57,7 +57,9 @@ async function preview(
   snapshot: Snapshot,
 ): Promise<Partial<PlannedObject>> {
   const { inventory, claims, isolateNamespaces, records } = snapshot;
-  const objects = await readClusterObjects(provisioning, freshReader(session.api, snapshot.secret), isolateNamespaces);
+  const { api } = session;
+  const reader = freshReader(api, { secret: snapshot.secret, recentPodsOfJob: (job) => listJobPods(api, job) });
+  const objects = await readClusterObjects(provisioning, reader, isolateNamespaces);
   const plan = planProvisioning({
     provisioning,
     inventory,

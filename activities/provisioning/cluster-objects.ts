@@ -7,6 +7,7 @@ import {
 import type { ClusterObjects } from '../../domain/provisioning/facts.js';
 import { JOB_NAME_LABEL, kudJobName, outcomeOf } from '../../domain/provisioning/kud/job.js';
 import { jobsOf } from '../../domain/provisioning/kud/run.js';
+import { isControlledBy } from '../../domain/provisioning/objects.js';
 import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import { sshSettingsOf } from '../../domain/provisioning/ssh-settings.js';
@@ -33,6 +34,8 @@ export interface ObjectReader {
   secret: (name: ObjectName) => Maybe<Secret | undefined>;
   job: (name: ObjectName) => Maybe<Job | undefined>;
   podsOfJob: (job: ObjectName) => Maybe<Pod[]>;
+  /** May lag a little. A list by label makes the API server go through every pod of the namespace. */
+  recentPodsOfJob: (job: ObjectName) => Maybe<Pod[]>;
   logTail: (pod: Pod) => Maybe<string | undefined>;
 }
 
@@ -43,9 +46,10 @@ export function listJobPods(api: KubeApi, { namespace, name }: ObjectName): Prom
   return api.list(PODS, { namespace, labelSelector: `${JOB_NAME_LABEL}=${name}` });
 }
 
-export function freshReader(api: KubeApi, secret: ObjectReader['secret']): ObjectReader {
+export function freshReader(api: KubeApi, cached: Pick<ObjectReader, 'secret' | 'recentPodsOfJob'>): ObjectReader {
   return {
-    secret,
+    secret: cached.secret,
+    recentPodsOfJob: cached.recentPodsOfJob,
     configMap: (name) => api.get(CONFIG_MAPS, name),
     job: (name) => api.get(JOBS, name),
     podsOfJob: (job) => listJobPods(api, job),
@@ -70,6 +74,10 @@ export function freshReader(api: KubeApi, secret: ObjectReader['secret']): Objec
   };
 }
 
+function hasFailed(job: Job): boolean {
+  return (outcomeOf(job) ?? 'succeeded') !== 'succeeded';
+}
+
 export async function readClusterObjects(
   provisioning: Provisioning,
   reader: ObjectReader,
@@ -87,17 +95,14 @@ export async function readClusterObjects(
   const mayBeInDefault =
     namespace !== 'default' &&
     (status?.kud ? (status.kud.job ?? status.kud.replaces)?.namespace === 'default' : !isolateNamespaces);
-  const [macConfigMap, addressConfigMap, inventorySecret, hasSshSecret, job, jobInDefault, ownPods] = await Promise.all(
-    [
-      reader.configMap({ namespace, name: macConfigMapName(cluster) }),
-      reader.configMap({ namespace, name: addressConfigMapName(cluster) }),
-      reader.secret({ namespace, name: inventorySecretName(cluster) }),
-      sshSecret !== undefined && Promise.resolve(reader.secret({ namespace, name: sshSecret })).then(Boolean),
-      usesKud ? reader.job({ namespace, name: jobName }) : undefined,
-      usesKud && mayBeInDefault ? reader.job({ namespace: 'default', name: jobName }) : undefined,
-      usesKud ? reader.podsOfJob({ namespace, name: jobName }) : [],
-    ],
-  );
+  const [macConfigMap, addressConfigMap, inventorySecret, hasSshSecret, job, jobInDefault] = await Promise.all([
+    reader.configMap({ namespace, name: macConfigMapName(cluster) }),
+    reader.configMap({ namespace, name: addressConfigMapName(cluster) }),
+    reader.secret({ namespace, name: inventorySecretName(cluster) }),
+    sshSecret !== undefined && Promise.resolve(reader.secret({ namespace, name: sshSecret })).then(Boolean),
+    usesKud ? reader.job({ namespace, name: jobName }) : undefined,
+    usesKud && mayBeInDefault ? reader.job({ namespace: 'default', name: jobName }) : undefined,
+  ]);
   const objects: ClusterObjects = {
     macConfigMap,
     addressConfigMap,
@@ -108,6 +113,10 @@ export async function readClusterObjects(
     installerPods: [],
   };
 
+  // Our Job itself keeps a second installer from starting, so unless it has failed its pods only inform a message.
+  const isOnCourse = job && isControlledBy(job, metadata.uid) && !hasFailed(job);
+  const podsOf = isOnCourse ? reader.recentPodsOfJob : reader.podsOfJob;
+  const ownPods = usesKud ? await podsOf({ namespace, name: jobName }) : [];
   const jobs = jobsOf(cluster, { provisioning, objects });
   const podsInDefault =
     jobInDefault && jobs.includes(jobInDefault) ? await reader.podsOfJob(jobInDefault.metadata) : [];
@@ -116,8 +125,7 @@ export async function readClusterObjects(
     (pod) => !foreignJob || controllerOf(pod)?.uid !== foreignJob,
   );
 
-  const hasJustFailed =
-    status?.kud?.phase !== 'Failed' && jobs.some((ours) => (outcomeOf(ours) ?? 'succeeded') !== 'succeeded');
+  const hasJustFailed = status?.kud?.phase !== 'Failed' && jobs.some(hasFailed);
   const lastPod = objects.installerPods.at(-1);
   if (hasJustFailed && lastPod) objects.logTail = await reader.logTail(lastPod);
   return objects;

@@ -37,10 +37,8 @@ export class Cluster {
 
   /** Stands in for the kubelet and the KUD image. */
   async setPodPhase(phase) {
-    for (;;) {
-      const [pod] = await this.m.api.list(PODS, { namespace, labelSelector: `job-name=${this.job.name}` });
-      if (pod) return this.m.api.patch(PODS, pod.metadata, { status: { phase } }, 'status');
-    }
+    const pod = await this.m.podOf(this.job);
+    await this.m.api.patch(PODS, pod.metadata, { status: { phase } }, 'status');
   }
 
   /** Leaves the hosts as they were before the first claim. */

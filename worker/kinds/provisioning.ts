@@ -34,7 +34,7 @@ export const registerProvisioning: WorkerKind = (context) => {
     publishLeases({ api, namespace, files: options.leaseFile ?? [], logger, signal }),
   );
 
-  const reader = freshReader(api, caches.reader.secret);
+  const reader = freshReader(api, caches.reader);
   return createProvisioningActivities({
     api,
     status,

@@ -104,6 +104,7 @@ export function watchForProvisionings({ api, controller, namespace, options }: W
     secret: (name) => watches.secrets.get(name),
     job: (name) => watches.jobs.get(name),
     podsOfJob: (job) => podsOfJob(keyOf(job)),
+    recentPodsOfJob: (job) => podsOfJob(keyOf(job)),
     logTail: () => undefined,
   };
 

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
 import { Worker, type NativeConnection } from '@temporalio/worker';
 import { KubeApi } from '../activities/kubernetes/api.js';
 import { loadKubeconfig } from '../activities/kubernetes/kubeconfig.js';
@@ -20,6 +21,8 @@ import { stepInterceptor } from './step-interceptor.js';
 /** Runs the worker and the controller until `stop`. */
 export async function runWorker(options: WorkerOptions, stop: AbortSignal): Promise<void> {
   setMaxListeners(0, stop);
+  // On a large machine V8 lets a heap grow to four times what is in use before it collects.
+  setFlagsFromString('--heap-growing-percent=20');
   const api = new KubeApi(loadKubeconfig(options));
   const logger = startLogging(options.logLevel);
   const metrics = createMetrics();

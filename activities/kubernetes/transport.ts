@@ -97,10 +97,17 @@ export class Transport {
     };
 
     return new Promise((resolve, reject) => {
+      let isAnswered = false;
       const outgoing = this.protocol.request(this.urlOf(request), options, resolve);
+      outgoing.once('response', () => (isAnswered = true));
       const deadline = setTimeout(() => outgoing.destroy(new Error(`no answer in ${timeoutMs / 1000} s`)), timeoutMs);
       outgoing.on('close', () => clearTimeout(deadline));
-      outgoing.on('error', reject);
+      outgoing.on('error', (error: NodeJS.ErrnoException) => {
+        // The server may close an idle connection just as we use it. Only a read is safe to send again unasked.
+        const wasStale = method === 'GET' && outgoing.reusedSocket && error.code === 'ECONNRESET' && !isAnswered;
+        if (wasStale) resolve(this.send(request));
+        else reject(error);
+      });
       outgoing.end(payload);
     });
   }

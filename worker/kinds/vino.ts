@@ -1,6 +1,7 @@
 import type { Watch } from '../../activities/kubernetes/watch.js';
 import { createVinoActivities, outlookOf } from '../../activities/vino/activities.js';
 import { IP_POOLS } from '../../domain/ipam/pool.js';
+import { overlap, subnetSpan } from '../../domain/ipam/spans.js';
 import { DAEMON_SETS, isReady, NODES, PODS } from '../../domain/resource/builtin.js';
 import { digestOf, DNS_LABEL } from '../../domain/resource/names.js';
 import { keyOf, refOf, type KubeObject } from '../../domain/resource/object.js';
@@ -101,8 +102,16 @@ export const registerVino: WorkerKind = ({ api, controller, status, workflows })
     metadataInputs,
   );
   follow(
-    controller.watch('ippools', IP_POOLS, { namespace, optional: true, metadataOnly: true }),
-    () => true,
+    controller.watch('ippools', IP_POOLS, {
+      namespace,
+      optional: true,
+      trim: ({ metadata, spec }) => ({
+        metadata: { ...metadata, annotations: undefined },
+        spec: { ...spec, allocatedIPs: [], allocatedRanges: [] },
+      }),
+    }),
+    (vino, pool) =>
+      (vino.spec.networks ?? []).some(({ subnet = '' }) => overlap(subnetSpan(subnet), subnetSpan(pool.spec.subnet))),
     ({ metadata }) => [metadata.uid, metadata.generation],
   );
   follow(

@@ -13,6 +13,8 @@ export const CAMPAIGN_MS = 60 * 60_000;
 // Held lanes share one blow. It falls when no more are coming, and before the worker gives up on the first.
 const QUIET_MS = 2_500;
 const LONGEST_HOLD_MS = 20_000;
+/** With no write and no blow. Shorter than a workflow's own timer, so that a lost signal fails the campaign. */
+const LONGEST_SILENCE_MS = 120_000;
 
 export type Subject = () => Promise<Story>;
 
@@ -129,7 +131,8 @@ export class Campaign {
       const what = `${lane.story.type.kind}, ${phase}: stuck after ${points.get(lane) ?? 'no fault'}`;
       throw new Error([what, error.message, ...lane.writes].join('\n'));
     };
-    const ends = Promise.all(lanes.map((lane) => lane.play(this.m, phase).catch(explain(lane))));
+    const isStuck = () => Date.now() - lastWriteAt > LONGEST_SILENCE_MS;
+    const ends = Promise.all(lanes.map((lane) => lane.play(this.m, phase, isStuck).catch(explain(lane))));
     ends.catch(() => undefined).finally(() => (isOver = true));
     let lastBlowAt;
     for (; !isOver; await sleep(50)) {

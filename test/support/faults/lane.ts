@@ -1,7 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject, ResourceType } from '../../../domain/resource/object.js';
 import { stateOf } from '../../../domain/resource/status.js';
 import type { Call } from '../api-proxy.js';
-import { eventually } from '../eventually.js';
 
 export const PHASES = ['create', 'edit', 'delete'] as const;
 export type Phase = (typeof PHASES)[number];
@@ -22,8 +22,7 @@ export interface Story {
   facts?: () => Promise<unknown>;
 }
 
-/** Outlasts any outage of a campaign, on a busy machine too. */
-const PATIENTLY = { timeoutMs: 200_000, intervalMs: 400 };
+const LOOK_EVERY_MS = 400;
 
 const UID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
 const TIME = /\d{4}-\d\d-\d\dT[\d:.]+Z/g;
@@ -47,18 +46,25 @@ export class Lane {
   }
 
   /** Makes the phase's change, and waits until the resource has converged and its workflow has ended. */
-  async play({ api, workflows }, phase: Phase) {
+  async play({ api, workflows }, phase: Phase, isStuck: () => boolean) {
     const { type, ref, reactions } = this.story;
     this.writes = [];
     await (phase === 'delete' ? api.delete(type, ref) : this.story[phase]());
-    await eventually(async () => {
+    const expectEnd = async () => {
       const resource = await api.get(type, ref);
       const state = resource && stateOf(resource);
       const waitsFor = resource?.status?.conditions?.find((condition) => condition.type === 'Reconciling')?.reason;
       if (state && phase !== 'delete') await reactions?.[waitsFor]?.();
       if (phase === 'delete' ? resource : state?.phase !== 'Ready') throw new Error(JSON.stringify(resource?.status));
       if (await workflows.isRunning({ kind: type.kind, ...ref })) throw new Error('Its workflow does not end.');
-    }, PATIENTLY);
+    };
+    for (; ; await sleep(LOOK_EVERY_MS)) {
+      try {
+        return await expectEnd();
+      } catch (error) {
+        if (isStuck()) throw error;
+      }
+    }
   }
 
   /** Notes a write and gives its name, if it belongs to this lane. */

@@ -3,9 +3,10 @@ import type { SourceManifest } from '../domain/manifests/index.js';
 import { claimedRecord } from '../domain/provisioning/hosts/records.js';
 import { describeHost } from '../domain/hosts/identity.js';
 import { isVirtletCluster, parseProvisioning } from '../domain/provisioning/parse.js';
-import type { Plan, Step } from '../domain/provisioning/plan-types.js';
+import type { Plan } from '../domain/provisioning/plan-types.js';
 import { planProvisioning } from '../domain/provisioning/plan.js';
 import { PROVISIONINGS, type Provisioning } from '../domain/provisioning/schema.js';
+import type { Obstacle } from '../domain/resource/problem.js';
 import { placeManifests } from './apply.js';
 import { previewKubeadm } from './kubeadm/preview.js';
 import type { Session } from './session.js';
@@ -69,7 +70,7 @@ async function preview(
     canRunPods: true,
     now: Date.now(),
   });
-  const { cluster, obstacle, findings } = plan;
+  const { cluster, findings } = plan;
 
   // The next Provisioning in the same files must find these hosts taken.
   for (const node of cluster?.nodes ?? []) {
@@ -79,12 +80,12 @@ async function preview(
   const nodes = cluster
     ? [...cluster.nodes, ...cluster.leaving]
     : (findings?.nodes ?? provisioning.status?.nodes ?? []);
-  const steps = await Promise.all(plan.steps.map((step) => linesOf(step, plan, provisioning, session)));
+  const { lines, obstacle } = await walkThrough(plan, provisioning, session);
   return {
     nodes: nodes.map(({ name, roles, state, mac, address, addressSource, host, message }) => {
       return { name, roles, state, mac, address, addressSource, host: host && describeHost(host), message };
     }),
-    steps: steps.flat(),
+    steps: lines,
     obstacle: obstacle && {
       reason: obstacle.reason,
       message: obstacle.message,
@@ -93,13 +94,22 @@ async function preview(
   };
 }
 
-async function linesOf(
-  step: Step,
-  { cluster, isDeleting }: Plan,
+/** The plan's steps with the kubeadm installer's own in their place, up to whatever would stop them. */
+async function walkThrough(
+  { cluster, isDeleting, steps, obstacle }: Plan,
   provisioning: Provisioning,
   { api }: Session,
-): Promise<string[]> {
-  if (step.action !== 'runKubeadm' || !cluster || isDeleting) return [step.summary];
-  const { spec, nodes } = parseProvisioning(provisioning);
-  return previewKubeadm(api, spec, nodes, cluster, provisioning.status ?? {});
+): Promise<{ lines: string[]; obstacle?: Obstacle }> {
+  const lines: string[] = [];
+  for (const { action, summary } of steps) {
+    if (action !== 'runKubeadm' || !cluster || isDeleting) {
+      lines.push(summary);
+      continue;
+    }
+    const { spec, nodes } = parseProvisioning(provisioning);
+    const kubeadm = await previewKubeadm(api, spec, nodes, cluster, provisioning.status ?? {});
+    lines.push(...kubeadm.lines);
+    if (kubeadm.obstacle) return { lines, obstacle: kubeadm.obstacle };
+  }
+  return { lines, obstacle };
 }

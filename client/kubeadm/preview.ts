@@ -9,6 +9,7 @@ import type { Cluster, ClusterNode } from '../../domain/provisioning/cluster.js'
 import type { NodeSpec } from '../../domain/provisioning/nodes.js';
 import type { ProvisioningSpec, ProvisioningStatus } from '../../domain/provisioning/schema.js';
 import type { KubeObject, ObjectName, ResourceType } from '../../domain/resource/object.js';
+import type { Obstacle } from '../../domain/resource/problem.js';
 import { listSome } from '../../domain/resource/text.js';
 
 /** The SSH layer stores host keys through `update`, which here only reads. */
@@ -18,7 +19,9 @@ function withoutUpdates(api: KubeApi): KubeApi {
 }
 
 function blankHost({ record, address }: ClusterNode, { virtualIP }: Settings): HostFacts {
-  const addresses = virtualIP ? [{ device: virtualIP.interface ?? '', address: virtualIP.address, prefix: 32 }] : [];
+  const addresses = virtualIP
+    ? [{ device: virtualIP.interface ?? 'eth0', address: virtualIP.address, prefix: 32 }]
+    : [];
   const fit = { os: ['debian'], architecture: 'x86_64', systemd: true, cpus: Infinity, memoryMiB: Infinity };
   return {
     holds: 'nothing',
@@ -40,8 +43,8 @@ export async function previewKubeadm(
   nodes: NodeSpec[],
   cluster: Cluster,
   status: ProvisioningStatus,
-): Promise<string[]> {
-  if (!spec.kubeadm) return [];
+): Promise<{ lines: string[]; obstacle?: Obstacle }> {
+  if (!spec.kubeadm) return { lines: [] };
   const settings = settingsOf(spec.kubeadm, spec.PodSubnet);
   const held = new Set(status.nodes?.filter(({ state }) => state !== 'Waiting').map(({ record }) => record));
   const unseen = cluster.nodes.filter(({ record }) => !held.has(record));
@@ -52,16 +55,12 @@ export async function previewKubeadm(
 
   // A Provisioning that is made again: its Secret is there, and none of its hosts has been seen.
   if (facts.identity && unseen.length === cluster.nodes.length && cluster.leaving.length === 0) {
-    return ['Take back the running cluster that the kubeconfig Secret belongs to'];
+    return { lines: ['Take back the running cluster that the kubeconfig Secret belongs to'] };
   }
   const { steps, obstacle } = planCluster(goal, facts);
   const lines = steps
     .map(describeStep)
     .map(({ summary, downtime }) => (downtime ? `${summary} (${downtime})` : summary));
   const check = `Check ${listSome(unseen.map(({ name }) => name))} (not dialled yet; the steps below are for blank hosts)`;
-  return [
-    ...(unseen.length ? [check] : []),
-    ...lines,
-    ...(obstacle ? [`${obstacle.remedy === 'stall' ? 'Stall' : 'Wait'}, ${obstacle.reason}: ${obstacle.message}`] : []),
-  ];
+  return { lines: unseen.length ? [check, ...lines] : lines, obstacle };
 }

@@ -216,3 +216,25 @@ test.concurrent.each([
   expect(result).toMatchObject({ code, stderr: expect.stringMatching(message) });
   expect(result.stderr).not.toMatch(/^\s+at /m);
 });
+
+test.concurrent(
+  'plan takes new masters behind a virtual IP for fit, and stops at what would stall kubeadm',
+  async () => {
+    const namespace = await metalflow.newNamespace();
+    const masters = [1, 2, 3].map((index) => ({ [`cp-${index}`]: { address: newHost().address } }));
+    const planFor = async (address) => {
+      const spec = { masters, kubeadm: { version: '1.34.3', virtualIP: { address } } };
+      const manifest = { ...provisioning({ namespace, name: 'trio' }, { masters: {} }), spec };
+      const { code, stdout } = await metalflow.cli(['plan', '-f', '-', '-o', 'json'], { input: documents(manifest) });
+      return { code, ...JSON.parse(stdout).objects[0] };
+    };
+
+    const fit = await planFor(newHost().address);
+    expect([fit.code, fit.obstacle]).toEqual([0, undefined]);
+    expect(fit.steps).toContain('Join cp-3 as a master');
+
+    const unfit = await planFor(masters[0]['cp-1'].address);
+    expect(unfit).toMatchObject({ code: 1, obstacle: { reason: 'HostUnfit', needsAPerson: true } });
+    expect(unfit.steps.at(-1)).toMatch(/^Check cp-1/);
+  },
+);

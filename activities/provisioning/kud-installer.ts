@@ -1,5 +1,6 @@
 import type { Cluster } from '../../domain/provisioning/cluster.js';
 import { isLive, kudJob, kudJobName, RUN_ANNOTATION } from '../../domain/provisioning/kud/job.js';
+import { withJob } from '../../domain/provisioning/kud/run.js';
 import { statesFollowing, touchedByInstaller } from '../../domain/provisioning/node-states.js';
 import { isControlledBy, laidOver, metadataFor } from '../../domain/provisioning/objects.js';
 import { parseProvisioning } from '../../domain/provisioning/parse.js';
@@ -95,14 +96,7 @@ export async function startInstaller(
   if (!job || !isControlledBy(job, revision.uid) || job.metadata.annotations?.[RUN_ANNOTATION] !== String(run.number))
     throw superseded();
 
-  const { name, uid = '' } = job.metadata;
-  const running: KudRun = {
-    ...run,
-    phase: 'Running',
-    job: { namespace: revision.namespace, name, uid },
-    replaces: undefined,
-  };
   await deps.status.update(PROVISIONINGS, revision, (status) =>
-    isPast(run, status) ? status : { ...status, kud: running },
+    isPast(run, status) ? status : { ...status, kud: withJob(run, job.metadata) },
   );
 }

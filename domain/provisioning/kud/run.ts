@@ -6,6 +6,7 @@ import type { Cluster } from '../cluster.js';
 import type { ClusterObjects, Facts } from '../facts.js';
 import { isControlledBy, isLeftOver } from '../objects.js';
 import type { ParsedProvisioning } from '../parse.js';
+import type { JobName } from '../plan-types.js';
 import type { Requests } from '../requests.js';
 import type { KudRun } from '../schema.js';
 import { kudJobName, outcomeOf, RUN_ANNOTATION, troubleOf } from './job.js';
@@ -53,14 +54,19 @@ export function jobsOf(cluster: string, { provisioning, objects }: Pick<Facts, '
     .filter((job) => isOurs(job) || isInTheWay(job));
 }
 
+/** The run once its own Job exists, whether the step that made the Job records that or, after a crash, the next plan. */
+export function withJob(run: KudRun, { namespace = '', name = '', uid = '' }: Partial<JobName>): KudRun {
+  return { ...run, phase: 'Running', job: { namespace, name, uid }, replaces: undefined };
+}
+
 /** The run as its Job now shows it. A result, once recorded, stands whatever becomes of the Job. */
 export function observeRun(run: KudRun, job: Job | undefined, logTail: string | undefined): KudRun {
   if (run.phase === 'Succeeded' || run.phase === 'Failed' || (!job && run.phase === 'Pending')) return run;
-  const { namespace = '', name = '', uid = '' } = job?.metadata ?? run.job ?? {};
-  const seen = { ...run, job: { namespace, name, uid } };
+  const jobName: Partial<JobName> = job?.metadata ?? run.job ?? {};
+  const seen = withJob(run, jobName);
   const outcome = job && outcomeOf(job);
   if (outcome === 'succeeded') return { ...seen, phase: 'Succeeded' };
-  if (job && !outcome && !job.metadata.deletionTimestamp) return { ...seen, phase: 'Running' };
+  if (job && !outcome && !job.metadata.deletionTimestamp) return seen;
 
   const [reason, what] = {
     failed: ['InstallerFailed', 'failed'],
@@ -68,7 +74,7 @@ export function observeRun(run: KudRun, job: Job | undefined, logTail: string | 
     deleted: ['InstallerDeleted', 'was deleted while it ran'],
   }[outcome ?? 'deleted'];
   const log = logTail ? `\nThe end of its log:\n${logTail}` : '';
-  return { ...seen, phase: 'Failed', reason, message: `Job ${namespace}/${name} ${what}.${log}` };
+  return { ...seen, phase: 'Failed', reason, message: `Job ${jobName.namespace}/${jobName.name} ${what}.${log}` };
 }
 
 export function failureOf(

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { installWithScript } from '../../bench/plain-kubeadm/install.js';
+import { installWithScript } from '../../bench/kubeadm/plain-script.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';

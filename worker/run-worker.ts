@@ -23,6 +23,8 @@ export async function runWorker(options: WorkerOptions, stop: AbortSignal): Prom
   setMaxListeners(0, stop);
   // On a large machine V8 lets a heap grow to four times what is in use before it collects.
   setFlagsFromString('--heap-growing-percent=20');
+  // For the workflows' thread, which is yet to start.
+  setFlagsFromString('--max-semi-space-size=8');
   const api = new KubeApi(loadKubeconfig(options));
   const logger = startLogging(options.logLevel);
   const metrics = createMetrics();
@@ -95,7 +97,7 @@ function createWorker(
     interceptors: { activity: [stepInterceptor(metrics)] },
     maxConcurrentActivityTaskExecutions: options.maxActivities,
     // The default follows the heap's size, which in a container is not the memory limit.
-    maxCachedWorkflows: 500,
+    maxCachedWorkflows: 300,
     // How soon another worker takes over the workflows of one that has died.
     stickyQueueScheduleToStartTimeout: '3s',
     maxHeartbeatThrottleInterval: '4s',

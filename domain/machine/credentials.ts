@@ -1,6 +1,7 @@
 import ini from 'ini';
 import { z } from 'zod';
 import { decodeLossily } from '../manifests/encoding.js';
+import { TextFault } from '../manifests/text-fault.js';
 
 export interface AccessKey {
   accessKeyId: string;
@@ -23,6 +24,15 @@ const profiles = z.object({ default: z.object({ type: field, access_key_id: fiel
 
 /** Reads the `data` of a credentials Secret. A problem never quotes it. */
 export function parseCredentials(data: Record<string, string>): Parsed {
+  try {
+    return readKey(data);
+  } catch (error) {
+    if (!(error instanceof TextFault)) throw error;
+    return { problem: `cannot be read: ${error.reason}` };
+  }
+}
+
+function readKey(data: Record<string, string>): Parsed {
   if (data.credentials === undefined) {
     if (data.accessKeyID === undefined && data.accessKeySecret === undefined) {
       return { problem: 'has neither the key credentials nor the keys accessKeyID and accessKeySecret' };

@@ -3,16 +3,18 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
-const SOURCE = ['domain', 'workflows', 'activities', 'worker', 'client', 'lab'].map((folder) => `${folder}/**/*.ts`);
+const SOURCE = ['domain', 'adapters', 'workflows', 'activities', 'worker', 'client', 'lab'].map(
+  (folder) => `${folder}/**/*.ts`,
+);
 
 const topLevel = (...folders) => `^(\\.\\./)+(${folders.join('|')})/`;
 const notTheLab = {
-  regex: topLevel('test', 'bench', 'lab/(?!stack/)[^/]+'),
+  regex: topLevel('test', 'bench', 'lab'),
   message: 'The product never imports tests or test hosts.',
 };
 const oneWay = (...folders) => ({
   regex: topLevel(...folders),
-  message: 'Imports point one way: worker and client, then workflows and activities, then domain.',
+  message: 'Imports point one way: worker and client, then workflows and activities, then adapters, then domain.',
 });
 
 function importRules(folder, ...patterns) {
@@ -43,18 +45,18 @@ export default defineConfig(
     languageOptions: { globals: globals.jest },
     rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true, argsIgnorePattern: '^_' }] },
   },
-  importRules('domain', oneWay('workflows', 'activities', 'worker', 'client', 'lab'), {
+  importRules('domain', oneWay('adapters', 'workflows', 'activities', 'worker', 'client'), {
     regex: '^(@temporalio/|@kubernetes/|ssh2$|node:(fs|net|https?|child_process|dns|os))',
     allowTypeImports: true,
     message: 'The domain is pure.',
   }),
-  importRules('workflows', oneWay('worker', 'client', 'lab'), {
+  importRules('adapters', oneWay('workflows', 'activities', 'worker', 'client')),
+  importRules('workflows', oneWay('adapters', 'worker', 'client'), {
     regex: `${topLevel('activities')}|^node:`,
     allowTypeImports: true,
     message: 'Workflows run in a sandbox, and import only the types of activities.',
   }),
-  importRules('activities', oneWay('workflows', 'worker', 'client', 'lab')),
-  importRules('worker', oneWay('client', 'lab')),
+  importRules('activities', oneWay('workflows', 'worker', 'client')),
+  importRules('worker', oneWay('client')),
   importRules('client'),
-  importRules('lab/stack'),
 );

@@ -1,18 +1,18 @@
 import { fileURLToPath } from 'node:url';
-import { KubeApi } from '../dist/activities/kubernetes/api.js';
-import { loadKubeconfig } from '../dist/activities/kubernetes/kubeconfig.js';
-import { Watch } from '../dist/activities/kubernetes/watch.js';
-import { connectTemporal } from '../dist/activities/temporal/connection.js';
-import { readInstallation, ResourceWorkflows } from '../dist/activities/temporal/resource-workflows.js';
+import { KubeApi } from '../dist/adapters/kubernetes/api.js';
+import { loadKubeconfig } from '../dist/adapters/kubernetes/kubeconfig.js';
+import { Watch } from '../dist/adapters/kubernetes/watch.js';
+import { connectTemporal } from '../dist/adapters/temporal/connection.js';
+import { readInstallation, ResourceWorkflows } from '../dist/adapters/temporal/resource-workflows.js';
 import { crdsFor } from '../dist/domain/kinds.js';
 import { isLive } from '../dist/domain/provisioning/kud/job.js';
 import { NAMESPACES, PODS, SECRETS } from '../dist/domain/resource/builtin.js';
 import { secretData } from '../dist/domain/resource/secret-data.js';
 import { stateOf } from '../dist/domain/resource/status.js';
 import { waitUntil } from '../dist/lab/hosts/wait.js';
-import { freePort } from '../dist/lab/stack/ports.js';
-import { startStack } from '../dist/lab/stack/stack.js';
-import { WorkerService } from '../dist/lab/stack/worker-service.js';
+import { freePort } from '../dist/client/stack/ports.js';
+import { startStack } from '../dist/client/stack/stack.js';
+import { WorkerService } from '../dist/client/stack/worker-service.js';
 
 const CLI = fileURLToPath(new URL('../dist/client/cli/main.js', import.meta.url));
 const IN_MEMORY = ['--db-filename='];

@@ -1,6 +1,6 @@
-import { hasCode, KubeApiError } from '../activities/kubernetes/api-error.js';
-import { mapConcurrently } from '../activities/concurrently.js';
-import { Discovery } from '../activities/kubernetes/discovery.js';
+import { hasCode, KubeApiError } from '../adapters/kubernetes/api-error.js';
+import { mapConcurrently } from '../adapters/concurrently.js';
+import { Discovery } from '../adapters/kubernetes/discovery.js';
 import { KINDS } from '../domain/kinds.js';
 import type { SourceManifest } from '../domain/manifests/index.js';
 import { NAMESPACES } from '../domain/resource/builtin.js';

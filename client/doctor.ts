@@ -1,6 +1,6 @@
-import type { KubeApi } from '../activities/kubernetes/api.js';
-import { Discovery } from '../activities/kubernetes/discovery.js';
-import { readInstallation } from '../activities/temporal/resource-workflows.js';
+import type { KubeApi } from '../adapters/kubernetes/api.js';
+import { Discovery } from '../adapters/kubernetes/discovery.js';
+import { readInstallation } from '../adapters/temporal/resource-workflows.js';
 import { HOST_RECORDS } from '../domain/hosts/host-record.js';
 import { KINDS } from '../domain/kinds.js';
 import { CRDS, SECRETS } from '../domain/resource/builtin.js';
@@ -8,7 +8,7 @@ import type { ResourceType } from '../domain/resource/object.js';
 import { messageOf } from '../domain/resource/problem.js';
 import { count } from '../domain/resource/text.js';
 import { PROVISIONINGS } from '../domain/provisioning/schema.js';
-import { hasCode } from '../activities/kubernetes/api-error.js';
+import { hasCode } from '../adapters/kubernetes/api-error.js';
 import type { Session } from './session.js';
 import { findLeaderLease } from './snapshot.js';
 

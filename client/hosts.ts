@@ -1,4 +1,4 @@
-import { redoOnConflict } from '../activities/kubernetes/api-error.js';
+import { redoOnConflict } from '../adapters/kubernetes/api-error.js';
 import { releaseClaims } from '../activities/provisioning/release-hosts.js';
 import { HOST_RECORDS, type HostRecord } from '../domain/hosts/host-record.js';
 import { describeHost, type HostIdentity } from '../domain/hosts/identity.js';

@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
-import { hasCode } from '../activities/kubernetes/api-error.js';
-import { pathOf } from '../activities/kubernetes/api.js';
+import { hasCode } from '../adapters/kubernetes/api-error.js';
+import { pathOf } from '../adapters/kubernetes/api.js';
 import { listJobPods } from '../activities/provisioning/cluster-objects.js';
 import { isClaimed } from '../domain/provisioning/cluster.js';
 import { hostsIni } from '../domain/provisioning/kud/hosts-ini.js';

@@ -1,6 +1,6 @@
-import { KubeApi } from '../activities/kubernetes/api.js';
-import { loadKubeconfig, namespaceOf } from '../activities/kubernetes/kubeconfig.js';
-import type { ResourceWorkflows } from '../activities/temporal/resource-workflows.js';
+import { KubeApi } from '../adapters/kubernetes/api.js';
+import { loadKubeconfig, namespaceOf } from '../adapters/kubernetes/kubeconfig.js';
+import type { ResourceWorkflows } from '../adapters/temporal/resource-workflows.js';
 
 export interface ConnectOptions {
   /** The default is `KUBECONFIG`, then `~/.kube/config`, then the pod's service account. */
@@ -41,8 +41,8 @@ export class Session {
   }
 
   private async connect(): Promise<ResourceWorkflows> {
-    const { connectTemporal, temporalSettings } = await import('../activities/temporal/connection.js');
-    const { readInstallation, ResourceWorkflows } = await import('../activities/temporal/resource-workflows.js');
+    const { connectTemporal, temporalSettings } = await import('../adapters/temporal/connection.js');
+    const { readInstallation, ResourceWorkflows } = await import('../adapters/temporal/resource-workflows.js');
     const installation = await readInstallation(this.api);
     return new ResourceWorkflows(
       await connectTemporal(temporalSettings(this.options.temporal), TEMPORAL_CONNECT_MS),

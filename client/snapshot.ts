@@ -1,9 +1,9 @@
 import { indexClaims } from '../activities/hosts/claim-index.js';
 import { indexHosts } from '../activities/hosts/host-index.js';
 import { networkDataOf, NetworkDataStore } from '../activities/hosts/network-data-store.js';
-import { hasCode } from '../activities/kubernetes/api-error.js';
-import type { KubeApi, ListOptions } from '../activities/kubernetes/api.js';
-import { Store } from '../activities/kubernetes/store.js';
+import { hasCode } from '../adapters/kubernetes/api-error.js';
+import type { KubeApi, ListOptions } from '../adapters/kubernetes/api.js';
+import { Store } from '../adapters/kubernetes/store.js';
 import { BARE_METAL_HOSTS, HARDWARE_DATA } from '../domain/hosts/bare-metal-host.js';
 import { HOST_RECORDS, type HostRecord } from '../domain/hosts/host-record.js';
 import type { Inventory } from '../domain/hosts/inventory.js';

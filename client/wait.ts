@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode } from '../activities/kubernetes/api-error.js';
-import { mapConcurrently } from '../activities/concurrently.js';
-import { Watch } from '../activities/kubernetes/watch.js';
+import { hasCode } from '../adapters/kubernetes/api-error.js';
+import { mapConcurrently } from '../adapters/concurrently.js';
+import { Watch } from '../adapters/kubernetes/watch.js';
 import { definitionOf } from '../domain/kinds.js';
 import { keyOf, type KubeObject, type ResourceRef } from '../domain/resource/object.js';
 import type { Session } from './session.js';

@@ -1,4 +1,4 @@
-import type { KubeApi } from '../activities/kubernetes/api.js';
+import type { KubeApi } from '../adapters/kubernetes/api.js';
 
 /** By the API server's own counter: the requests so far whose labels match every pattern. */
 export async function countRequests(api: KubeApi, ...patterns: RegExp[]): Promise<number> {

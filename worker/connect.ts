@@ -2,9 +2,9 @@ import { existsSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NativeConnection } from '@temporalio/worker';
 import type { Logger } from 'pino';
-import type { KubeApi } from '../activities/kubernetes/api.js';
-import { connectTemporal, temporalSettings } from '../activities/temporal/connection.js';
-import { readInstallation, ResourceWorkflows } from '../activities/temporal/resource-workflows.js';
+import type { KubeApi } from '../adapters/kubernetes/api.js';
+import { connectTemporal, temporalSettings } from '../adapters/temporal/connection.js';
+import { readInstallation, ResourceWorkflows } from '../adapters/temporal/resource-workflows.js';
 import { messageOf } from '../domain/resource/problem.js';
 
 const POD_NAMESPACE_FILE = '/var/run/secrets/kubernetes.io/serviceaccount/namespace';

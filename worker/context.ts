@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
-import type { KubeApi } from '../activities/kubernetes/api.js';
-import type { SshHosts } from '../activities/ssh/hosts.js';
+import type { KubeApi } from '../adapters/kubernetes/api.js';
+import type { SshHosts } from '../adapters/ssh/hosts.js';
 import type { StatusWriter } from '../activities/status/status-writer.js';
-import type { ResourceWorkflows } from '../activities/temporal/resource-workflows.js';
+import type { ResourceWorkflows } from '../adapters/temporal/resource-workflows.js';
 import type { Controller } from './controller/controller.js';
 import type { WorkerOptions } from './options.js';
 

@@ -1,7 +1,7 @@
 import { BPA_GROUP } from '../../domain/resource/api-group.js';
 import { NODES, type KubeNode } from '../../domain/resource/builtin.js';
-import { redoOnConflict } from '../kubernetes/api-error.js';
-import type { KubeApi } from '../kubernetes/api.js';
+import { redoOnConflict } from '../../adapters/kubernetes/api-error.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
 
 const CORDONED = `${BPA_GROUP}/cordoned`;
 const DRAIN_STARTED = `${BPA_GROUP}/drain-started-at`;

@@ -1,9 +1,9 @@
 import { PODS, type KubeNode, type Pod } from '../../domain/resource/builtin.js';
 import { controllerOf, keyOf } from '../../domain/resource/object.js';
 import { listSome } from '../../domain/resource/text.js';
-import { mapConcurrently } from '../concurrently.js';
-import { hasCode, KubeApiError } from '../kubernetes/api-error.js';
-import { pathOf, type KubeApi } from '../kubernetes/api.js';
+import { mapConcurrently } from '../../adapters/concurrently.js';
+import { hasCode, KubeApiError } from '../../adapters/kubernetes/api-error.js';
+import { pathOf, type KubeApi } from '../../adapters/kubernetes/api.js';
 import { cordon, drainStartedAt } from './cordon.js';
 
 const EVICTIONS_AT_ONCE = 10;

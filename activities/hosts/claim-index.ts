@@ -5,7 +5,7 @@ import type { Claims } from '../../domain/provisioning/facts.js';
 import { listedMacs } from '../../domain/provisioning/objects.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import type { ConfigMap } from '../../domain/resource/builtin.js';
-import type { Store } from '../kubernetes/store.js';
+import type { Store } from '../../adapters/kubernetes/store.js';
 
 export interface ClaimSources {
   records: Store<HostRecord>;

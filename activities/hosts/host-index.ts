@@ -13,7 +13,7 @@ import { preferredAddress } from '../../domain/network/address.js';
 import type { Mac } from '../../domain/network/mac.js';
 import type { ConfigMap, Pod } from '../../domain/resource/builtin.js';
 import { keyOf, type KubeObject } from '../../domain/resource/object.js';
-import type { Store } from '../kubernetes/store.js';
+import type { Store } from '../../adapters/kubernetes/store.js';
 import { networkDataOf, type NetworkDataStore } from './network-data-store.js';
 
 export interface HostSources {

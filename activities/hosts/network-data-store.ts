@@ -5,8 +5,8 @@ import type { Secret } from '../../domain/resource/builtin.js';
 import { keyOf, type KubeObject, type ObjectName } from '../../domain/resource/object.js';
 import { messageOf } from '../../domain/resource/problem.js';
 import { secretText } from '../../domain/resource/secret-data.js';
-import { mapConcurrently } from '../concurrently.js';
-import { Store } from '../kubernetes/store.js';
+import { mapConcurrently } from '../../adapters/concurrently.js';
+import { Store } from '../../adapters/kubernetes/store.js';
 
 export type ParsedSecret = KubeObject & NetworkData;
 

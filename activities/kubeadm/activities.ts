@@ -6,7 +6,7 @@ import type { ResourceRef, ResourceRevision } from '../../domain/resource/object
 import type { State } from '../../domain/resource/status.js';
 import { cordon, drainStartedAt, uncordonNode } from '../drain/cordon.js';
 import { drainNode } from '../drain/drain.js';
-import { readRevision } from '../kubernetes/lifecycle.js';
+import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
 import type { StatusWriter } from '../status/status-writer.js';
 import type { BackupSchedules } from './backup-schedules.js';
 import { backUpMasters } from './backups.js';

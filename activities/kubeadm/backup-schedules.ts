@@ -1,7 +1,7 @@
 import { ScheduleAlreadyRunning, ScheduleNotFoundError, type ScheduleOptions } from '@temporalio/client';
 import { BACKUP_WORKFLOW } from '../../domain/kubeadm/names.js';
 import { keyOf, type ResourceRef } from '../../domain/resource/object.js';
-import type { ResourceWorkflows } from '../temporal/resource-workflows.js';
+import type { ResourceWorkflows } from '../../adapters/temporal/resource-workflows.js';
 
 /** One Temporal Schedule for each cluster that has `backup`. */
 export class BackupSchedules {

@@ -4,7 +4,7 @@ import { basename, dirname, join } from 'node:path';
 import type { Ownership } from '../../domain/kubeadm/site.js';
 import type { ClusterNode } from '../../domain/provisioning/cluster.js';
 import { messageOf, Problem, retryable } from '../../domain/resource/problem.js';
-import type { Host } from '../ssh/host.js';
+import type { Host } from '../../adapters/ssh/host.js';
 import { visitMember, type Reach } from './node-access.js';
 import { takeBackup, type BackupOrder } from './steps/take-backup.js';
 

@@ -3,10 +3,10 @@ import { ADMIN_CONF } from '../../domain/kubeadm/paths.js';
 import { readCredentials, writeKubeconfig, type Credentials } from '../../domain/kubeadm/kubeconfig.js';
 import type { Site } from '../../domain/kubeadm/site.js';
 import { messageOf, retryable } from '../../domain/resource/problem.js';
-import { KubeApiError } from '../kubernetes/api-error.js';
-import { KubeApi } from '../kubernetes/api.js';
-import { parseKubeconfig } from '../kubernetes/kubeconfig.js';
-import type { Host } from '../ssh/host.js';
+import { KubeApiError } from '../../adapters/kubernetes/api-error.js';
+import { KubeApi } from '../../adapters/kubernetes/api.js';
+import { parseKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
+import type { Host } from '../../adapters/ssh/host.js';
 import { visitMember, waitUntil, type Reach } from './node-access.js';
 
 export interface Master {

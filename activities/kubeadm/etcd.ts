@@ -4,7 +4,7 @@ import { PKI } from '../../domain/kubeadm/paths.js';
 import { refuseRemoval } from '../../domain/kubeadm/quorum.js';
 import { Problem } from '../../domain/resource/problem.js';
 import { sh } from '../../domain/ssh/shell.js';
-import type { Host } from '../ssh/host.js';
+import type { Host } from '../../adapters/ssh/host.js';
 import { waitUntil } from './node-access.js';
 
 export const LOCAL_ETCD = 'https://127.0.0.1:2379';

@@ -10,7 +10,7 @@ import type { Cluster, ClusterNode } from '../../domain/provisioning/cluster.js'
 import { CONFIG_MAPS, isReady, NODES, type KubeNode } from '../../domain/resource/builtin.js';
 import { Problem, type Obstacle } from '../../domain/resource/problem.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
-import { mapConcurrently } from '../concurrently.js';
+import { mapConcurrently } from '../../adapters/concurrently.js';
 import { drainStartedAt } from '../drain/cordon.js';
 import { openCluster, whyNotReady } from './cluster-access.js';
 import { listMembers } from './etcd.js';

@@ -10,7 +10,7 @@ import { controllerOf, type KubeObject, type ObjectName, type ResourceType } fro
 import { stalled, waiting } from '../../domain/resource/problem.js';
 import { secretText } from '../../domain/resource/secret-data.js';
 import type { ProxySettings } from '../../domain/ssh/apt-script.js';
-import type { KubeApi } from '../kubernetes/api.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
 
 const PROXY_KEYS = ['HTTP_PROXY', 'HTTPS_PROXY', 'NO_PROXY'] as const;
 

@@ -8,9 +8,9 @@ import type { ClusterNode } from '../../domain/provisioning/cluster.js';
 import { Problem, retryable } from '../../domain/resource/problem.js';
 import { sh } from '../../domain/ssh/shell.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
-import type { KubeApi } from '../kubernetes/api.js';
-import type { Host } from '../ssh/host.js';
-import type { SshHosts } from '../ssh/hosts.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
+import type { Host } from '../../adapters/ssh/host.js';
+import type { SshHosts } from '../../adapters/ssh/hosts.js';
 
 /** All of our long commands on a host share this name, and so one lock. */
 export const KUBEADM = 'kubeadm';

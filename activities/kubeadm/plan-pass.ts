@@ -12,7 +12,7 @@ import { REPROVISION_ANNOTATION, RETRY_ANNOTATION } from '../../domain/resource/
 import { digestOf } from '../../domain/resource/names.js';
 import { superseded } from '../../domain/resource/problem.js';
 import { reconciling, stateFor, stateOf, type State } from '../../domain/resource/status.js';
-import { readRevision } from '../kubernetes/lifecycle.js';
+import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
 import type { KubeadmContext } from './activities.js';
 import { inputsDigest } from './inputs.js';
 import { survey, type Findings, type Request } from './survey.js';

@@ -3,7 +3,7 @@ import type { Cluster } from '../../domain/provisioning/cluster.js';
 import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { SECRETS } from '../../domain/resource/builtin.js';
-import { readRevision } from '../kubernetes/lifecycle.js';
+import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
 import { recordEvent } from '../status/events.js';
 import type { KubeadmContext } from './activities.js';
 import { readStoredKubeconfig } from './inputs.js';

@@ -5,7 +5,7 @@ import { shardsOf, storedLeasesIn } from '../../domain/leases/published.js';
 import { LeaseTracker } from '../../domain/leases/tracker.js';
 import { shortHash } from '../../domain/resource/names.js';
 import { messageOf } from '../../domain/resource/problem.js';
-import type { KubeApi } from '../kubernetes/api.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { LeaseFile, type LeaseFileContent } from './lease-file.js';
 import { LeaseStore } from './store.js';
 

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { isShardName, LEASES_LABEL } from '../../domain/leases/published.js';
 import { CONFIG_MAPS, type ConfigMap } from '../../domain/resource/builtin.js';
 import { messageOf } from '../../domain/resource/problem.js';
-import type { KubeApi } from '../kubernetes/api.js';
-import { hasCode } from '../kubernetes/api-error.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
+import { hasCode } from '../../adapters/kubernetes/api-error.js';
 
 /** The ConfigMaps of published leases as last seen. Each write is conditional on that, in case a former leader still runs. */
 export class LeaseStore {

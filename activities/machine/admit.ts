@@ -29,7 +29,7 @@ import { revisionOf, type ResourceRef, type ResourceRevision } from '../../domai
 import { stalled, SUPERSEDED, Problem, waiting, type Obstacle } from '../../domain/resource/problem.js';
 import type { State } from '../../domain/resource/status.js';
 import { formatIssue, invalidSpec } from '../../domain/resource/validation.js';
-import { addFinalizer } from '../kubernetes/lifecycle.js';
+import { addFinalizer } from '../../adapters/kubernetes/lifecycle.js';
 import type { MachineContext } from './context.js';
 import { editMachine, editStatus } from './edit.js';
 

@@ -4,9 +4,9 @@ import { locationOf, type Machine } from '../../domain/machine/machine.js';
 import { pauseFor } from '../../domain/machine/plan.js';
 import { SECRETS } from '../../domain/resource/builtin.js';
 import { Problem, stalled, waiting } from '../../domain/resource/problem.js';
-import { EcsError } from '../ecs/ecs-error.js';
-import { Instances } from '../ecs/instances.js';
-import { signedCalls, type Call } from '../ecs/transport.js';
+import { EcsError } from '../../adapters/ecs/ecs-error.js';
+import { Instances } from '../../adapters/ecs/instances.js';
+import { signedCalls, type Call } from '../../adapters/ecs/transport.js';
 import type { MachineContext } from './context.js';
 
 /** The Machine's region, through the key in its Secret. The Secret is read afresh each time, so keys can rotate. */

@@ -2,8 +2,8 @@ import type { Machine } from '../../domain/machine/machine.js';
 import type { MachineTimings } from '../../domain/machine/timings.js';
 import type { KubeNode } from '../../domain/resource/builtin.js';
 import type { Observed } from '../../domain/resource/messages.js';
-import type { EcsOptions } from '../ecs/transport.js';
-import type { KubeApi } from '../kubernetes/api.js';
+import type { EcsOptions } from '../../adapters/ecs/transport.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import type { StatusWriter } from '../status/status-writer.js';
 
 export interface MachineContext {

@@ -4,7 +4,7 @@ import { all, deriveStatus, type Change } from '../../domain/machine/status.js';
 import { digestOf } from '../../domain/resource/names.js';
 import type { ResourceRevision } from '../../domain/resource/object.js';
 import { superseded } from '../../domain/resource/problem.js';
-import { redoOnConflict } from '../kubernetes/api-error.js';
+import { redoOnConflict } from '../../adapters/kubernetes/api-error.js';
 import { recordEvent } from '../status/events.js';
 import type { MachineContext } from './context.js';
 

@@ -13,7 +13,7 @@ import {
 } from '../../domain/machine/status.js';
 import type { ResourceRevision } from '../../domain/resource/object.js';
 import { messageOf, superseded, waiting } from '../../domain/resource/problem.js';
-import type { Instances } from '../ecs/instances.js';
+import type { Instances } from '../../adapters/ecs/instances.js';
 import { asProblem, connect, isLockedOut } from './cloud.js';
 import type { MachineContext } from './context.js';
 import { editMachine, editStatus, readMachine } from './edit.js';

@@ -10,7 +10,7 @@ import type { Observed } from '../../domain/resource/messages.js';
 import type { ResourceRevision } from '../../domain/resource/object.js';
 import { messageOf, waiting } from '../../domain/resource/problem.js';
 import { drainNode } from '../drain/drain.js';
-import { redoOnConflict } from '../kubernetes/api-error.js';
+import { redoOnConflict } from '../../adapters/kubernetes/api-error.js';
 import { recordEvent } from '../status/events.js';
 import type { MachineContext } from './context.js';
 import { editStatus, readMachine } from './edit.js';

@@ -1,5 +1,5 @@
 import { ScheduleNotFoundError, ScheduleOverlapPolicy } from '@temporalio/client';
-import type { ResourceWorkflows } from '../temporal/resource-workflows.js';
+import type { ResourceWorkflows } from '../../adapters/temporal/resource-workflows.js';
 
 /** Makes the Schedule that re-checks converged Machines, or corrects its interval. A paused one stays paused. */
 export function ensureRecheckSchedule(

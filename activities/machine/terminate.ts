@@ -5,9 +5,9 @@ import { hooksOf, setLedger, type Change } from '../../domain/machine/status.js'
 import type { ResourceRevision } from '../../domain/resource/object.js';
 import { waiting } from '../../domain/resource/problem.js';
 import { listSome } from '../../domain/resource/text.js';
-import { EcsError } from '../ecs/ecs-error.js';
-import type { Instances } from '../ecs/instances.js';
-import { removeFinalizer } from '../kubernetes/lifecycle.js';
+import { EcsError } from '../../adapters/ecs/ecs-error.js';
+import type { Instances } from '../../adapters/ecs/instances.js';
+import { removeFinalizer } from '../../adapters/kubernetes/lifecycle.js';
 import { recordEvent } from '../status/events.js';
 import { asProblem, connect } from './cloud.js';
 import type { MachineContext } from './context.js';

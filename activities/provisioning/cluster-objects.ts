@@ -23,8 +23,8 @@ import {
 import { DNS_SUBDOMAIN } from '../../domain/resource/names.js';
 import { controllerOf, type ObjectName } from '../../domain/resource/object.js';
 import { redact } from '../../domain/ssh/redact.js';
-import { KubeApiError } from '../kubernetes/api-error.js';
-import { pathOf, type KubeApi } from '../kubernetes/api.js';
+import { KubeApiError } from '../../adapters/kubernetes/api-error.js';
+import { pathOf, type KubeApi } from '../../adapters/kubernetes/api.js';
 
 type Maybe<T> = T | Promise<T>;
 

@@ -2,8 +2,8 @@ import type { Claims } from '../../domain/provisioning/facts.js';
 import type { Plan } from '../../domain/provisioning/plan-types.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import type { Observed } from '../../domain/resource/messages.js';
-import type { KubeApi } from '../kubernetes/api.js';
-import type { SshHosts } from '../ssh/hosts.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
+import type { SshHosts } from '../../adapters/ssh/hosts.js';
 import type { StatusWriter } from '../status/status-writer.js';
 
 export interface ProvisioningDependencies {

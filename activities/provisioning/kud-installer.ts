@@ -10,8 +10,8 @@ import { PROVISIONINGS, type KudRun, type ProvisioningStatus } from '../../domai
 import { JOBS, PODS } from '../../domain/resource/builtin.js';
 import { controllerOf } from '../../domain/resource/object.js';
 import { superseded } from '../../domain/resource/problem.js';
-import { hasCode } from '../kubernetes/api-error.js';
-import { readRevision } from '../kubernetes/lifecycle.js';
+import { hasCode } from '../../adapters/kubernetes/api-error.js';
+import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
 import { recordEvent } from '../status/events.js';
 import { listJobPods } from './cluster-objects.js';
 import type { ProvisioningDependencies } from './dependencies.js';

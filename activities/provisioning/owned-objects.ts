@@ -8,8 +8,8 @@ import { isControlledBy, laidOver, matchesContent, refuseForeign } from '../../d
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { CONFIG_MAPS, SECRETS, type ConfigMap, type Secret } from '../../domain/resource/builtin.js';
 import type { ResourceType } from '../../domain/resource/object.js';
-import type { KubeApi } from '../kubernetes/api.js';
-import { readRevision } from '../kubernetes/lifecycle.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
+import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
 
 /** Creates or mends an object of the cluster. It never writes over one that belongs to something else. */
 export async function writeOwned<T extends ConfigMap | Secret>(

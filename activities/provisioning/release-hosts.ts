@@ -3,10 +3,10 @@ import { HOST_RECORDS, type HostObject } from '../../domain/hosts/host-record.js
 import { releasedRecord, type Release } from '../../domain/provisioning/hosts/records.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import type { ResourceRevision } from '../../domain/resource/object.js';
-import { redoOnConflict } from '../kubernetes/api-error.js';
-import type { KubeApi } from '../kubernetes/api.js';
-import { mapConcurrently } from '../concurrently.js';
-import { readRevision } from '../kubernetes/lifecycle.js';
+import { redoOnConflict } from '../../adapters/kubernetes/api-error.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
+import { mapConcurrently } from '../../adapters/concurrently.js';
+import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
 import type { ProvisioningDependencies } from './dependencies.js';
 import { withNodes } from './status.js';
 

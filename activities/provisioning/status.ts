@@ -5,7 +5,7 @@ import { PROVISIONINGS, type NodeStatus, type ProvisioningStatus } from '../../d
 import type { ResourceRevision } from '../../domain/resource/object.js';
 import { superseded } from '../../domain/resource/problem.js';
 import { reconciling } from '../../domain/resource/status.js';
-import { addFinalizer, isRevision } from '../kubernetes/lifecycle.js';
+import { addFinalizer, isRevision } from '../../adapters/kubernetes/lifecycle.js';
 import type { ProvisioningDependencies } from './dependencies.js';
 
 export function withNodes(status: ProvisioningStatus, nodes: NodeStatus[]): ProvisioningStatus {

@@ -12,11 +12,11 @@ import { SOFTWARES, type Software } from '../../domain/software/schema.js';
 import { parseSoftwareSpec } from '../../domain/software/spec.js';
 import type { PackageWish } from '../../domain/ssh/packages.js';
 import { labelOf } from '../../domain/ssh/target.js';
-import type { KubeApi } from '../kubernetes/api.js';
-import { isRevision, readRevision } from '../kubernetes/lifecycle.js';
-import type { Store } from '../kubernetes/store.js';
-import { ensurePackages, type AptResult } from '../ssh/apt.js';
-import type { SshHosts } from '../ssh/hosts.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
+import { isRevision, readRevision } from '../../adapters/kubernetes/lifecycle.js';
+import type { Store } from '../../adapters/kubernetes/store.js';
+import { ensurePackages, type AptResult } from '../../adapters/os/debian/apt.js';
+import type { SshHosts } from '../../adapters/ssh/hosts.js';
 import type { StatusWriter } from '../status/status-writer.js';
 import { HostReports } from './host-reports.js';
 

@@ -2,8 +2,8 @@ import { EVENTS } from '../../domain/resource/builtin.js';
 import { fitName } from '../../domain/resource/names.js';
 import type { ResourceType } from '../../domain/resource/object.js';
 import { clip, printable } from '../../domain/resource/text.js';
-import { KubeApiError } from '../kubernetes/api-error.js';
-import type { KubeApi } from '../kubernetes/api.js';
+import { KubeApiError } from '../../adapters/kubernetes/api-error.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
 
 export interface Notice {
   type: 'Normal' | 'Warning';

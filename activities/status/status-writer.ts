@@ -7,8 +7,8 @@ import {
   type ResourceType,
 } from '../../domain/resource/object.js';
 import { stateOf, withState, type Resource, type ResourceStatus, type State } from '../../domain/resource/status.js';
-import { redoOnConflict, unlessMissing } from '../kubernetes/api-error.js';
-import type { KubeApi } from '../kubernetes/api.js';
+import { redoOnConflict, unlessMissing } from '../../adapters/kubernetes/api-error.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { recordEvent } from './events.js';
 
 type WithStatus = KubeObject & { status?: object };

@@ -6,7 +6,7 @@ import { VINO_STEPS, type Hindrance, type Stages, type VinoStep } from '../../do
 import { planVino, stepsIn } from '../../domain/vino/plan.js';
 import { VINOES, type Vino } from '../../domain/vino/schema.js';
 import { withVinoState } from '../../domain/vino/status.js';
-import { addFinalizer, readRevision, removeFinalizer } from '../kubernetes/lifecycle.js';
+import { addFinalizer, readRevision, removeFinalizer } from '../../adapters/kubernetes/lifecycle.js';
 import type { StatusWriter } from '../status/status-writer.js';
 import { gatherFacts, type Runtime } from './gather-facts.js';
 import { runStep } from './steps.js';

@@ -11,7 +11,7 @@ import { daemonSetName, ownerSelector, type VinoName } from '../../domain/vino/n
 import { TEMPLATE_KEY, templateSecrets } from '../../domain/vino/network-data.js';
 import { VINOES, type Vino } from '../../domain/vino/schema.js';
 import { checkVino, type ValidVino } from '../../domain/vino/validation.js';
-import type { KubeApi } from '../kubernetes/api.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
 
 const REVISIONS = namespaced<ControllerRevision>('apps/v1', 'ControllerRevision', 'controllerrevisions');
 

@@ -3,7 +3,7 @@ import { preferredAddress } from '../../domain/network/address.js';
 import { NODES } from '../../domain/resource/builtin.js';
 import { messageOf } from '../../domain/resource/problem.js';
 import { bridgePatch } from '../../domain/vino/bridge-label.js';
-import type { KubeApi } from '../kubernetes/api.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { addressesOf } from './interface-addresses.js';
 
 // Looking at an interface costs nothing. The API server is asked only after a change, or to undo someone's edit.

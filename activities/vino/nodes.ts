@@ -11,7 +11,7 @@ import {
 } from '../../domain/vino/host-claim.js';
 import { BUILDER_ANNOTATION, type VinoName } from '../../domain/vino/names.js';
 import type { VinoPlan } from '../../domain/vino/plan.js';
-import { redoOnConflict, unlessMissing } from '../kubernetes/api-error.js';
+import { redoOnConflict, unlessMissing } from '../../adapters/kubernetes/api-error.js';
 import { readBuilders, type Runtime } from './gather-facts.js';
 
 /** A null removes the annotation. */

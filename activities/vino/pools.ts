@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { changePools, type PoolStore } from '../../domain/ipam/change-pools.js';
 import type { Ledger } from '../../domain/ipam/ledger.js';
 import { IP_POOLS } from '../../domain/ipam/pool.js';
-import { redoOnConflict } from '../kubernetes/api-error.js';
+import { redoOnConflict } from '../../adapters/kubernetes/api-error.js';
 import type { Runtime } from './gather-facts.js';
 
 // Compare-and-swap keeps writers correct. Taking turns within a worker only spares them most conflicts.

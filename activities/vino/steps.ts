@@ -7,7 +7,7 @@ import { VM_HOSTS } from '../../domain/vino/host-objects.js';
 import { withoutPassword } from '../../domain/vino/network-data.js';
 import type { Hindrance, VinoStep } from '../../domain/vino/outcome.js';
 import type { VinoPlan } from '../../domain/vino/plan.js';
-import { mapConcurrently } from '../concurrently.js';
+import { mapConcurrently } from '../../adapters/concurrently.js';
 import type { Runtime } from './gather-facts.js';
 import { annotateNode, claimNode, releaseNode } from './nodes.js';
 import { updatePools } from './pools.js';

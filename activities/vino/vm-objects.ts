@@ -4,8 +4,8 @@ import { retryable, stalled } from '../../domain/resource/problem.js';
 import type { Facts } from '../../domain/vino/facts.js';
 import { keepingIdentity, updatedHost, updatedSecret, VM_HOSTS, type VmHost } from '../../domain/vino/host-objects.js';
 import type { VmWrites } from '../../domain/vino/publication.js';
-import { hasCode } from '../kubernetes/api-error.js';
-import type { KubeApi } from '../kubernetes/api.js';
+import { hasCode } from '../../adapters/kubernetes/api-error.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
 
 /** The Secrets come first, since Metal3 reads them as soon as the host appears. */
 export async function publishVm(api: KubeApi, facts: Facts, { secrets, host }: VmWrites): Promise<void> {

@@ -1,4 +1,4 @@
-import { mapConcurrently } from '../../dist/activities/concurrently.js';
+import { mapConcurrently } from '../../dist/adapters/concurrently.js';
 import { BARE_METAL_HOSTS } from '../../dist/domain/hosts/bare-metal-host.js';
 import { HOST_RECORDS } from '../../dist/domain/hosts/host-record.js';
 import { addressConfigMapName } from '../../dist/domain/provisioning/cluster.js';

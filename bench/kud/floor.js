@@ -1,5 +1,5 @@
 // The floor of a row: the writes that the worker made for one cluster, made again directly, with no read between them.
-import { Watch } from '../../dist/activities/kubernetes/watch.js';
+import { Watch } from '../../dist/adapters/kubernetes/watch.js';
 import { BARE_METAL_HOSTS } from '../../dist/domain/hosts/bare-metal-host.js';
 import { HOST_RECORDS } from '../../dist/domain/hosts/host-record.js';
 import { outcomeOf } from '../../dist/domain/provisioning/kud/job.js';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { mapConcurrently } from '../../dist/activities/concurrently.js';
+import { mapConcurrently } from '../../dist/adapters/concurrently.js';
 import { countWrites } from '../../dist/lab/request-counts.js';
 import { Installation } from '../installation.js';
 import { range, seconds, sized, within } from '../timing.js';

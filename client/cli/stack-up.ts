@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
 import { quote } from '../../domain/ssh/shell.js';
-import { startInBackground } from '../../lab/stack/background.js';
-import { type RunningStack, runningStack, stopStack } from '../../lab/stack/control.js';
-import { stackPrograms } from '../../lab/stack/programs.js';
-import { openStateFolder, stateFolder } from '../../lab/stack/state-folder.js';
-import type { SupervisorPlan } from '../../lab/stack/supervisor.js';
-import { stackVariables } from '../../lab/stack/variables.js';
+import { startInBackground } from '../stack/background.js';
+import { type RunningStack, runningStack, stopStack } from '../stack/control.js';
+import { stackPrograms } from '../stack/programs.js';
+import { openStateFolder, stateFolder } from '../stack/state-folder.js';
+import type { SupervisorPlan } from '../stack/supervisor.js';
+import { stackVariables } from '../stack/variables.js';
 import type { OutputOptions } from './command.js';
 import { report, table, warn } from './output.js';
 
@@ -63,7 +63,7 @@ function describe(stack: RunningStack, folder: string, request: UpRequest): void
 }
 
 async function runInForeground(folder: string, request: UpRequest): Promise<never> {
-  const { supervise } = await import('../../lab/stack/supervisor.js');
+  const { supervise } = await import('../stack/supervisor.js');
   try {
     const ran = await supervise(await planFor(folder, request), (stack) => describe(stack, folder, request));
     if (!ran) throw new Error(`A stack runs in ${folder} already. Stop it with \`metalflow down\` first.`);

@@ -1,4 +1,4 @@
-import type { KubeApi } from '../../activities/kubernetes/api.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { KUBECONFIG_KEY, kubeconfigSecretName } from '../../domain/kubeadm/names.js';
 import { clusterNameOf } from '../../domain/provisioning/cluster.js';
 import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';

@@ -1,7 +1,7 @@
-import { mapConcurrently } from '../../activities/concurrently.js';
+import { mapConcurrently } from '../../adapters/concurrently.js';
 import { KUBEADM } from '../../activities/kubeadm/node-access.js';
 import { runningClusterOf } from '../../activities/kubeadm/running-cluster.js';
-import { SshHosts } from '../../activities/ssh/hosts.js';
+import { SshHosts } from '../../adapters/ssh/hosts.js';
 import { isClaimed, type ClusterNode } from '../../domain/provisioning/cluster.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import { Problem } from '../../domain/resource/problem.js';

@@ -1,6 +1,6 @@
-import type { KubeApi } from '../../activities/kubernetes/api.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { survey } from '../../activities/kubeadm/survey.js';
-import { SshHosts } from '../../activities/ssh/hosts.js';
+import { SshHosts } from '../../adapters/ssh/hosts.js';
 import type { HostFacts } from '../../domain/kubeadm/facts.js';
 import { planCluster } from '../../domain/kubeadm/plan/index.js';
 import { settingsOf, type Settings } from '../../domain/kubeadm/settings.js';

@@ -3,13 +3,13 @@ import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { KubeApi } from '../../activities/kubernetes/api.js';
-import { loadKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
+import { KubeApi } from '../../adapters/kubernetes/api.js';
+import { loadKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { crdsFor } from '../../domain/kinds.js';
 import { run } from '../hosts/command.js';
-import { freePort } from '../stack/ports.js';
-import { startStack, type Ports, type Stack } from '../stack/stack.js';
-import { WorkerService } from '../stack/worker-service.js';
+import { freePort } from '../../client/stack/ports.js';
+import { startStack, type Ports, type Stack } from '../../client/stack/stack.js';
+import { WorkerService } from '../../client/stack/worker-service.js';
 import { prompt } from './narration.js';
 
 export const METALFLOW = [process.execPath, fileURLToPath(new URL('../../client/cli/main.js', import.meta.url))];

@@ -4,7 +4,7 @@ import type { Host } from '../hosts/host.js';
 import { KubernetesLab } from '../hosts/kubernetes-lab.js';
 import { Lab } from '../hosts/lab.js';
 import { currentSandbox } from '../sandbox/index.js';
-import type { Ports } from '../stack/stack.js';
+import type { Ports } from '../../client/stack/stack.js';
 import { ControlPlane, METALFLOW } from './control-plane.js';
 import { CLUSTER, kubeadmProvisioning, kudProvisioning, PACKAGES, software, type Server } from './manifests.js';
 import { heading, note, prompt } from './narration.js';

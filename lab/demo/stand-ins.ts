@@ -1,5 +1,5 @@
 // What Metal3 and a kubelet would write. Neither runs in the demo's management cluster.
-import type { KubeApi } from '../../activities/kubernetes/api.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { BARE_METAL_HOSTS } from '../../domain/hosts/bare-metal-host.js';
 import { JOBS, PODS } from '../../domain/resource/builtin.js';
 import { waitUntil } from '../hosts/wait.js';

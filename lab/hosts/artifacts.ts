@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { labScript } from '../sandbox/scripts.js';
-import { cacheFolder } from '../stack/cache.js';
+import { cacheFolder } from '../../client/stack/cache.js';
 import { attempt } from './command.js';
 
 // The kernel frees the lock of a build that is killed, and the next build clears its folder.

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createAuthority, issueServerCertificate } from '../stack/certificates.js';
+import { createAuthority, issueServerCertificate } from '../../client/stack/certificates.js';
 import { baseSystem, EARLIER_KUBERNETES_VERSION, KUBERNETES_VERSION } from './artifacts.js';
 import { kubernetesRelease, sharedLayers } from './artifacts.js';
 import type { Files } from './files.js';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { condaProgram } from '../stack/conda.js';
-import { findOnPath } from '../stack/search-path.js';
+import { condaProgram } from '../../client/stack/conda.js';
+import { findOnPath } from '../../client/stack/search-path.js';
 import { baseSystem, COREDNS_VERSION, DEBIAN_PACKAGES, debianPackages, labCache, sharedLayers } from './artifacts.js';
 import { EARLIER_KUBERNETES_VERSION, KUBERNETES_VERSION, kubernetesRelease } from './artifacts.js';
 import { attempt, run } from './command.js';

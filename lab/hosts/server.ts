@@ -5,7 +5,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import { createServer as createSecureServer } from 'node:https';
 import { join, normalize } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import type { Identity } from '../stack/certificates.js';
+import type { Identity } from '../../client/stack/certificates.js';
 
 /** Serves a lab's repositories and images, read-only, on the lab's own addresses. */
 export class FileServer {

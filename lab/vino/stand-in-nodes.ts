@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode } from '../../activities/kubernetes/api-error.js';
-import { pathOf, type KubeApi } from '../../activities/kubernetes/api.js';
+import { hasCode } from '../../adapters/kubernetes/api-error.js';
+import { pathOf, type KubeApi } from '../../adapters/kubernetes/api.js';
 import { NODES, PODS, type Pod } from '../../domain/resource/builtin.js';
 import { BUILDER_ANNOTATION } from '../../domain/vino/names.js';
 

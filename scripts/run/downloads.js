@@ -19,13 +19,13 @@ export class LeftOut {
 }
 
 export async function fetchStack(leftOut) {
-  const { stackPrograms } = await import('../../dist/lab/stack/programs.js');
+  const { stackPrograms } = await import('../../dist/client/stack/programs.js');
   const { controllerManager } = await stackPrograms({ onProgress: say });
   if (!controllerManager) leftOut.add('Jobs and garbage collection', 'No kube-controller-manager was found.');
 }
 
 export async function fetchTestTools(leftOut) {
-  const { findProgram } = await import('../../dist/lab/stack/programs.js');
+  const { findProgram } = await import('../../dist/client/stack/programs.js');
   const options = { preferPinned: true, onProgress: say };
   await findProgram('kubectl', options);
   for (const tool of OPTIONAL_TOOLS) {

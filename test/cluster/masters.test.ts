@@ -1,5 +1,5 @@
-import { KubeApi } from '../../activities/kubernetes/api.js';
-import { parseKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
+import { KubeApi } from '../../adapters/kubernetes/api.js';
+import { parseKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { NODES } from '../../domain/resource/builtin.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { parse, stringify } from 'yaml';
 import { crdsFor } from '../../domain/kinds.js';
-import { installedProgram } from '../../lab/stack/programs.js';
+import { installedProgram } from '../../client/stack/programs.js';
 import { CHART, renderChart } from '../support/chart.js';
 import { runProgram } from '../support/cli.js';
 import { useInstallation } from '../support/installation.js';

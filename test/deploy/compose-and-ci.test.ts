@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { installedProgram } from '../../lab/stack/programs.js';
+import { installedProgram } from '../../client/stack/programs.js';
 import { runProgram } from '../support/cli.js';
 import { describeUnless } from '../support/lab.js';
 import { parseWorkerArgs } from './worker-flags.js';

@@ -1,9 +1,9 @@
 import { uncordonNode } from '../../activities/drain/cordon.js';
 import { drainNode } from '../../activities/drain/drain.js';
-import { KubeApi } from '../../activities/kubernetes/api.js';
-import { loadKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
+import { KubeApi } from '../../adapters/kubernetes/api.js';
+import { loadKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { NODES, PODS } from '../../domain/resource/builtin.js';
-import { startStack } from '../../lab/stack/stack.js';
+import { startStack } from '../../client/stack/stack.js';
 import { addBudget, addPod } from './workloads.js';
 
 let stack, api;

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { applyObjects } from '../../activities/kubeadm/steps/apply-manifests.js';
-import { KubeApi } from '../../activities/kubernetes/api.js';
-import { loadKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
+import { KubeApi } from '../../adapters/kubernetes/api.js';
+import { loadKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { flannelObjects } from '../../domain/kubeadm/flannel.js';
 import { checkManifestObjects } from '../../domain/kubeadm/user-manifests.js';
 import { CONFIG_MAPS, DAEMON_SETS } from '../../domain/resource/builtin.js';
-import { startStack } from '../../lab/stack/stack.js';
+import { startStack } from '../../client/stack/stack.js';
 import { readShared, testWithSharedData } from '../support/shared-data.js';
 
 let stack, api;

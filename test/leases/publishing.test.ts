@@ -3,13 +3,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
-import { KubeApi } from '../../activities/kubernetes/api.js';
-import { loadKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
+import { KubeApi } from '../../adapters/kubernetes/api.js';
+import { loadKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { LeasePublisher, publishLeases } from '../../activities/leases/publish.js';
 import { LEASES_LABEL, leasesIn } from '../../domain/leases/published.js';
 import { MISSING_GRACE_MS } from '../../domain/leases/tracker.js';
 import { CONFIG_MAPS, NAMESPACES } from '../../domain/resource/builtin.js';
-import { startStack } from '../../lab/stack/stack.js';
+import { startStack } from '../../client/stack/stack.js';
 import { A, B, C, dnsmasq, isc, LATER, macOf, NOW } from './samples.js';
 
 const a = { mac: A, address: '192.0.2.1' };

@@ -1,8 +1,8 @@
 import { inspect } from 'node:util';
-import { defaultEndpoint } from '../../activities/ecs/endpoints.js';
-import { Instances } from '../../activities/ecs/instances.js';
-import { resolvePlacement } from '../../activities/ecs/placement.js';
-import { signedCalls } from '../../activities/ecs/transport.js';
+import { defaultEndpoint } from '../../adapters/ecs/endpoints.js';
+import { Instances } from '../../adapters/ecs/instances.js';
+import { resolvePlacement } from '../../adapters/ecs/placement.js';
+import { signedCalls } from '../../adapters/ecs/transport.js';
 import { classifyFault } from '../../domain/machine/ecs-faults.js';
 import { parseProviderSpec } from '../../domain/machine/provider-spec.js';
 import { runRequest } from '../../domain/machine/run-request.js';

@@ -1,7 +1,7 @@
 import { indexClaims } from '../../activities/hosts/claim-index.js';
 import { indexHosts } from '../../activities/hosts/host-index.js';
 import { networkDataOf, NetworkDataStore } from '../../activities/hosts/network-data-store.js';
-import { Store } from '../../activities/kubernetes/store.js';
+import { Store } from '../../adapters/kubernetes/store.js';
 import { LEASES_LABEL } from '../../domain/leases/published.js';
 import { planProvisioning } from '../../domain/provisioning/plan.js';
 import { secretData } from '../../domain/resource/secret-data.js';

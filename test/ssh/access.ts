@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { generateKeyPairSync } from 'node:crypto';
 import ssh2 from 'ssh2';
-import type { SshOptions } from '../../activities/ssh/dialer.js';
-import { pinHostKey } from '../../activities/ssh/host-keys.js';
+import type { SshOptions } from '../../adapters/ssh/dialer.js';
+import { pinHostKey } from '../../adapters/ssh/host-keys.js';
 import { HOST_RECORDS, type HostRecord } from '../../domain/hosts/host-record.js';
 import { TRUST_ANNOTATION } from '../../domain/ssh/host-key.js';
 import { bastionRecordName, finalHop, type SshTarget } from '../../domain/ssh/target.js';

@@ -4,9 +4,9 @@ import { get, createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { PassThrough, Readable } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
-import type { Host as Remote } from '../../activities/ssh/host.js';
+import type { Host as Remote } from '../../adapters/ssh/host.js';
 import { sh } from '../../domain/ssh/shell.js';
-import { createAuthority, issueServerCertificate } from '../../lab/stack/certificates.js';
+import { createAuthority, issueServerCertificate } from '../../client/stack/certificates.js';
 import type { Host } from '../support/lab.js';
 import { problemOf, startRelay, targetOf, untilExists, type useSsh } from './harness.js';
 

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
-import { KubeApi } from '../../activities/kubernetes/api.js';
-import { parseKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
-import type { SshOptions } from '../../activities/ssh/dialer.js';
-import { SshHosts } from '../../activities/ssh/hosts.js';
+import { KubeApi } from '../../adapters/kubernetes/api.js';
+import { parseKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
+import type { SshOptions } from '../../adapters/ssh/dialer.js';
+import { SshHosts } from '../../adapters/ssh/hosts.js';
 import { HOST_RECORDS, hostRecordDefinition } from '../../domain/hosts/host-record.js';
 import { recordNameOf } from '../../domain/hosts/identity.js';
 import type { SshSettings } from '../../domain/provisioning/ssh-settings.js';
@@ -11,7 +11,7 @@ import { SECRETS } from '../../domain/resource/builtin.js';
 import type { Problem } from '../../domain/resource/problem.js';
 import { secretData } from '../../domain/resource/secret-data.js';
 import type { SshTarget } from '../../domain/ssh/target.js';
-import { startStack } from '../../lab/stack/stack.js';
+import { startStack } from '../../client/stack/stack.js';
 import { useLab, type Host } from '../support/lab.js';
 
 /** Lab hosts, a real API server that holds their key, and the SSH layer, with no Temporal. */

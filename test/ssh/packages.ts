@@ -1,4 +1,4 @@
-import { ensurePackages, readPackages, type AptOptions } from '../../activities/ssh/apt.js';
+import { ensurePackages, readPackages, type AptOptions } from '../../adapters/os/debian/apt.js';
 import type { PackageWish } from '../../domain/ssh/packages.js';
 import type { Host } from '../support/lab.js';
 import { problemOf, targetOf, untilExists, type useSsh } from './harness.js';

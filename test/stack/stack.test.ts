@@ -3,8 +3,8 @@ import { execFile } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { get } from 'node:https';
 import { promisify } from 'node:util';
-import { findProgram } from '../../lab/stack/programs.js';
-import { type Stack, startStack } from '../../lab/stack/stack.js';
+import { findProgram } from '../../client/stack/programs.js';
+import { type Stack, startStack } from '../../client/stack/stack.js';
 
 let stack: Stack;
 beforeAll(async () => void (stack = await startStack()));

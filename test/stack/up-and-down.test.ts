@@ -3,10 +3,10 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, 
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { connectTemporal } from '../../activities/temporal/connection.js';
-import { cacheFolder } from '../../lab/stack/cache.js';
-import { isPortFree } from '../../lab/stack/ports.js';
-import { installedProgram } from '../../lab/stack/programs.js';
+import { connectTemporal } from '../../adapters/temporal/connection.js';
+import { cacheFolder } from '../../client/stack/cache.js';
+import { isPortFree } from '../../client/stack/ports.js';
+import { installedProgram } from '../../client/stack/programs.js';
 import { CLI, runCli, runProgram } from '../support/cli.js';
 import { eventually } from '../support/eventually.js';
 

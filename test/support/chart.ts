@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseAllDocuments } from 'yaml';
 import { NAMESPACES } from '../../domain/resource/builtin.js';
-import { writeKubeconfig } from '../../lab/stack/credentials.js';
-import { installedProgram } from '../../lab/stack/programs.js';
+import { writeKubeconfig } from '../../client/stack/credentials.js';
+import { installedProgram } from '../../client/stack/programs.js';
 import { runProgram } from './cli.js';
 import { eventually } from './eventually.js';
 

@@ -1,12 +1,12 @@
-import { KubeApi } from '../../activities/kubernetes/api.js';
-import { loadKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
-import { connectTemporal } from '../../activities/temporal/connection.js';
-import { readInstallation, ResourceWorkflows } from '../../activities/temporal/resource-workflows.js';
+import { KubeApi } from '../../adapters/kubernetes/api.js';
+import { loadKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
+import { connectTemporal } from '../../adapters/temporal/connection.js';
+import { readInstallation, ResourceWorkflows } from '../../adapters/temporal/resource-workflows.js';
 import { crdsFor } from '../../domain/kinds.js';
 import { NAMESPACES } from '../../domain/resource/builtin.js';
 import { stateOf } from '../../domain/resource/status.js';
-import { installedProgram } from '../../lab/stack/programs.js';
-import { startStack } from '../../lab/stack/stack.js';
+import { installedProgram } from '../../client/stack/programs.js';
+import { startStack } from '../../client/stack/stack.js';
 import { chartKubeconfig } from './chart.js';
 import { runCli, runProgram } from './cli.js';
 import { eventually } from './eventually.js';

@@ -1,4 +1,4 @@
-import { Watch } from '../../activities/kubernetes/watch.js';
+import { Watch } from '../../adapters/kubernetes/watch.js';
 
 /** Records every change to a type from now on, so that a test can check a rule at each moment and not only at the end. */
 export async function recordChanges(api, type, options = {}, onChange = () => undefined) {

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { freePort } from '../../lab/stack/ports.js';
-import { WorkerService } from '../../lab/stack/worker-service.js';
+import { freePort } from '../../client/stack/ports.js';
+import { WorkerService } from '../../client/stack/worker-service.js';
 import { CLI, isolatedEnv } from './cli.js';
 
 /** A real `metalflow worker` process. `kill()` is kill -9, and `start()` brings it back. */

@@ -1,12 +1,12 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { KubeApi } from '../../activities/kubernetes/api.js';
-import { loadKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
+import { KubeApi } from '../../adapters/kubernetes/api.js';
+import { loadKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { NODES } from '../../domain/resource/builtin.js';
 import { bridgePatch } from '../../domain/vino/bridge-label.js';
 import { BRIDGE_KEY } from '../../domain/vino/names.js';
 import { currentSandbox, whyNoSandbox } from '../../lab/sandbox/index.js';
-import { startStack } from '../../lab/stack/stack.js';
+import { startStack } from '../../client/stack/stack.js';
 import { CLI, isolatedEnv, runCli } from '../support/cli.js';
 import { eventually } from '../support/eventually.js';
 import { describeUnless } from '../support/lab.js';

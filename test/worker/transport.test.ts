@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { KubeApi } from '../../activities/kubernetes/api.js';
-import { parseKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
+import { KubeApi } from '../../adapters/kubernetes/api.js';
+import { parseKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { CONFIG_MAPS } from '../../domain/resource/builtin.js';
 
 const object = { metadata: { namespace: 'default', name: 'a' } };

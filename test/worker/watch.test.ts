@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
-import { KubeApi } from '../../activities/kubernetes/api.js';
-import { parseKubeconfig } from '../../activities/kubernetes/kubeconfig.js';
-import { Watch } from '../../activities/kubernetes/watch.js';
+import { KubeApi } from '../../adapters/kubernetes/api.js';
+import { parseKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
+import { Watch } from '../../adapters/kubernetes/watch.js';
 import { CONFIG_MAPS, SECRETS } from '../../domain/resource/builtin.js';
-import { startStack } from '../../lab/stack/stack.js';
+import { startStack } from '../../client/stack/stack.js';
 import { eventually } from '../support/eventually.js';
 
 const stop = new AbortController();

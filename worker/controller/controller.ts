@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Watch, type WatchOptions } from '../../activities/kubernetes/watch.js';
-import type { ResourceWorkflows } from '../../activities/temporal/resource-workflows.js';
+import { Watch, type WatchOptions } from '../../adapters/kubernetes/watch.js';
+import type { ResourceWorkflows } from '../../adapters/temporal/resource-workflows.js';
 import { CRDS } from '../../domain/resource/builtin.js';
 import type { Observed } from '../../domain/resource/messages.js';
 import type { KubeObject, ResourceType } from '../../domain/resource/object.js';

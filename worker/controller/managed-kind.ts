@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
-import type { Watch } from '../../activities/kubernetes/watch.js';
-import type { ResourceWorkflows } from '../../activities/temporal/resource-workflows.js';
+import type { Watch } from '../../adapters/kubernetes/watch.js';
+import type { ResourceWorkflows } from '../../adapters/temporal/resource-workflows.js';
 import type { Observed } from '../../domain/resource/messages.js';
 import { digestOf } from '../../domain/resource/names.js';
 import { keyOf, type KubeObject, type ObjectName, type ResourceRef } from '../../domain/resource/object.js';

@@ -1,4 +1,4 @@
-import type { Watch } from '../../activities/kubernetes/watch.js';
+import type { Watch } from '../../adapters/kubernetes/watch.js';
 import { createMachineActivities } from '../../activities/machine/activities.js';
 import { ensureRecheckSchedule } from '../../activities/machine/schedule.js';
 import {

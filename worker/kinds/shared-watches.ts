@@ -1,4 +1,4 @@
-import type { Watch } from '../../activities/kubernetes/watch.js';
+import type { Watch } from '../../adapters/kubernetes/watch.js';
 import { HOST_RECORDS, type HostRecord } from '../../domain/hosts/host-record.js';
 import { LEASES_LABEL } from '../../domain/leases/published.js';
 import { addressConfigMapName, macConfigMapName } from '../../domain/provisioning/cluster.js';

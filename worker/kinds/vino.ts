@@ -1,4 +1,4 @@
-import type { Watch } from '../../activities/kubernetes/watch.js';
+import type { Watch } from '../../adapters/kubernetes/watch.js';
 import { createVinoActivities, outlookOf } from '../../activities/vino/activities.js';
 import { IP_POOLS } from '../../domain/ipam/pool.js';
 import { overlap, subnetSpan } from '../../domain/ipam/spans.js';

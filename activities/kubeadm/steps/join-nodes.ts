@@ -8,7 +8,7 @@ import { isMaster, type MarkedNode, type Site } from '../../../domain/kubeadm/si
 import { SECRETS } from '../../../domain/resource/builtin.js';
 import { secretData } from '../../../domain/resource/secret-data.js';
 import { sh } from '../../../domain/ssh/shell.js';
-import { mapConcurrently } from '../../concurrently.js';
+import { mapConcurrently } from '../../../adapters/concurrently.js';
 import { withCluster, type Master } from '../cluster-access.js';
 import { awaitHealthyEtcd, listMembers, removeMember } from '../etcd.js';
 import { put, runToTheEnd, visit, type Reach } from '../node-access.js';

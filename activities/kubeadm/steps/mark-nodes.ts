@@ -2,7 +2,7 @@ import { markingPatch } from '../../../domain/kubeadm/marks.js';
 import type { MarkedNode, Site } from '../../../domain/kubeadm/site.js';
 import { NODES } from '../../../domain/resource/builtin.js';
 import { retryable } from '../../../domain/resource/problem.js';
-import { redoOnConflict } from '../../kubernetes/api-error.js';
+import { redoOnConflict } from '../../../adapters/kubernetes/api-error.js';
 import { withCluster } from '../cluster-access.js';
 import type { Reach } from '../node-access.js';
 

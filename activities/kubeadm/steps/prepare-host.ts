@@ -6,8 +6,8 @@ import { isMaster, type MarkedNode, type Site } from '../../../domain/kubeadm/si
 import type { ProxySettings } from '../../../domain/ssh/apt-script.js';
 import type { PackageWish } from '../../../domain/ssh/packages.js';
 import { sh } from '../../../domain/ssh/shell.js';
-import { ensurePackages } from '../../ssh/apt.js';
-import type { Host } from '../../ssh/host.js';
+import { ensurePackages } from '../../../adapters/os/debian/apt.js';
+import type { Host } from '../../../adapters/ssh/host.js';
 import { readProxy } from '../inputs.js';
 import { runToTheEnd, visit, type Reach } from '../node-access.js';
 import { setUpContainerd } from './set-up-containerd.js';

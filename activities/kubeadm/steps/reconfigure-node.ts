@@ -6,9 +6,9 @@ import { isMaster, type MarkedNode, type Site } from '../../../domain/kubeadm/si
 import { BPA_GROUP } from '../../../domain/resource/api-group.js';
 import { DAEMON_SETS } from '../../../domain/resource/builtin.js';
 import { sh } from '../../../domain/ssh/shell.js';
-import { unlessMissing } from '../../kubernetes/api-error.js';
-import type { KubeApi } from '../../kubernetes/api.js';
-import type { Host } from '../../ssh/host.js';
+import { unlessMissing } from '../../../adapters/kubernetes/api-error.js';
+import type { KubeApi } from '../../../adapters/kubernetes/api.js';
+import type { Host } from '../../../adapters/ssh/host.js';
 import { awaitApi } from '../cluster-access.js';
 import { awaitHealthyEtcd } from '../etcd.js';
 import { runToTheEnd, visitMember, type Reach } from '../node-access.js';

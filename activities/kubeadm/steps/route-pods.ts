@@ -5,7 +5,7 @@ import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { NODES } from '../../../domain/resource/builtin.js';
 import { listSome } from '../../../domain/resource/text.js';
 import { sh } from '../../../domain/ssh/shell.js';
-import { mapConcurrently } from '../../concurrently.js';
+import { mapConcurrently } from '../../../adapters/concurrently.js';
 import { withCluster } from '../cluster-access.js';
 import { visitMember, waitUntil, type Reach } from '../node-access.js';
 

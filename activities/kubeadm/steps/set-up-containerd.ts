@@ -6,7 +6,7 @@ import { versionIn } from '../../../domain/kubeadm/version.js';
 import { digestOf } from '../../../domain/resource/names.js';
 import type { ProxySettings } from '../../../domain/ssh/apt-script.js';
 import { sh } from '../../../domain/ssh/shell.js';
-import { labelled, type Host } from '../../ssh/host.js';
+import { labelled, type Host } from '../../../adapters/ssh/host.js';
 
 export const PROXY_DROP_IN = `${UNITS}/containerd.service.d/metalflow-proxy.conf`;
 const STARTED_WITH = `${STATE}/containerd`;

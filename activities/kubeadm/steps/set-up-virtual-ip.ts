@@ -3,7 +3,7 @@ import { virtualDevice } from '../../../domain/kubeadm/host-checks.js';
 import { KEEPALIVED_UNIT, keepalivedFiles } from '../../../domain/kubeadm/keepalived.js';
 import type { Settings } from '../../../domain/kubeadm/settings.js';
 import { sh } from '../../../domain/ssh/shell.js';
-import type { Host } from '../../ssh/host.js';
+import type { Host } from '../../../adapters/ssh/host.js';
 import { hostChanged } from '../node-access.js';
 
 /** keepalived takes the address only while the host's own API server is alive. */

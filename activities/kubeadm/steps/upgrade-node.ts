@@ -3,7 +3,7 @@ import { PATHS } from '../../../domain/kubeadm/paths.js';
 import { isMaster, type MarkedNode, type Site } from '../../../domain/kubeadm/site.js';
 import { CONFIG_MAPS, NODES } from '../../../domain/resource/builtin.js';
 import { sh } from '../../../domain/ssh/shell.js';
-import type { Host } from '../../ssh/host.js';
+import type { Host } from '../../../adapters/ssh/host.js';
 import { awaitApi, withCluster } from '../cluster-access.js';
 import { awaitHealthyEtcd } from '../etcd.js';
 import { readProxy } from '../inputs.js';

@@ -4,7 +4,7 @@ import { versionIn } from '../../../domain/kubeadm/version.js';
 import { isReady, namespaced, NODES, type KubeNode } from '../../../domain/resource/builtin.js';
 import type { KubeObject } from '../../../domain/resource/object.js';
 import { listSome } from '../../../domain/resource/text.js';
-import type { KubeApi } from '../../kubernetes/api.js';
+import type { KubeApi } from '../../../adapters/kubernetes/api.js';
 import { withCluster } from '../cluster-access.js';
 import { waitUntil, type Reach } from '../node-access.js';
 

@@ -15,8 +15,8 @@ export function define(program: Command): void {
     .addOption(stateDirFlag())
     .addHelpText('after', examples('metalflow down'))
     .action(async ({ stateDir }: { stateDir?: string }) => {
-      const { stateFolder } = await import('../../../lab/stack/state-folder.js');
-      const { stopStack } = await import('../../../lab/stack/control.js');
+      const { stateFolder } = await import('../../stack/state-folder.js');
+      const { stopStack } = await import('../../stack/control.js');
       const folder = stateFolder(stateDir);
       print((await stopStack(folder)) ? `Stopped. The state stays in ${folder}.` : `No stack runs in ${folder}.`);
     });

@@ -33,8 +33,8 @@ export function define(program: Command): void {
       if (!interfaceName) return idle(stop.signal);
 
       const [{ KubeApi }, { loadKubeconfig }, { keepNodeLabelled }] = await Promise.all([
-        import('../../../activities/kubernetes/api.js'),
-        import('../../../activities/kubernetes/kubeconfig.js'),
+        import('../../../adapters/kubernetes/api.js'),
+        import('../../../adapters/kubernetes/kubeconfig.js'),
         import('../../../activities/vino/labeler.js'),
       ]);
       const api = new KubeApi(loadKubeconfig(flags));

@@ -1,7 +1,7 @@
 import { indexClaims } from '../../../activities/hosts/claim-index.js';
 import { indexHosts, type HostIndex } from '../../../activities/hosts/host-index.js';
 import { networkDataOf, NetworkDataStore } from '../../../activities/hosts/network-data-store.js';
-import type { Watch } from '../../../activities/kubernetes/watch.js';
+import type { Watch } from '../../../adapters/kubernetes/watch.js';
 import { readClusterObjects, type ObjectReader } from '../../../activities/provisioning/cluster-objects.js';
 import {
   BARE_METAL_HOSTS,

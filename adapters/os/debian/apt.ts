@@ -1,8 +1,8 @@
-import { digestOf } from '../../domain/resource/names.js';
-import { listSome } from '../../domain/resource/text.js';
-import { aptFailure, pendingRestarts } from '../../domain/ssh/apt-output.js';
-import { aptEnvironment, aptScript, type ProxySettings, type Repository } from '../../domain/ssh/apt-script.js';
-import { outputPathOf, type DetachedResult } from '../../domain/ssh/detached.js';
+import { digestOf } from '../../../domain/resource/names.js';
+import { listSome } from '../../../domain/resource/text.js';
+import { aptFailure, pendingRestarts } from '../../../domain/ssh/apt-output.js';
+import { aptEnvironment, aptScript, type ProxySettings, type Repository } from '../../../domain/ssh/apt-script.js';
+import { outputPathOf, type DetachedResult } from '../../../domain/ssh/detached.js';
 import {
   describeChange,
   describeWish,
@@ -12,9 +12,9 @@ import {
   queryScript,
   type HostPackages,
   type PackageWish,
-} from '../../domain/ssh/packages.js';
-import type { WaitOptions } from './detached.js';
-import type { Host } from './host.js';
+} from '../../../domain/ssh/packages.js';
+import type { WaitOptions } from '../../ssh/detached.js';
+import type { Host } from '../../ssh/host.js';
 
 const APT = 'apt';
 

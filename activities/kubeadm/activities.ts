@@ -1,4 +1,4 @@
-import type { MarkedNode, Ownership, Site } from '../../domain/kubeadm/site.js';
+import type { MarkedNode, ClusterIdentity, StepContext } from '../../domain/kubeadm/step-context.js';
 import type { Cluster, ClusterNode } from '../../domain/provisioning/cluster.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { NODES } from '../../domain/resource/builtin.js';
@@ -12,9 +12,9 @@ import type { BackupSchedules } from './backup-schedules.js';
 import { backUpMasters } from './backups.js';
 import { withCluster } from './cluster-access.js';
 import { removeMember } from './etcd.js';
-import type { Reach } from './node-access.js';
+import type { Clients } from './node-access.js';
 import { planPass, type PlannedPass } from './plan-pass.js';
-import { beginRetirement, finishRetirement } from './retirement.js';
+import { beginRetirement, finishRetirement } from './deletion.js';
 import { takeScheduledBackup } from './scheduled-backup.js';
 import { applyManifests } from './steps/apply-manifests.js';
 import { initCluster } from './steps/init-cluster.js';
@@ -32,7 +32,7 @@ import { verifyCluster } from './steps/verify-cluster.js';
 
 const UPGRADE_BACKUPS_KEPT = 3;
 
-export interface KubeadmContext extends Reach {
+export interface KubeadmContext extends Clients {
   status: StatusWriter;
   schedules: BackupSchedules;
   backupDir?: string;
@@ -45,8 +45,8 @@ export interface DrainRound {
   message: string;
 }
 
-type NodeStep = (site: Site, node: MarkedNode) => Promise<void>;
-type NodesStep = (site: Site, nodes: MarkedNode[]) => Promise<void>;
+type NodeStep = (site: StepContext, node: MarkedNode) => Promise<void>;
+type NodesStep = (site: StepContext, nodes: MarkedNode[]) => Promise<void>;
 
 export interface KubeadmActivities {
   planKubeadm: (cluster: Cluster) => Promise<PlannedPass | undefined>;
@@ -54,27 +54,27 @@ export interface KubeadmActivities {
   announceKubeadmStep: (revision: ResourceRevision, state: State, isSafePoint: boolean) => Promise<void>;
   prepareHost: NodeStep;
   initCluster: NodeStep;
-  publishKubeconfig: (site: Site) => Promise<void>;
+  publishKubeconfig: (site: StepContext) => Promise<void>;
   joinNodes: NodesStep;
   routePods: NodesStep;
-  applyClusterManifests: (site: Site) => Promise<void>;
+  applyClusterManifests: (site: StepContext) => Promise<void>;
   markNodes: NodesStep;
-  verifyCluster: (site: Site, names: string[]) => Promise<void>;
-  drainClusterNode: (site: Site, name: string) => Promise<DrainRound>;
-  uncordonClusterNode: (site: Site, name: string) => Promise<void>;
-  dropEtcdMember: (site: Site, id: string) => Promise<void>;
-  resetNode: (cluster: Ownership, node: ClusterNode, release: boolean) => Promise<void>;
-  deleteClusterNode: (site: Site, name: string) => Promise<void>;
+  verifyCluster: (site: StepContext, names: string[]) => Promise<void>;
+  drainClusterNode: (site: StepContext, name: string) => Promise<DrainRound>;
+  uncordonClusterNode: (site: StepContext, name: string) => Promise<void>;
+  dropEtcdMember: (site: StepContext, id: string) => Promise<void>;
+  resetNode: (cluster: ClusterIdentity, node: ClusterNode, release: boolean) => Promise<void>;
+  deleteClusterNode: (site: StepContext, name: string) => Promise<void>;
   reconfigureNode: NodeStep;
-  backUpBeforeUpgrade: (site: Site, at: string) => Promise<string>;
+  backUpBeforeUpgrade: (site: StepContext, at: string) => Promise<string>;
   upgradeComponents: NodeStep;
   upgradeKubelet: NodeStep;
   renewCertificates: NodeStep;
-  unpackBackup: (site: Site, node: MarkedNode, request: string) => Promise<void>;
-  restoreCluster: (site: Site, node: MarkedNode, request: string, nodes: string[]) => Promise<void>;
+  unpackBackup: (site: StepContext, node: MarkedNode, request: string) => Promise<void>;
+  restoreCluster: (site: StepContext, node: MarkedNode, request: string, nodes: string[]) => Promise<void>;
   takeScheduledBackup: (ref: ResourceRef, at: string) => Promise<void>;
-  beginRetirement: (cluster: Cluster) => Promise<Ownership | undefined>;
-  finishRetirement: (cluster: Ownership, leftovers: string[]) => Promise<void>;
+  beginRetirement: (cluster: Cluster) => Promise<ClusterIdentity | undefined>;
+  finishRetirement: (cluster: ClusterIdentity, leftovers: string[]) => Promise<void>;
 }
 
 export function createKubeadmActivities(context: KubeadmContext): KubeadmActivities {

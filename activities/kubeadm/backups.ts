@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, open, readdir, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import type { Ownership } from '../../domain/kubeadm/site.js';
+import type { ClusterIdentity } from '../../domain/kubeadm/step-context.js';
 import type { ClusterNode } from '../../domain/provisioning/cluster.js';
 import { messageOf, Problem, retryable } from '../../domain/resource/problem.js';
 import type { Host } from '../../adapters/ssh/host.js';
-import { visitMember, type Reach } from './node-access.js';
+import { withMember, type Clients } from './node-access.js';
 import { takeBackup, type BackupOrder } from './steps/take-backup.js';
 
 /** Only its owner may read the file, and it has its name only once it is whole. */
@@ -23,8 +23,8 @@ export async function saveArchive(host: Host, path: string, file: string): Promi
 
 /** Every master that can takes a backup of its own, and the first is copied off the site. Gives the archive's name. */
 export async function backUpMasters(
-  reach: Reach,
-  cluster: Ownership,
+  clients: Clients,
+  cluster: ClusterIdentity,
   masters: ClusterNode[],
   order: BackupOrder,
   backupDir: string | undefined,
@@ -33,7 +33,7 @@ export async function backUpMasters(
   let name: string | undefined;
   for (const node of masters) {
     try {
-      await visitMember(reach, cluster, node, async (found) => {
+      await withMember(clients, cluster, node, async (found) => {
         const path = await takeBackup(found, cluster.name, order);
         if (backupDir && !name)
           await keepCopy(found.host, path, join(backupDir, cluster.revision.namespace, cluster.name), order);

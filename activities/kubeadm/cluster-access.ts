@@ -1,13 +1,13 @@
 import { API_PORT } from '../../domain/kubeadm/settings.js';
 import { ADMIN_CONF } from '../../domain/kubeadm/paths.js';
 import { readCredentials, writeKubeconfig, type Credentials } from '../../domain/kubeadm/kubeconfig.js';
-import type { Site } from '../../domain/kubeadm/site.js';
+import type { StepContext } from '../../domain/kubeadm/step-context.js';
 import { messageOf, retryable } from '../../domain/resource/problem.js';
 import { KubeApiError } from '../../adapters/kubernetes/api-error.js';
 import { KubeApi } from '../../adapters/kubernetes/api.js';
 import { parseKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import type { Host } from '../../adapters/ssh/host.js';
-import { visitMember, waitUntil, type Reach } from './node-access.js';
+import { withMember, waitUntil, type Clients } from './node-access.js';
 
 export interface Master {
   host: Host;
@@ -52,9 +52,9 @@ export async function awaitApi(host: Host, seconds = 240): Promise<Master> {
 }
 
 /** Works on the cluster through the plan's master, once its API server is ready. */
-export function withCluster<T>(reach: Reach, site: Site, work: (master: Master) => Promise<T>): Promise<T> {
+export function withCluster<T>(clients: Clients, site: StepContext, work: (master: Master) => Promise<T>): Promise<T> {
   if (!site.via) throw retryable('ClusterUnavailable', 'No master of the cluster answers.');
-  return visitMember(reach, site, site.via, async ({ host }) => {
+  return withMember(clients, site, site.via, async ({ host }) => {
     try {
       return await work(await awaitApi(host, 60));
     } catch (error) {

@@ -1,11 +1,11 @@
 import { podRangesOf, routesScript } from '../../domain/kubeadm/bridge.js';
 import type { ClusterFacts, HostFacts } from '../../domain/kubeadm/facts.js';
-import { holdingOf, hostFactsOf } from '../../domain/kubeadm/holding.js';
+import { installStateOf, hostFactsOf } from '../../domain/kubeadm/install-state.js';
 import type { HostReport } from '../../domain/kubeadm/host-report.js';
 import { markingPatch, type Marks } from '../../domain/kubeadm/marks.js';
 import { HOST_GONE } from '../../domain/kubeadm/plan/removals.js';
 import type { Settings } from '../../domain/kubeadm/settings.js';
-import { isMaster, type Ownership } from '../../domain/kubeadm/site.js';
+import { isMaster, type ClusterIdentity } from '../../domain/kubeadm/step-context.js';
 import type { Cluster, ClusterNode } from '../../domain/provisioning/cluster.js';
 import { CONFIG_MAPS, isReady, NODES, type KubeNode } from '../../domain/resource/builtin.js';
 import { Problem, type Obstacle } from '../../domain/resource/problem.js';
@@ -14,7 +14,7 @@ import { mapConcurrently } from '../../adapters/concurrently.js';
 import { drainStartedAt } from '../drain/cordon.js';
 import { openCluster, whyNotReady } from './cluster-access.js';
 import { listMembers } from './etcd.js';
-import { KUBEADM, readReport, type Reach } from './node-access.js';
+import { KUBEADM, readReport, type Clients } from './node-access.js';
 import { APPLIED } from './steps/apply-manifests.js';
 import { isDnsReady } from './steps/verify-cluster.js';
 
@@ -27,7 +27,7 @@ export interface Reports {
 }
 
 /** With `patient`, a command that an earlier workflow left running ends first, so that its host is not seen half-way. */
-export async function gatherReports({ ssh }: Reach, cluster: Cluster, patient: boolean): Promise<Reports> {
+export async function gatherReports({ ssh }: Clients, cluster: Cluster, patient: boolean): Promise<Reports> {
   const found: Reports = { reports: new Map(), unreachable: new Map() };
   const look = async (node: ClusterNode): Promise<void> => {
     try {
@@ -53,22 +53,22 @@ export async function gatherReports({ ssh }: Reach, cluster: Cluster, patient: b
 export function unrecordedIdentity(cluster: Cluster, { reports }: Reports): string | undefined {
   return [...cluster.nodes, ...cluster.leaving]
     .flatMap(({ record }) => reports.get(record) ?? [])
-    .find((report) => holdingOf(report, cluster) === 'member')?.identity;
+    .find((report) => installStateOf(report, cluster) === 'member')?.identity;
 }
 
-export interface Inside extends ClusterFacts {
+export interface LiveCluster extends ClusterFacts {
   kubeNodes: KubeNode[];
 }
 
 /** The cluster as the first master that answers sees it. */
-export async function lookInside(
-  { ssh }: Reach,
-  owner: Ownership,
+export async function readLiveCluster(
+  { ssh }: Clients,
+  owner: ClusterIdentity,
   masters: ClusterNode[],
   marks: Map<string, Marks>,
-): Promise<Inside | undefined> {
+): Promise<LiveCluster | undefined> {
   for (const node of masters) {
-    const looking = ssh.withHost(sshTargetOf(owner, node), async (host): Promise<Inside | undefined> => {
+    const looking = ssh.withHost(sshTargetOf(owner, node), async (host): Promise<LiveCluster | undefined> => {
       const master = await openCluster(host);
       if (await whyNotReady(master)) return undefined;
       const [etcd, kubeNodes, applied, dnsReady] = await Promise.all([
@@ -94,21 +94,21 @@ export async function lookInside(
         kubeNodes,
       };
     });
-    const inside = await looking.catch((error: unknown) =>
+    const live = await looking.catch((error: unknown) =>
       error instanceof Problem ? undefined : Promise.reject(error as Error),
     );
-    if (inside) return inside;
+    if (live) return live;
   }
   return undefined;
 }
 
 export function hostFactsFor(
-  cluster: Cluster & Ownership,
+  cluster: Cluster & ClusterIdentity,
   settings: Settings,
   { reports }: Reports,
-  inside: Inside | undefined,
+  live: LiveCluster | undefined,
 ): Map<string, HostFacts> {
-  const ranges = settings.network === 'bridge' ? podRangesOf(inside?.kubeNodes ?? []) : [];
+  const ranges = settings.network === 'bridge' ? podRangesOf(live?.kubeNodes ?? []) : [];
   const hosts = new Map<string, HostFacts>();
   for (const node of [...cluster.nodes, ...cluster.leaving]) {
     const report = reports.get(node.record);

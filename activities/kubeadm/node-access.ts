@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeHolder, holdingOf } from '../../domain/kubeadm/holding.js';
-import type { Holding } from '../../domain/kubeadm/facts.js';
+import { describeHolder, installStateOf } from '../../domain/kubeadm/install-state.js';
+import type { InstallState } from '../../domain/kubeadm/facts.js';
 import { parseReport, REPORT_SCRIPT, type HostReport } from '../../domain/kubeadm/host-report.js';
 import { foreignHostRefusal } from '../../domain/kubeadm/plan/refusals.js';
-import type { Ownership } from '../../domain/kubeadm/site.js';
+import type { ClusterIdentity } from '../../domain/kubeadm/step-context.js';
 import type { ClusterNode } from '../../domain/provisioning/cluster.js';
 import { Problem, retryable } from '../../domain/resource/problem.js';
 import { sh } from '../../domain/ssh/shell.js';
@@ -16,15 +16,15 @@ import type { SshHosts } from '../../adapters/ssh/hosts.js';
 export const KUBEADM = 'kubeadm';
 
 /** The management cluster, and the way to the hosts. */
-export interface Reach {
+export interface Clients {
   api: KubeApi;
   ssh: SshHosts;
 }
 
-export interface Visit {
+export interface InspectedHost {
   host: Host;
   report: HostReport;
-  holds: Exclude<Holding, 'foreign'>;
+  holds: Exclude<InstallState, 'foreign'>;
 }
 
 export async function readReport(host: Host, { address, mac }: ClusterNode): Promise<HostReport> {
@@ -38,28 +38,28 @@ export async function readReport(host: Host, { address, mac }: ClusterNode): Pro
  * now, and refuses one that holds another cluster.
  */
 export function visit<T>(
-  { ssh }: Pick<Reach, 'ssh'>,
-  cluster: Ownership,
+  { ssh }: Pick<Clients, 'ssh'>,
+  cluster: ClusterIdentity,
   node: ClusterNode,
-  work: (visit: Visit) => Promise<T>,
+  work: (visit: InspectedHost) => Promise<T>,
 ): Promise<T> {
   return ssh.withHost(sshTargetOf(cluster, node), async (host) => {
     await host.awaitDetached(KUBEADM);
     const report = await readReport(host, node);
-    const holds = holdingOf(report, cluster);
+    const holds = installStateOf(report, cluster);
     if (holds !== 'foreign') return work({ host, report, holds });
     throw new Problem(foreignHostRefusal([`${node.name} holds ${describeHolder(report, cluster)}`]));
   });
 }
 
 /** Like `visit`, for a step that the plan meant for a node of the cluster. */
-export function visitMember<T>(
-  reach: Pick<Reach, 'ssh'>,
-  cluster: Ownership,
+export function withMember<T>(
+  clients: Pick<Clients, 'ssh'>,
+  cluster: ClusterIdentity,
   node: ClusterNode,
-  work: (visit: Visit & { ip: string }) => Promise<T>,
+  work: (visit: InspectedHost & { ip: string }) => Promise<T>,
 ): Promise<T> {
-  return visit(reach, cluster, node, (found) => {
+  return visit(clients, cluster, node, (found) => {
     const { member } = found.report;
     if (found.holds === 'member' && member) return work({ ...found, ip: member.ip });
     throw hostChanged(found.host);

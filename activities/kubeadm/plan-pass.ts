@@ -3,7 +3,7 @@ import { RESTORE_ANNOTATION } from '../../domain/kubeadm/names.js';
 import { nextCheck, observe } from '../../domain/kubeadm/observations.js';
 import { planCluster } from '../../domain/kubeadm/plan/index.js';
 import { settingsOf } from '../../domain/kubeadm/settings.js';
-import type { Site } from '../../domain/kubeadm/site.js';
+import type { StepContext } from '../../domain/kubeadm/step-context.js';
 import { stepState, type Plan } from '../../domain/kubeadm/steps.js';
 import type { Cluster } from '../../domain/provisioning/cluster.js';
 import { parseProvisioning } from '../../domain/provisioning/parse.js';
@@ -18,7 +18,7 @@ import { inputsDigest } from './inputs.js';
 import { survey, type Findings, type Request } from './survey.js';
 
 export interface PlannedPass extends Plan {
-  site: Site;
+  site: StepContext;
   /** By node name, for the nodes that have any. */
   marks: [string, Marks][];
   /** The records of leaving hosts on which nothing of the cluster is left. */

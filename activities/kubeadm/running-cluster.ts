@@ -1,12 +1,12 @@
 import { settingsOf, type Settings } from '../../domain/kubeadm/settings.js';
-import { isMaster, type Ownership } from '../../domain/kubeadm/site.js';
+import { isMaster, type ClusterIdentity } from '../../domain/kubeadm/step-context.js';
 import { isClaimed, type ClusterNode } from '../../domain/provisioning/cluster.js';
 import { parseProvisioning } from '../../domain/provisioning/parse.js';
 import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
 import { keyOf, revisionOf } from '../../domain/resource/object.js';
 import { stalled } from '../../domain/resource/problem.js';
 
-export interface RunningCluster extends Ownership {
+export interface RunningCluster extends ClusterIdentity {
   settings: Settings;
   /** The spec's masters that may be dialled, joined or not. */
   masters: ClusterNode[];

@@ -3,7 +3,7 @@ import { createReadStream } from 'node:fs';
 import { list } from 'tar';
 import { saveArchive } from '../../activities/kubeadm/backups.js';
 import { readStoredKubeconfig } from '../../activities/kubeadm/inputs.js';
-import { visit, visitMember } from '../../activities/kubeadm/node-access.js';
+import { visit, withMember } from '../../activities/kubeadm/node-access.js';
 import { runningClusterOf, type RunningCluster } from '../../activities/kubeadm/running-cluster.js';
 import { takeBackup } from '../../activities/kubeadm/steps/take-backup.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
@@ -61,7 +61,7 @@ export async function fetchBackup(api: KubeApi, provisioning: Provisioning, file
   const cluster = await readCluster(api, provisioning);
   const order = { series: 'manual', at: new Date().toISOString(), keep: 1 } as const;
   return onSomeMaster(api, cluster, (ssh, node) =>
-    visitMember({ ssh }, cluster, node, async (found) => {
+    withMember({ ssh }, cluster, node, async (found) => {
       await saveArchive(found.host, await takeBackup(found, cluster.name, order), file);
     }),
   );

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { parseJson } from '../resource/json.js';
-import { refuseNewFoundation } from './changes.js';
+import { refuseNewFixedSettings } from './changes.js';
 import type { HostReport } from './host-report.js';
 import { PATHS } from './paths.js';
 import { foundation } from './schema.js';
-import { foundationOf } from './settings.js';
-import type { Site } from './site.js';
+import { fixedSettingsOf } from './settings.js';
+import type { StepContext } from './step-context.js';
 import { minorOf } from './version.js';
 
 const manifest = z.object({
@@ -42,7 +42,7 @@ export function stagedPath(request: string): string {
 /** Why this backup cannot be restored into this cluster. */
 export function refuseBackup(
   backup: BackupManifest,
-  { identity, settings }: Pick<Site, 'identity' | 'settings'>,
+  { identity, settings }: Pick<StepContext, 'identity' | 'settings'>,
 ): string | undefined {
   if (identity && backup.identity !== identity) {
     return `The backup is of another cluster: its CA is ${backup.identity}, and this cluster's is ${identity}.`;
@@ -54,6 +54,6 @@ export function refuseBackup(
       'It fits the same minor version and the next.'
     );
   }
-  const mismatch = refuseNewFoundation(backup.foundation, foundationOf(settings));
+  const mismatch = refuseNewFixedSettings(backup.foundation, fixedSettingsOf(settings));
   return mismatch && `The backup does not fit the spec: ${mismatch.message}`;
 }

@@ -1,12 +1,12 @@
 import type { Obstacle } from '../resource/problem.js';
-import type { Foundation } from './schema.js';
+import type { FixedSettings } from './schema.js';
 import { isOlder, minorOf, newest, oldest } from './version.js';
 
 export function refusal(reason: string, message: string): Obstacle {
   return { remedy: 'stall', reason, message };
 }
 
-const FIELD_NAMES: Record<keyof Foundation, string> = {
+const FIELD_NAMES: Record<keyof FixedSettings, string> = {
   podSubnet: 'spec.PodSubnet',
   serviceSubnet: 'spec.kubeadm.serviceSubnet',
   network: 'spec.kubeadm.network',
@@ -15,8 +15,8 @@ const FIELD_NAMES: Record<keyof Foundation, string> = {
   dnsDomain: 'spec.kubeadm.config.ClusterConfiguration.networking.dnsDomain',
 };
 
-export function refuseNewFoundation(built: Foundation, wanted: Foundation): Obstacle | undefined {
-  const changes = (Object.keys(FIELD_NAMES) as (keyof Foundation)[])
+export function refuseNewFixedSettings(built: FixedSettings, wanted: FixedSettings): Obstacle | undefined {
+  const changes = (Object.keys(FIELD_NAMES) as (keyof FixedSettings)[])
     // A cluster may gain a virtual IP, since its nodes know the API by name.
     .filter((key) => built[key] !== wanted[key] && !(key === 'virtualIP' && !built.virtualIP))
     .map((key) => `${FIELD_NAMES[key]} cannot change from ${built[key] ?? 'none'} to ${wanted[key] ?? 'none'}`);

@@ -3,10 +3,10 @@ import type { ProvisioningSpec, ProvisioningStatus } from '../provisioning/schem
 import { DNS_SUBDOMAIN } from '../resource/names.js';
 import type { Obstacle } from '../resource/problem.js';
 import type { FieldIssue } from '../resource/validation.js';
-import { lastMasterRefusal, refuseNewFoundation, refuseNewPlace, refuseVersion } from './changes.js';
+import { lastMasterRefusal, refuseNewFixedSettings, refuseNewPlace, refuseVersion } from './changes.js';
 import { checkConfig } from './check-config.js';
 import { cronFault } from './cron.js';
-import { foundationOf, parseEndpoint, settingsOf, type Settings } from './settings.js';
+import { fixedSettingsOf, parseEndpoint, settingsOf, type Settings } from './settings.js';
 import { contains, isIPv4, overlap, prefixOf } from './subnets.js';
 
 const at = (message: string, ...path: string[]): FieldIssue => ({ path: ['spec', 'kubeadm', ...path], message });
@@ -87,7 +87,7 @@ export function refuseKubeadmChange(
   const keepsAMaster = masters.length === 0 || staying.some(({ member }) => member.controlPlane);
   const versions = staying.map(({ member }) => member.version);
   return (
-    refuseNewFoundation(foundation, foundationOf(settingsOf(spec.kubeadm, spec.PodSubnet))) ??
+    refuseNewFixedSettings(foundation, fixedSettingsOf(settingsOf(spec.kubeadm, spec.PodSubnet))) ??
     refuseVersion(versions, spec.kubeadm.version) ??
     staying.map((node) => refuseNewPlace(node.member, node)).find(Boolean) ??
     (keepsAMaster ? undefined : lastMasterRefusal(masters.map(({ name }) => name)))

@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
 import { isPlainMap } from '../resource/json.js';
 import { API_PORT, configured, innerEndpoint } from './settings.js';
-import { isMaster, type MarkedNode, type Site } from './site.js';
+import { isMaster, type MarkedNode, type StepContext } from './step-context.js';
 
 export const CRI_SOCKET = 'unix:///run/containerd/containerd.sock';
 
@@ -15,7 +15,7 @@ const API_VERSIONS = {
 
 type Document = Record<string, unknown>;
 type Place = Pick<MarkedNode, 'name' | 'roles' | 'marks'>;
-type Shape = Pick<Site, 'name' | 'settings' | 'server'>;
+type Shape = Pick<StepContext, 'name' | 'settings' | 'server'>;
 
 /** Maps are merged, and lists are joined, so that the user's names and arguments add to ours. */
 function merge(ours: unknown, theirs: unknown): unknown {

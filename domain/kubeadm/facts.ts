@@ -1,5 +1,5 @@
 import type { Obstacle } from '../resource/problem.js';
-import type { Foundation } from './schema.js';
+import type { FixedSettings } from './schema.js';
 import type { Settings } from './settings.js';
 
 export const RENEW_AHEAD_MS = 30 * 86_400_000;
@@ -49,7 +49,7 @@ export interface Membership {
   name: string;
   ip: string;
   controlPlane: boolean;
-  foundation: Foundation;
+  foundation: FixedSettings;
   /** The oldest and the newest version of the node's parts. They differ half-way through an upgrade. */
   version: string;
   newestVersion: string;
@@ -64,10 +64,10 @@ export interface Membership {
  * - `member`: a node of this cluster.
  * - `foreign`: anything else. It is never written to.
  */
-export type Holding = 'nothing' | 'partial' | 'member' | 'foreign';
+export type InstallState = 'nothing' | 'partial' | 'member' | 'foreign';
 
 export interface HostFacts {
-  holds: Holding;
+  holds: InstallState;
   /** For a foreign host: whose it is. */
   holder?: string;
   /** This cluster has written to the host. */

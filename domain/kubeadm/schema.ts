@@ -118,5 +118,5 @@ export const kubeadmStatus = z.object({
 
 export type KubeadmSpec = z.output<typeof kubeadmSpec>;
 export type KubeadmStatus = z.output<typeof kubeadmStatus>;
-export type Foundation = z.output<typeof foundation>;
+export type FixedSettings = z.output<typeof foundation>;
 export type Member = z.output<typeof member>;

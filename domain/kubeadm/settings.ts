@@ -1,5 +1,5 @@
 import { parseHostAddress } from '../network/address.js';
-import { DEFAULT_POD_SUBNET, type Foundation, type KubeadmSpec } from './schema.js';
+import { DEFAULT_POD_SUBNET, type FixedSettings, type KubeadmSpec } from './schema.js';
 
 export const API_PORT = 6443;
 
@@ -43,7 +43,7 @@ export function configured(config: unknown, ...path: string[]): unknown {
   return path.reduce((value, key) => (value as Record<string, unknown> | undefined)?.[key], config);
 }
 
-export function foundationOf(settings: Settings): Foundation {
+export function fixedSettingsOf(settings: Settings): FixedSettings {
   const { podSubnet, serviceSubnet, network, virtualIP, config } = settings;
   const dnsDomain = configured(config, 'ClusterConfiguration', 'networking', 'dnsDomain');
   return {

@@ -3,11 +3,11 @@ import { parseAllDocuments } from 'yaml';
 import { refuseBackup } from '../../domain/kubeadm/backup.js';
 import { initConfig, joinConfig } from '../../domain/kubeadm/config.js';
 import { configureContainerd } from '../../domain/kubeadm/containerd.js';
-import { holdingOf } from '../../domain/kubeadm/holding.js';
+import { installStateOf } from '../../domain/kubeadm/install-state.js';
 import { parseReport } from '../../domain/kubeadm/host-report.js';
 import { markingPatch, marksOf } from '../../domain/kubeadm/marks.js';
 import { kubeadmSpec } from '../../domain/kubeadm/schema.js';
-import { foundationOf, settingsOf } from '../../domain/kubeadm/settings.js';
+import { fixedSettingsOf, settingsOf } from '../../domain/kubeadm/settings.js';
 
 const settings = (kubeadm = {}) => settingsOf(kubeadmSpec.parse({ version: '1.34.3', ...kubeadm }), undefined);
 
@@ -149,9 +149,9 @@ describe('what a host holds', () => {
       'foreign',
     ],
   ])('%s', (_what, report, { uid = 'u1', identity = undefined }, holding) => {
-    expect(holdingOf({ ...node, ...report }, { revision: { namespace: 'sites', uid }, name: 'edge', identity })).toBe(
-      holding,
-    );
+    expect(
+      installStateOf({ ...node, ...report }, { revision: { namespace: 'sites', uid }, name: 'edge', identity }),
+    ).toBe(holding);
   });
 });
 
@@ -175,9 +175,9 @@ test.each([
   [{ version: '1.32.0' }, 'cannot read'],
   [{ version: '1.35.0' }, 'cannot read'],
   [{ identity: 'ca-2' }, 'another cluster'],
-  [{ foundation: foundationOf(settings({ network: 'none' })) }, 'spec.kubeadm.network'],
+  [{ foundation: fixedSettingsOf(settings({ network: 'none' })) }, 'spec.kubeadm.network'],
 ])('a backup with %j', (difference, fault) => {
-  const backup = { identity: 'ca-1', version: '1.34.1', foundation: foundationOf(settings()), ...difference };
+  const backup = { identity: 'ca-1', version: '1.34.1', foundation: fixedSettingsOf(settings()), ...difference };
   expect(refuseBackup(backup, { identity: 'ca-1', settings: settings() })).toEqual(
     fault && expect.stringContaining(fault),
   );

@@ -1,5 +1,5 @@
 import { refuseKubeadmChange } from '../../domain/kubeadm/check.js';
-import { foundationOf, packageRepositoryOf, settingsOf } from '../../domain/kubeadm/settings.js';
+import { fixedSettingsOf, packageRepositoryOf, settingsOf } from '../../domain/kubeadm/settings.js';
 import { checkProvisioning, parseProvisioning } from '../../domain/provisioning/parse.js';
 import { formatIssue } from '../../domain/resource/validation.js';
 
@@ -76,7 +76,7 @@ describe('an edit of a running cluster, judged by its status alone', () => {
       { name: 'cp', record: 'r1', controlPlane: true, version: '1.34.3', ...master },
       { name: 'w', record: 'r2', controlPlane: false, version: '1.33.4' },
     ];
-    const foundation = foundationOf(settingsOf(parseProvisioning(manifest()).spec.kubeadm, undefined));
+    const foundation = fixedSettingsOf(settingsOf(parseProvisioning(manifest()).spec.kubeadm, undefined));
     return refuseKubeadmChange(
       parseProvisioning(manifest(kubeadm, spec)).spec,
       { nodes },

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { planCluster } from '../../domain/kubeadm/plan/index.js';
 import { kubeadmSpec } from '../../domain/kubeadm/schema.js';
-import { foundationOf, settingsOf } from '../../domain/kubeadm/settings.js';
+import { fixedSettingsOf, settingsOf } from '../../domain/kubeadm/settings.js';
 import { describeStep } from '../../domain/kubeadm/steps.js';
 
 const DAY = 86_400_000;
@@ -166,7 +166,7 @@ export class World {
       host.membership = {
         ...node,
         ip: host.ip,
-        foundation: foundationOf(this.settings),
+        foundation: fixedSettingsOf(this.settings),
         version,
         newestVersion: version,
       };

@@ -1,7 +1,7 @@
 import { workflowInfo } from '@temporalio/workflow';
 import type { PlannedPass } from '../../activities/kubeadm/plan-pass.js';
 import type { NodeRef } from '../../domain/kubeadm/facts.js';
-import type { MarkedNode } from '../../domain/kubeadm/site.js';
+import type { MarkedNode } from '../../domain/kubeadm/step-context.js';
 import { describeStep, stepState, type Step } from '../../domain/kubeadm/steps.js';
 import type { Cluster } from '../../domain/provisioning/cluster.js';
 import { Problem, retryable, superseded } from '../../domain/resource/problem.js';

@@ -1,5 +1,5 @@
 import { sleep, workflowInfo } from '@temporalio/workflow';
-import type { MarkedNode, Site } from '../../domain/kubeadm/site.js';
+import type { MarkedNode, StepContext } from '../../domain/kubeadm/step-context.js';
 import { superseded } from '../../domain/resource/problem.js';
 import { reconciling, type State } from '../../domain/resource/status.js';
 import type { Pass } from '../convergence/pass.js';
@@ -7,7 +7,7 @@ import { announceKubeadmStep, steps } from './activities.js';
 
 const LONGEST_PAUSE_MS = 20_000;
 
-export async function upgrade(pass: Pass, site: Site, node: MarkedNode, drainsFirst: boolean): Promise<void> {
+export async function upgrade(pass: Pass, site: StepContext, node: MarkedNode, drainsFirst: boolean): Promise<void> {
   const { name } = node;
   await steps.upgradeComponents(`Run kubeadm upgrade on ${name}`, site, node);
   if (drainsFirst) {
@@ -21,7 +21,7 @@ export async function upgrade(pass: Pass, site: Site, node: MarkedNode, drainsFi
 }
 
 /** Past `drainTimeout` it shows as stalled but keeps asking, so it goes on by itself once the budget allows. */
-export async function drain(pass: Pass, site: Site, name: string): Promise<void> {
+export async function drain(pass: Pass, site: StepContext, name: string): Promise<void> {
   for (let round = 1; ; round++) {
     const { drained, overdue, message } = await steps.drainClusterNode(`Drain ${name}`, site, name);
     if (drained) return;

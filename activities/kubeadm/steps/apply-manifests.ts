@@ -1,5 +1,5 @@
 import { FLANNEL, flannelObjects } from '../../../domain/kubeadm/flannel.js';
-import type { Site } from '../../../domain/kubeadm/site.js';
+import type { StepContext } from '../../../domain/kubeadm/step-context.js';
 import { CONFIG_MAPS } from '../../../domain/resource/builtin.js';
 import type { KubeObject } from '../../../domain/resource/object.js';
 import { retryable, stalled } from '../../../domain/resource/problem.js';
@@ -11,16 +11,16 @@ import { Discovery } from '../../../adapters/kubernetes/discovery.js';
 import type { Host } from '../../../adapters/ssh/host.js';
 import { withCluster } from '../cluster-access.js';
 import { readProxy, readUserManifests } from '../inputs.js';
-import type { Reach } from '../node-access.js';
+import type { Clients } from '../node-access.js';
 
 /** In the cluster: what was last applied to it. It goes back in time with a restore, as the objects do. */
 export const APPLIED = { namespace: 'kube-system', name: 'metalflow-manifests' };
 
-export async function applyManifests(reach: Reach, site: Site): Promise<void> {
+export async function applyManifests(clients: Clients, site: StepContext): Promise<void> {
   const { settings, revision } = site;
-  const { objects, digest = '' } = await readUserManifests(reach.api, revision.namespace, settings);
-  const proxy = (await readProxy(reach.api, revision.namespace, settings))?.settings;
-  await withCluster(reach, site, async ({ host, cluster }) => {
+  const { objects, digest = '' } = await readUserManifests(clients.api, revision.namespace, settings);
+  const proxy = (await readProxy(clients.api, revision.namespace, settings))?.settings;
+  await withCluster(clients, site, async ({ host, cluster }) => {
     const applied = (await cluster.get(CONFIG_MAPS, APPLIED))?.data ?? {};
     const network = settings.network === 'flannel' ? FLANNEL.sha256 : '';
     if (network && applied.network !== network) {

@@ -4,14 +4,14 @@ import { writeKubeconfig } from '../../../domain/kubeadm/kubeconfig.js';
 import { PKI, SHARED_PKI } from '../../../domain/kubeadm/paths.js';
 import { membersOf } from '../../../domain/kubeadm/quorum.js';
 import { innerEndpoint } from '../../../domain/kubeadm/settings.js';
-import { isMaster, type MarkedNode, type Site } from '../../../domain/kubeadm/site.js';
+import { isMaster, type MarkedNode, type StepContext } from '../../../domain/kubeadm/step-context.js';
 import { SECRETS } from '../../../domain/resource/builtin.js';
 import { secretData } from '../../../domain/resource/secret-data.js';
 import { sh } from '../../../domain/ssh/shell.js';
 import { mapConcurrently } from '../../../adapters/concurrently.js';
 import { withCluster, type Master } from '../cluster-access.js';
 import { awaitHealthyEtcd, listMembers, removeMember } from '../etcd.js';
-import { put, runToTheEnd, visit, type Reach } from '../node-access.js';
+import { put, runToTheEnd, visit, type Clients } from '../node-access.js';
 import { addressOfNewcomer, recordMember, startAfresh } from './init-cluster.js';
 import { START_VIRTUAL_IP } from './set-up-virtual-ip.js';
 
@@ -19,8 +19,8 @@ const TOKEN_LIFE_MS = 30 * 60_000;
 const SECRETS_FOLDER = '/run/metalflow-join';
 
 /** Joins one master, or several workers together, with one token that is made for this attempt. */
-export function joinNodes(reach: Reach, site: Site, nodes: MarkedNode[]): Promise<void> {
-  return withCluster(reach, site, async (master) => {
+export function joinNodes(clients: Clients, site: StepContext, nodes: MarkedNode[]): Promise<void> {
+  return withCluster(clients, site, async (master) => {
     const [id, secret] = [randomBytes(3).toString('hex'), randomBytes(8).toString('hex')];
     const metadata = { namespace: 'kube-system', name: `bootstrap-token-${id}` };
     await master.cluster.create(SECRETS, {
@@ -34,14 +34,14 @@ export function joinNodes(reach: Reach, site: Site, nodes: MarkedNode[]): Promis
         'auth-extra-groups': 'system:bootstrappers:kubeadm:default-node-token',
       }),
     });
-    await mapConcurrently(Infinity, nodes, (node) => joinNode(reach, site, node, master, `${id}.${secret}`));
+    await mapConcurrently(Infinity, nodes, (node) => joinNode(clients, site, node, master, `${id}.${secret}`));
     // After a failure it is left to expire, since a join that we lost sight of may still need it.
     await master.cluster.delete(SECRETS, metadata);
   });
 }
 
-function joinNode(reach: Reach, site: Site, node: MarkedNode, master: Master, token: string): Promise<void> {
-  return visit(reach, site, node, async (found) => {
+function joinNode(clients: Clients, site: StepContext, node: MarkedNode, master: Master, token: string): Promise<void> {
+  return visit(clients, site, node, async (found) => {
     if (found.holds === 'member') return;
     const ip = addressOfNewcomer(found, site);
     const authorities = isMaster(node) ? await admitMaster(master, node, ip) : [];

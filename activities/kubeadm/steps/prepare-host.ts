@@ -1,24 +1,24 @@
 import { initConfig } from '../../../domain/kubeadm/config.js';
-import { ownerFileOf, preparedMark } from '../../../domain/kubeadm/holding.js';
+import { ownerFileOf, preparedMark } from '../../../domain/kubeadm/install-state.js';
 import { PATHS, STATE } from '../../../domain/kubeadm/paths.js';
 import { configured, packageRepositoryOf, STABLE_NAME } from '../../../domain/kubeadm/settings.js';
-import { isMaster, type MarkedNode, type Site } from '../../../domain/kubeadm/site.js';
+import { isMaster, type MarkedNode, type StepContext } from '../../../domain/kubeadm/step-context.js';
 import type { ProxySettings } from '../../../domain/ssh/apt-script.js';
 import type { PackageWish } from '../../../domain/ssh/packages.js';
 import { sh } from '../../../domain/ssh/shell.js';
 import { ensurePackages } from '../../../adapters/os/debian/apt.js';
 import type { Host } from '../../../adapters/ssh/host.js';
 import { readProxy } from '../inputs.js';
-import { runToTheEnd, visit, type Reach } from '../node-access.js';
+import { runToTheEnd, visit, type Clients } from '../node-access.js';
 import { setUpContainerd } from './set-up-containerd.js';
 import { writeVirtualIp } from './set-up-virtual-ip.js';
 
 export const KUBERNETES_PACKAGES = ['kubeadm', 'kubelet', 'kubectl'];
 
 /** Brings a host to where kubeadm can run. On a node that has joined, it leaves Kubernetes' own packages alone. */
-export async function prepareHost(reach: Reach, site: Site, node: MarkedNode): Promise<void> {
-  const proxy = (await readProxy(reach.api, site.revision.namespace, site.settings))?.settings;
-  await visit(reach, site, node, async ({ host, report, holds }) => {
+export async function prepareHost(clients: Clients, site: StepContext, node: MarkedNode): Promise<void> {
+  const proxy = (await readProxy(clients.api, site.revision.namespace, site.settings))?.settings;
+  await visit(clients, site, node, async ({ host, report, holds }) => {
     const isMember = holds === 'member';
     await host.check(sh`install -d -m 700 ${STATE}`, { what: 'Making a folder' });
     await host.writeFile(PATHS.owner, JSON.stringify(ownerFileOf(site)));
@@ -63,7 +63,7 @@ for file in ${files}; do [ "$(cat "$file")" = 1 ] || echo 1 >"$file"; done`;
 
 export async function installPackages(
   host: Host,
-  { settings }: Site,
+  { settings }: StepContext,
   proxy: ProxySettings | undefined,
   pinned: string[],
   others: string[] = [],

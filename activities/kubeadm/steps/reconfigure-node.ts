@@ -1,8 +1,8 @@
 import { extraServerNames, initConfig } from '../../../domain/kubeadm/config.js';
-import { hostFactsOf } from '../../../domain/kubeadm/holding.js';
+import { hostFactsOf } from '../../../domain/kubeadm/install-state.js';
 import { namesServer } from '../../../domain/kubeadm/kubeconfig.js';
 import { PATHS, PKI } from '../../../domain/kubeadm/paths.js';
-import { isMaster, type MarkedNode, type Site } from '../../../domain/kubeadm/site.js';
+import { isMaster, type MarkedNode, type StepContext } from '../../../domain/kubeadm/step-context.js';
 import { BPA_GROUP } from '../../../domain/resource/api-group.js';
 import { DAEMON_SETS } from '../../../domain/resource/builtin.js';
 import { sh } from '../../../domain/ssh/shell.js';
@@ -11,7 +11,7 @@ import type { KubeApi } from '../../../adapters/kubernetes/api.js';
 import type { Host } from '../../../adapters/ssh/host.js';
 import { awaitApi } from '../cluster-access.js';
 import { awaitHealthyEtcd } from '../etcd.js';
-import { runToTheEnd, visitMember, type Reach } from '../node-access.js';
+import { runToTheEnd, withMember, type Clients } from '../node-access.js';
 import { recordMember } from './init-cluster.js';
 import { checkConfig } from './prepare-host.js';
 
@@ -24,8 +24,8 @@ kubeadm init phase certs apiserver --config ${PATHS.config} || { mv apiserver.cr
 rm -f apiserver.crt.old apiserver.key.old`;
 
 /** `kubeadm upgrade node` at the same version restarts only what differs, and rolls back what fails to start. */
-export function reconfigureNode(reach: Reach, site: Site, node: MarkedNode): Promise<void> {
-  return visitMember(reach, site, node, async ({ host, report, ip }) => {
+export function reconfigureNode(clients: Clients, site: StepContext, node: MarkedNode): Promise<void> {
+  return withMember(clients, site, node, async ({ host, report, ip }) => {
     const { membership } = hostFactsOf(report, site, isMaster(node));
     await checkConfig(host, initConfig(site, node, ip, membership?.version));
     const onMaster = isMaster(node) ? await publishConfiguration(host, site) : [];
@@ -44,7 +44,7 @@ export function reconfigureNode(reach: Reach, site: Site, node: MarkedNode): Pro
 }
 
 /** Stores the configuration in the cluster, where every node reads it, and gives what the master has left to do. */
-async function publishConfiguration(host: Host, site: Site): Promise<string[]> {
+async function publishConfiguration(host: Host, site: StepContext): Promise<string[]> {
   const { cluster } = await awaitApi(host);
   await awaitHealthyEtcd(host);
   const hasProxy = (await cluster.get(DAEMON_SETS, KUBE_PROXY)) !== undefined;
@@ -63,7 +63,7 @@ async function publishConfiguration(host: Host, site: Site): Promise<string[]> {
 }
 
 /** Its pods read their configuration, and copy the node's /etc/hosts, only when they start. Once for each configuration. */
-export async function restartKubeProxy(cluster: KubeApi, { digests }: Site): Promise<void> {
+export async function restartKubeProxy(cluster: KubeApi, { digests }: StepContext): Promise<void> {
   const annotations = { [`${BPA_GROUP}/configuration`]: digests.configuration };
   await unlessMissing(cluster.patch(DAEMON_SETS, KUBE_PROXY, { spec: { template: { metadata: { annotations } } } }));
 }

@@ -1,10 +1,10 @@
 import { initConfig } from '../../../domain/kubeadm/config.js';
 import { RENEW_AHEAD_MS } from '../../../domain/kubeadm/facts.js';
 import { PATHS } from '../../../domain/kubeadm/paths.js';
-import type { MarkedNode, Site } from '../../../domain/kubeadm/site.js';
+import type { MarkedNode, StepContext } from '../../../domain/kubeadm/step-context.js';
 import { sh } from '../../../domain/ssh/shell.js';
 import { awaitApi } from '../cluster-access.js';
-import { put, runToTheEnd, visitMember, type Reach } from '../node-access.js';
+import { put, runToTheEnd, withMember, type Clients } from '../node-access.js';
 
 const COMPONENTS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
@@ -19,8 +19,8 @@ for id in $ids; do ctr tasks kill --signal KILL "$id" 2>/dev/null || :; done
 systemctl restart kubelet`;
 
 /** Needs no API server, so it also brings back a cluster whose certificates have run out. */
-export function renewCertificates(reach: Reach, site: Site, node: MarkedNode): Promise<void> {
-  return visitMember(reach, site, node, async ({ host, report, ip }) => {
+export function renewCertificates(clients: Clients, site: StepContext, node: MarkedNode): Promise<void> {
+  return withMember(clients, site, node, async ({ host, report, ip }) => {
     if ((report.certificatesEndAt ?? Infinity) - Date.now() <= RENEW_AHEAD_MS) {
       // The user's config may be the very edit that is being refused. A renewal copies all else from the old certificates.
       const { certificateValidityPeriod } = site.settings.config.ClusterConfiguration ?? {};

@@ -1,12 +1,12 @@
 import { BRIDGE_CONFLIST, ROUTE_PROTOCOL, ROUTES_UNIT } from '../../../domain/kubeadm/bridge.js';
 import { CRI_SOCKET } from '../../../domain/kubeadm/config.js';
-import { hostFactsOf } from '../../../domain/kubeadm/holding.js';
+import { hostFactsOf } from '../../../domain/kubeadm/install-state.js';
 import { KEEPALIVED_UNIT } from '../../../domain/kubeadm/keepalived.js';
 import { ADMIN_CONF, PATHS, STATE, UNITS } from '../../../domain/kubeadm/paths.js';
-import { isMaster, type Ownership } from '../../../domain/kubeadm/site.js';
+import { isMaster, type ClusterIdentity } from '../../../domain/kubeadm/step-context.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { sh } from '../../../domain/ssh/shell.js';
-import { runToTheEnd, visit, type Reach } from '../node-access.js';
+import { runToTheEnd, visit, type Clients } from '../node-access.js';
 import { KERNEL_FILES, KUBERNETES_PACKAGES, pointStableName } from './prepare-host.js';
 import { PROXY_DROP_IN } from './set-up-containerd.js';
 
@@ -36,8 +36,13 @@ systemctl daemon-reload`,
 ];
 
 /** Wipes the cluster from a host. With `release`, also what was prepared for it, but for the packages. */
-export function resetNode(reach: Reach, cluster: Ownership, node: ClusterNode, release: boolean): Promise<void> {
-  return visit(reach, cluster, node, async ({ host, report, holds }) => {
+export function resetNode(
+  clients: Clients,
+  cluster: ClusterIdentity,
+  node: ClusterNode,
+  release: boolean,
+): Promise<void> {
+  return visit(clients, cluster, node, async ({ host, report, holds }) => {
     const wipe = holds === 'nothing' ? [] : [BEGIN, WIPE];
     const undo = release && hostFactsOf(report, cluster, isMaster(node)).claimed ? RELEASE : [];
     if (wipe.length + undo.length === 0) return;

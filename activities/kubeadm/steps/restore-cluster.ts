@@ -3,13 +3,13 @@ import { initConfig } from '../../../domain/kubeadm/config.js';
 import { identityOf } from '../../../domain/kubeadm/kubeconfig.js';
 import { MARKS_ANNOTATION } from '../../../domain/kubeadm/marks.js';
 import { PATHS, PKI, SHARED_PKI, STATE } from '../../../domain/kubeadm/paths.js';
-import type { MarkedNode, Site } from '../../../domain/kubeadm/site.js';
+import type { MarkedNode, StepContext } from '../../../domain/kubeadm/step-context.js';
 import { NODES } from '../../../domain/resource/builtin.js';
 import { sh } from '../../../domain/ssh/shell.js';
 import { awaitApi } from '../cluster-access.js';
 import { etcdTool } from '../etcd.js';
 import { readProxy } from '../inputs.js';
-import { put, runToTheEnd, visit, type Reach } from '../node-access.js';
+import { put, runToTheEnd, visit, type Clients } from '../node-access.js';
 import { addressOfNewcomer, recordMember } from './init-cluster.js';
 import { installPackages, KUBERNETES_PACKAGES } from './prepare-host.js';
 import { restartKubeProxy } from './reconfigure-node.js';
@@ -21,8 +21,8 @@ const REPLACED_DATA = `${STATE}/etcd-before-restore`;
 const UNUSABLE = { reason: 'BackupUnusable', remedy: 'stall' } as const;
 
 /** Proves that the backup is this cluster's and is whole, before anything is wiped. */
-export function unpackBackup(reach: Reach, site: Site, node: MarkedNode, request: string): Promise<void> {
-  return visit(reach, site, node, async (found) => {
+export function unpackBackup(clients: Clients, site: StepContext, node: MarkedNode, request: string): Promise<void> {
+  return visit(clients, site, node, async (found) => {
     const { host } = found;
     const peer = `https://${addressOfNewcomer(found, site)}:2380`;
     const files = ['backup.json', 'snapshot.db', ...SHARED_PKI.map((name) => `pki/${name}`)];
@@ -48,18 +48,18 @@ export function unpackBackup(reach: Reach, site: Site, node: MarkedNode, request
 
 /** Starts the control plane on the unpacked data, with the cluster's own CA. `nodes` are those that are to stay. */
 export function restoreCluster(
-  reach: Reach,
-  site: Site,
+  clients: Clients,
+  site: StepContext,
   node: MarkedNode,
   request: string,
   nodes: string[],
 ): Promise<void> {
-  return visit(reach, site, node, async (found) => {
+  return visit(clients, site, node, async (found) => {
     const { host, report, holds } = found;
     const ip = addressOfNewcomer(found, site);
     if (report.staged.includes(request)) {
       // A master that failed half-way through an upgrade may still have the older ones.
-      const proxy = (await readProxy(reach.api, site.revision.namespace, site.settings))?.settings;
+      const proxy = (await readProxy(clients.api, site.revision.namespace, site.settings))?.settings;
       await installPackages(host, site, proxy, KUBERNETES_PACKAGES);
       await runToTheEnd(host, {
         what: 'The restore',

@@ -1,18 +1,18 @@
 import { bridgeFiles, podRangesOf, ROUTES_UNIT, routesScript, type PodRange } from '../../../domain/kubeadm/bridge.js';
 import { PATHS } from '../../../domain/kubeadm/paths.js';
-import type { Site } from '../../../domain/kubeadm/site.js';
+import type { StepContext } from '../../../domain/kubeadm/step-context.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { NODES } from '../../../domain/resource/builtin.js';
 import { listSome } from '../../../domain/resource/text.js';
 import { sh } from '../../../domain/ssh/shell.js';
 import { mapConcurrently } from '../../../adapters/concurrently.js';
 import { withCluster } from '../cluster-access.js';
-import { visitMember, waitUntil, type Reach } from '../node-access.js';
+import { withMember, waitUntil, type Clients } from '../node-access.js';
 
 /** The `bridge` network: each node gets a bridge for its own pods, and a route to every other node's. */
-export async function routePods(reach: Reach, site: Site, nodes: ClusterNode[]): Promise<void> {
+export async function routePods(clients: Clients, site: StepContext, nodes: ClusterNode[]): Promise<void> {
   let ranges: PodRange[] = [];
-  await withCluster(reach, site, ({ cluster }) =>
+  await withCluster(clients, site, ({ cluster }) =>
     waitUntil({ reason: 'PodSubnetMissing', seconds: 90 }, async () => {
       const kubeNodes = await cluster.list(NODES);
       ranges = podRangesOf(kubeNodes);
@@ -21,11 +21,11 @@ export async function routePods(reach: Reach, site: Site, nodes: ClusterNode[]):
       return `${listSome(lacking)} got no part of ${site.settings.podSubnet}. It may have no free /24 left.`;
     }),
   );
-  await mapConcurrently(Infinity, nodes, (node) => routeNode(reach, site, node, ranges));
+  await mapConcurrently(Infinity, nodes, (node) => routeNode(clients, site, node, ranges));
 }
 
-function routeNode(reach: Reach, site: Site, node: ClusterNode, ranges: PodRange[]): Promise<void> {
-  return visitMember(reach, site, node, async ({ host, report }) => {
+function routeNode(clients: Clients, site: StepContext, node: ClusterNode, ranges: PodRange[]): Promise<void> {
+  return withMember(clients, site, node, async ({ host, report }) => {
     const own = ranges.find((range) => range.node === node.name);
     const script = own && routesScript(own, ranges, site.settings);
     if (!script || report.routes === script.trim()) return;

@@ -2,7 +2,7 @@ import { archiveName, manifestOf } from '../../../domain/kubeadm/backup.js';
 import { ADMIN_CONF, PATHS, PKI, SHARED_PKI, STATE } from '../../../domain/kubeadm/paths.js';
 import { sh } from '../../../domain/ssh/shell.js';
 import { ETCD_LOGIN, etcdTool, LOCAL_ETCD } from '../etcd.js';
-import { hostChanged, put, runToTheEnd, type Visit } from '../node-access.js';
+import { hostChanged, put, runToTheEnd, type InspectedHost } from '../node-access.js';
 
 const WORK = `${STATE}/backup-in-progress`;
 
@@ -15,7 +15,11 @@ export interface BackupOrder {
 }
 
 /** Writes a checked snapshot and the cluster's keys to one archive on a master, and gives its path there. */
-export async function takeBackup({ host, report }: Visit, cluster: string, order: BackupOrder): Promise<string> {
+export async function takeBackup(
+  { host, report }: InspectedHost,
+  cluster: string,
+  order: BackupOrder,
+): Promise<string> {
   const manifest = manifestOf(report, cluster, order.at);
   if (!manifest) throw hostChanged(host);
   const path = `${PATHS.backups}/${archiveName(order.series, order.at)}`;

@@ -1,22 +1,22 @@
 import { initConfig } from '../../../domain/kubeadm/config.js';
 import { PATHS } from '../../../domain/kubeadm/paths.js';
-import { isMaster, type MarkedNode, type Site } from '../../../domain/kubeadm/site.js';
+import { isMaster, type MarkedNode, type StepContext } from '../../../domain/kubeadm/step-context.js';
 import { CONFIG_MAPS, NODES } from '../../../domain/resource/builtin.js';
 import { sh } from '../../../domain/ssh/shell.js';
 import type { Host } from '../../../adapters/ssh/host.js';
 import { awaitApi, withCluster } from '../cluster-access.js';
 import { awaitHealthyEtcd } from '../etcd.js';
 import { readProxy } from '../inputs.js';
-import { put, runToTheEnd, visitMember, waitUntil, type Reach } from '../node-access.js';
+import { put, runToTheEnd, withMember, waitUntil, type Clients } from '../node-access.js';
 import { checkConfig, installPackages } from './prepare-host.js';
 import { setUpContainerd } from './set-up-containerd.js';
 import { whyNotUp } from './verify-cluster.js';
 
 /** The part of a node's upgrade that its pods do not notice: kubeadm, and on a master the control plane. */
-export async function upgradeComponents(reach: Reach, site: Site, node: MarkedNode): Promise<void> {
+export async function upgradeComponents(clients: Clients, site: StepContext, node: MarkedNode): Promise<void> {
   const { version } = site.settings;
-  const proxy = (await readProxy(reach.api, site.revision.namespace, site.settings))?.settings;
-  await visitMember(reach, site, node, async ({ host, report, ip }) => {
+  const proxy = (await readProxy(clients.api, site.revision.namespace, site.settings))?.settings;
+  await withMember(clients, site, node, async ({ host, report, ip }) => {
     if (report.versions.upgraded === version) return;
     await installPackages(host, site, proxy, ['kubeadm']);
     await setUpContainerd(host, site.settings, await checkConfig(host, initConfig(site, node, ip)), proxy);
@@ -40,10 +40,10 @@ async function hasClusterVersion(host: Host, version: string): Promise<boolean> 
 }
 
 /** Ends when the node is Ready at the new version and, on a master, its API server and all of etcd answer. */
-export async function upgradeKubelet(reach: Reach, site: Site, node: MarkedNode): Promise<void> {
+export async function upgradeKubelet(clients: Clients, site: StepContext, node: MarkedNode): Promise<void> {
   const { version } = site.settings;
-  const proxy = (await readProxy(reach.api, site.revision.namespace, site.settings))?.settings;
-  await visitMember(reach, site, node, async ({ host, report }) => {
+  const proxy = (await readProxy(clients.api, site.revision.namespace, site.settings))?.settings;
+  await withMember(clients, site, node, async ({ host, report }) => {
     const { kubelet, upgrading = kubelet } = report.versions;
     if (upgrading !== version) {
       await host.writeFile(PATHS.upgrading, upgrading ?? '');
@@ -51,7 +51,7 @@ export async function upgradeKubelet(reach: Reach, site: Site, node: MarkedNode)
       const script = [sh`systemctl daemon-reload; systemctl restart kubelet; rm ${PATHS.upgrading}`];
       await runToTheEnd(host, { what: 'Restarting the kubelet', reason: 'UpgradeFailed', script });
     }
-    await withCluster(reach, site, ({ cluster }) =>
+    await withCluster(clients, site, ({ cluster }) =>
       waitUntil({ reason: 'NodesNotReady', seconds: 120 }, async () =>
         whyNotUp(node.name, await cluster.get(NODES, { name: node.name }), site),
       ),

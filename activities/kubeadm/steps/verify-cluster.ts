@@ -1,12 +1,12 @@
 import { expectsNetwork } from '../../../domain/kubeadm/plan/index.js';
-import type { Site } from '../../../domain/kubeadm/site.js';
+import type { StepContext } from '../../../domain/kubeadm/step-context.js';
 import { versionIn } from '../../../domain/kubeadm/version.js';
 import { isReady, namespaced, NODES, type KubeNode } from '../../../domain/resource/builtin.js';
 import type { KubeObject } from '../../../domain/resource/object.js';
 import { listSome } from '../../../domain/resource/text.js';
 import type { KubeApi } from '../../../adapters/kubernetes/api.js';
 import { withCluster } from '../cluster-access.js';
-import { waitUntil, type Reach } from '../node-access.js';
+import { waitUntil, type Clients } from '../node-access.js';
 
 type Deployment = KubeObject & { status?: { availableReplicas?: number } };
 const DEPLOYMENTS = namespaced<Deployment>('apps/v1', 'Deployment', 'deployments');
@@ -17,7 +17,7 @@ export async function isDnsReady(cluster: KubeApi): Promise<boolean> {
   return !dns || (dns.status?.availableReplicas ?? 0) > 0;
 }
 
-export function whyNotUp(name: string, node: KubeNode | undefined, { settings }: Site): string | undefined {
+export function whyNotUp(name: string, node: KubeNode | undefined, { settings }: StepContext): string | undefined {
   if (!node) return `${name} has not registered`;
   const version = versionIn(node.status?.nodeInfo?.kubeletVersion);
   if (version !== settings.version) return `${name} reports version ${version ?? 'none'}`;
@@ -27,8 +27,8 @@ export function whyNotUp(name: string, node: KubeNode | undefined, { settings }:
 }
 
 /** Gives up after a short while, so that the cause reaches the status and an edit can reach the workflow. */
-export function verifyCluster(reach: Reach, site: Site, names: string[]): Promise<void> {
-  return withCluster(reach, site, ({ cluster }) =>
+export function verifyCluster(clients: Clients, site: StepContext, names: string[]): Promise<void> {
+  return withCluster(clients, site, ({ cluster }) =>
     waitUntil({ reason: 'NodesNotReady', seconds: 45 }, async () => {
       const nodes = new Map((await cluster.list(NODES)).map((node) => [node.metadata.name, node]));
       const faults = names.flatMap((name) => whyNotUp(name, nodes.get(name), site) ?? []);

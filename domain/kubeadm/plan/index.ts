@@ -6,7 +6,16 @@ import type { Settings } from '../settings.js';
 import type { Plan, Step } from '../steps.js';
 import { firstRefusal, unreachableObstacle } from './refusals.js';
 import { Draft, planClearing, planDeparture, releasesOf } from './removals.js';
-import { joinedAmong, mastersOf, nodesOf, rosterOf, seenAmong, workersOf, type Roster, type Seen } from './roster.js';
+import {
+  joinedAmong,
+  mastersOf,
+  nodesOf,
+  rosterOf,
+  reachableAmong,
+  workersOf,
+  type Roster,
+  type ReachableNode,
+} from './roster.js';
 import { hasUpgradeBegun, needsUpgrade, planUpgrade, unhealthyObstacle } from './upgrade.js';
 
 /**
@@ -95,9 +104,10 @@ function planChanges(draft: Draft, goal: Goal, facts: Facts, cluster: ClusterFac
 }
 
 function preparation({ digests, settings }: Goal, { members, newcomers }: Roster): Step {
-  const isStale = ({ host }: Seen): boolean => host.preparation !== digests.preparation;
+  const isStale = ({ host }: ReachableNode): boolean => host.preparation !== digests.preparation;
   // A reset undoes part of the preparation.
-  const isUnready = ({ host }: Seen): boolean => host.holds !== 'nothing' || host.packages !== settings.version;
+  const isUnready = ({ host }: ReachableNode): boolean =>
+    host.holds !== 'nothing' || host.packages !== settings.version;
   const due = [...members.filter(isStale), ...newcomers.filter((seen) => isStale(seen) || isUnready(seen))];
   return { kind: 'prepare', nodes: nodesOf(due) };
 }
@@ -113,7 +123,7 @@ function planReconfiguration(draft: Draft, { digests }: Goal, cluster: ClusterFa
   }
 }
 
-function planJoins(draft: Draft, newcomers: Seen[]): void {
+function planJoins(draft: Draft, newcomers: ReachableNode[]): void {
   for (const { node, host } of mastersOf(newcomers)) {
     draft.add({ kind: 'joinMaster', node });
     draft.etcd = [
@@ -124,12 +134,19 @@ function planJoins(draft: Draft, newcomers: Seen[]): void {
   draft.add({ kind: 'joinWorkers', nodes: nodesOf(workersOf(newcomers)) });
 }
 
-function planFinish(draft: Draft, goal: Goal, cluster: ClusterFacts, members: Seen[], joining: Seen[]): void {
+function planFinish(
+  draft: Draft,
+  goal: Goal,
+  cluster: ClusterFacts,
+  members: ReachableNode[],
+  joining: ReachableNode[],
+): void {
   const { settings, digests } = goal;
   const all = [...members, ...joining];
   const regrouped = joining.length > 0 || draft.steps.some(({ kind }) => kind === 'deleteNode');
   if (settings.network === 'bridge') {
-    const lacksRoutes = ({ node, host }: Seen): boolean => regrouped || !host.routed || !cluster.nodes.has(node.name);
+    const lacksRoutes = ({ node, host }: ReachableNode): boolean =>
+      regrouped || !host.routed || !cluster.nodes.has(node.name);
     draft.add({ kind: 'route', nodes: nodesOf(all.filter(lacksRoutes)) });
   }
   if (digests.manifests && digests.manifests !== cluster.manifests) draft.add({ kind: 'applyManifests' });
@@ -157,7 +174,7 @@ function planUpkeep(facts: Facts, { members }: Roster): Step[] {
 /** The cluster starts again from one master. The next plan joins the others. */
 function planRestore(goal: Goal, facts: Facts, roster: Roster): Plan | undefined {
   const { restore: request } = goal;
-  const masters = mastersOf(seenAmong(goal.nodes, facts));
+  const masters = mastersOf(reachableAmong(goal.nodes, facts));
   const target = masters.find(({ host }) => request !== undefined && host.staged.includes(request));
   if (!target || request === undefined) return undefined;
   // A master that came back later with the old data would make a second cluster.

@@ -1,10 +1,10 @@
 import type { Obstacle } from '../../resource/problem.js';
 import { listSome } from '../../resource/text.js';
-import { refusal, refuseNewFoundation, refuseNewPlace, refuseVersion } from '../changes.js';
+import { refusal, refuseNewFixedSettings, refuseNewPlace, refuseVersion } from '../changes.js';
 import type { Facts, Goal, NodeRef } from '../facts.js';
 import { refuseUnfitHosts } from '../host-checks.js';
-import { foundationOf } from '../settings.js';
-import { joinedAmong, rosterOf, seenAmong, type Joined } from './roster.js';
+import { fixedSettingsOf } from '../settings.js';
+import { joinedAmong, rosterOf, reachableAmong, type Joined } from './roster.js';
 
 /** The first reason why nothing that the spec asks for may be done. */
 export function firstRefusal(goal: Goal, facts: Facts): Obstacle | undefined {
@@ -16,10 +16,10 @@ export function firstRefusal(goal: Goal, facts: Facts): Obstacle | undefined {
     ...members.flatMap(({ membership }) => [membership.version, membership.newestVersion]),
     ...leavingMasters.map(({ membership }) => membership.newestVersion),
   ];
-  const foundation = foundationOf(settings);
+  const foundation = fixedSettingsOf(settings);
   return (
     refuseForeignHosts(goal, facts) ??
-    members.map(({ membership }) => refuseNewFoundation(membership.foundation, foundation)).find(Boolean) ??
+    members.map(({ membership }) => refuseNewFixedSettings(membership.foundation, foundation)).find(Boolean) ??
     members.map(({ membership, node }) => refuseNewPlace(membership, node)).find(Boolean) ??
     members.map(refuseNewAddress).find(Boolean) ??
     refuseVersion(versions, settings.version) ??
@@ -37,7 +37,7 @@ export function foreignHostRefusal(hosts: string[]): Obstacle {
 }
 
 function refuseForeignHosts(goal: Goal, facts: Facts): Obstacle | undefined {
-  const foreign = seenAmong(goal.nodes, facts).filter(({ host }) => host.holds === 'foreign');
+  const foreign = reachableAmong(goal.nodes, facts).filter(({ host }) => host.holds === 'foreign');
   if (foreign.length === 0) return undefined;
   return foreignHostRefusal(foreign.map(({ node, host }) => `${node.name} holds ${host.holder ?? 'another cluster'}`));
 }

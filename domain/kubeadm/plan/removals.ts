@@ -3,7 +3,7 @@ import type { ClusterFacts, EtcdMember, Facts, Goal, NodeRef } from '../facts.js
 import { membersOf, refuseRemoval } from '../quorum.js';
 import type { Step } from '../steps.js';
 import { unreachableObstacle } from './refusals.js';
-import { seenAmong, type Roster, type Seen } from './roster.js';
+import { reachableAmong, type Roster, type ReachableNode } from './roster.js';
 
 /** A plan in the making, with the etcd members that its steps so far would leave. */
 export class Draft {
@@ -34,8 +34,8 @@ export class Draft {
 
 /** A leaving host that is also one of the spec's, under another record, must not be wiped. */
 export function releasesOf(nodes: NodeRef[], goal: Goal, facts: Facts): Step[] {
-  const staying = new Set(seenAmong(goal.nodes, facts).map(({ host }) => host.system.machineId));
-  return seenAmong(nodes, facts)
+  const staying = new Set(reachableAmong(goal.nodes, facts).map(({ host }) => host.system.machineId));
+  return reachableAmong(nodes, facts)
     .filter(({ host }) => host.holds !== 'foreign' && host.claimed && !staying.has(host.system.machineId))
     .map(({ node }) => ({ kind: 'reset', node, release: true }));
 }
@@ -72,7 +72,7 @@ function stillRunning(node: NodeRef, facts: Facts): Obstacle {
 }
 
 /** Clears what a wiped, half-made or once removed node has left in the cluster and on its host. */
-export function planClearing(draft: Draft, { node, host }: Seen, cluster: ClusterFacts, goal: Goal): void {
+export function planClearing(draft: Draft, { node, host }: ReachableNode, cluster: ClusterFacts, goal: Goal): void {
   // A leaving node of the same name has had its own steps.
   const isNameFree = goal.leaving.some(({ name }) => name === node.name);
   if (!isNameFree) draft.dropMembers(membersOf(draft.etcd, node.name, host.ip));

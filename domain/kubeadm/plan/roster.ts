@@ -1,11 +1,11 @@
 import type { Facts, Goal, HostFacts, Membership, NodeRef } from '../facts.js';
 
-export interface Seen {
+export interface ReachableNode {
   node: NodeRef;
   host: HostFacts;
 }
 
-export interface Joined extends Seen {
+export interface Joined extends ReachableNode {
   membership: Membership;
 }
 
@@ -13,11 +13,11 @@ export interface Joined extends Seen {
 export interface Roster {
   members: Joined[];
   /** Blank, half-made, or once a member and since removed from the cluster. */
-  newcomers: Seen[];
+  newcomers: ReachableNode[];
   unreachable: NodeRef[];
 }
 
-export function seenAmong(nodes: NodeRef[], { hosts }: Facts): Seen[] {
+export function reachableAmong(nodes: NodeRef[], { hosts }: Facts): ReachableNode[] {
   return nodes.flatMap((node) => {
     const host = hosts.get(node.record);
     return host ? [{ node, host }] : [];
@@ -25,24 +25,24 @@ export function seenAmong(nodes: NodeRef[], { hosts }: Facts): Seen[] {
 }
 
 export function joinedAmong(nodes: NodeRef[], facts: Facts): Joined[] {
-  return seenAmong(nodes, facts).flatMap(({ node, host }) =>
+  return reachableAmong(nodes, facts).flatMap(({ node, host }) =>
     host.membership ? [{ node, host, membership: host.membership }] : [],
   );
 }
 
 export function rosterOf({ nodes }: Goal, facts: Facts): Roster {
   const { cluster, hosts } = facts;
-  const stillBelongs = ({ node: { name, controlPlane } }: Seen): boolean =>
+  const stillBelongs = ({ node: { name, controlPlane } }: ReachableNode): boolean =>
     !cluster || (controlPlane ? cluster.etcd.some((member) => member.name === name) : cluster.nodes.has(name));
   const members = joinedAmong(nodes, facts).filter(stillBelongs);
   const records = new Set(members.map(({ node }) => node.record));
   return {
     members,
-    newcomers: seenAmong(nodes, facts).filter(({ node }) => !records.has(node.record)),
+    newcomers: reachableAmong(nodes, facts).filter(({ node }) => !records.has(node.record)),
     unreachable: nodes.filter(({ record }) => !hosts.has(record)),
   };
 }
 
-export const nodesOf = (seen: Seen[]): NodeRef[] => seen.map(({ node }) => node);
-export const mastersOf = <T extends Seen>(seen: T[]): T[] => seen.filter(({ node }) => node.controlPlane);
-export const workersOf = <T extends Seen>(seen: T[]): T[] => seen.filter(({ node }) => !node.controlPlane);
+export const nodesOf = (seen: ReachableNode[]): NodeRef[] => seen.map(({ node }) => node);
+export const mastersOf = <T extends ReachableNode>(seen: T[]): T[] => seen.filter(({ node }) => node.controlPlane);
+export const workersOf = <T extends ReachableNode>(seen: T[]): T[] => seen.filter(({ node }) => !node.controlPlane);

@@ -1,4 +1,4 @@
-import type { Ownership } from '../../domain/kubeadm/site.js';
+import type { ClusterIdentity } from '../../domain/kubeadm/step-context.js';
 import type { Cluster } from '../../domain/provisioning/cluster.js';
 import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
@@ -12,7 +12,7 @@ import { readStoredKubeconfig } from './inputs.js';
 export async function beginRetirement(
   { api, schedules }: KubeadmContext,
   cluster: Cluster,
-): Promise<Ownership | undefined> {
+): Promise<ClusterIdentity | undefined> {
   const { revision, name, ssh } = cluster;
   const { spec, status } = await readRevision(api, PROVISIONINGS, revision);
   await schedules.set(revision, undefined);
@@ -24,7 +24,7 @@ export async function beginRetirement(
 /** `leftovers` say why a host was not wiped. */
 export async function finishRetirement(
   { api }: KubeadmContext,
-  cluster: Ownership,
+  cluster: ClusterIdentity,
   leftovers: string[],
 ): Promise<void> {
   const { revision, name } = cluster;

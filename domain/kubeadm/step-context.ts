@@ -4,7 +4,7 @@ import type { Marks } from './marks.js';
 import type { Settings } from './settings.js';
 
 /** Enough to reach a cluster's hosts and to know them for its own. */
-export interface Ownership extends Pick<Cluster, 'revision' | 'name' | 'ssh'> {
+export interface ClusterIdentity extends Pick<Cluster, 'revision' | 'name' | 'ssh'> {
   /** The hash of the cluster's CA, once it has one. */
   identity?: string;
 }
@@ -13,7 +13,7 @@ export interface Ownership extends Pick<Cluster, 'revision' | 'name' | 'ssh'> {
  * What the steps of one plan work from, so that an edit cannot reach a node half-way. It goes into workflow history,
  * and holds no secret.
  */
-export interface Site extends Ownership {
+export interface StepContext extends ClusterIdentity {
   settings: Settings;
   digests: Goal['digests'];
   /** Where users find the API, as host:port. */

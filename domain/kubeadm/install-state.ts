@@ -1,9 +1,9 @@
-import type { Holding, HostFacts, Membership } from './facts.js';
+import type { InstallState, HostFacts, Membership } from './facts.js';
 import type { HostReport, OwnerFile } from './host-report.js';
-import type { Ownership } from './site.js';
+import type { ClusterIdentity } from './step-context.js';
 import { newest, oldest } from './version.js';
 
-type Claimant = Pick<Ownership, 'revision' | 'name' | 'identity'>;
+type Claimant = Pick<ClusterIdentity, 'revision' | 'name' | 'identity'>;
 
 export function ownerFileOf({ revision: { namespace, uid }, name }: Claimant): OwnerFile {
   return { namespace, cluster: name, uid };
@@ -17,7 +17,7 @@ function bearsOurName({ owner }: HostReport, { revision, name }: Claimant): bool
  * A finished node is ours by its CA alone, since names are reused. Until that CA is on record, it is ours only if
  * this very Provisioning made it.
  */
-export function holdingOf(report: HostReport, cluster: Claimant): Holding {
+export function installStateOf(report: HostReport, cluster: Claimant): InstallState {
   if (!report.hasKubernetes) return 'nothing';
   if (!report.member) return report.begun && bearsOurName(report, cluster) ? 'partial' : 'foreign';
   const isOurs = cluster.identity ? report.identity === cluster.identity : report.owner?.uid === cluster.revision.uid;
@@ -39,7 +39,7 @@ export function preparedMark(digest: string, controlPlane: boolean): string {
 }
 
 export function hostFactsOf(report: HostReport, cluster: Claimant, controlPlane: boolean): Omit<HostFacts, 'routed'> {
-  const holds = holdingOf(report, cluster);
+  const holds = installStateOf(report, cluster);
   const { kubeadm, kubelet } = report.versions;
   const [digest = ''] = report.prepared?.split(' ') ?? [];
   const claimed = holds === 'member' || (holds !== 'foreign' && bearsOurName(report, cluster));

@@ -1,7 +1,7 @@
 // Compiles the source to dist/ and bundles the workflows, so that no worker has to at start-up.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -22,6 +22,12 @@ function removeOrphans() {
     const [, module] = /^(.*[\\/].*?)\.(js|d\.ts)$/.exec(file) ?? [];
     if (module && !existsSync(join(root, `${module}.ts`))) rmSync(join(dist, file));
   }
+}
+
+// The adapters read their shell scripts from beside themselves.
+function copyScripts() {
+  const filter = (path) => path.endsWith('.sh') || statSync(path).isDirectory();
+  cpSync(join(root, 'adapters'), join(dist, 'adapters'), { recursive: true, filter });
 }
 
 function digestOfBundleInputs() {
@@ -48,4 +54,5 @@ async function bundleWorkflows() {
 
 compile();
 removeOrphans();
+copyScripts();
 await bundleWorkflows();

@@ -1,0 +1,40 @@
+import type { Cluster } from '../provisioning/cluster.js';
+import { checkProvisioning } from '../provisioning/parse.js';
+import type { Provisioning } from '../provisioning/schema.js';
+import { REPROVISION_ANNOTATION, RETRY_ANNOTATION } from '../resource/api-group.js';
+import { digestOf } from '../resource/names.js';
+import { marksOf } from './marks.js';
+import { RESTORE_ANNOTATION } from './names.js';
+import { settingsOf } from './settings.js';
+
+export type Requests = Partial<Record<'retry' | 'reprovision' | 'restore', string>>;
+
+export function requestsOf({ metadata: { annotations = {} } }: Provisioning): Requests {
+  const requests = {
+    retry: annotations[RETRY_ANNOTATION],
+    reprovision: annotations[REPROVISION_ANNOTATION],
+    restore: annotations[RESTORE_ANNOTATION],
+  };
+  return Object.fromEntries(Object.entries(requests).filter(([, value]) => value));
+}
+
+/** A hash of all in a Provisioning that calls for a look at the hosts. Nothing for a spec that is not valid. */
+export function specDigest(provisioning: Provisioning, cluster: Cluster): string | undefined {
+  const checked = checkProvisioning(provisioning);
+  if (!checked.ok || !checked.value.spec.kubeadm) return undefined;
+  const { spec, nodes } = checked.value;
+  const { backup, drainTimeout, maxUnavailable, ...installed } = settingsOf(checked.value.spec.kubeadm, spec.PodSubnet);
+  return digestOf([
+    installed,
+    nodes.map((node) => [node.name, node.roles, marksOf(node)]),
+    cluster.nodes.map(({ record, address, image, state }) => [record, address, image, state === 'Unavailable']),
+    requestsOf(provisioning),
+  ]);
+}
+
+/** The hosts were last seen to match this very spec and these requests, and no check is due. */
+export function isKubeadmSettled(provisioning: Provisioning, cluster: Cluster, now: number): boolean {
+  const { kubeadm, nextCheckAt = '' } = provisioning.status ?? {};
+  const isUnchanged = kubeadm?.digest !== undefined && kubeadm.digest === specDigest(provisioning, cluster);
+  return isUnchanged && cluster.leaving.length === 0 && Date.parse(nextCheckAt) > now;
+}

@@ -2,7 +2,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig, type User } from '@kubernetes/client-node';
-import { parse } from 'yaml';
+import { decodeLossily } from '../../domain/manifests/encoding.js';
+import { parseYaml } from '../../domain/manifests/yaml.js';
 
 export interface KubeconfigOptions {
   /** One file. The default is `KUBECONFIG`, then `~/.kube/config`, then the pod's service account. */
@@ -44,21 +45,20 @@ function mergeFiles(config: KubeConfig, files: string[]): void {
 function readFile(file: string): KubeConfig {
   const part = new KubeConfig();
   try {
-    part.loadFromFile(file);
+    const text = decodeLossily(readFileSync(file));
+    part.loadFromString(text);
+    part.makePathsAbsolute(dirname(file));
+    const { users } = parseYaml(text) as { users?: { user?: { tokenFile?: string } }[] };
+    part.users = part.getUsers().map((user, index) => withTokenFile(user, file, users?.[index]?.user?.tokenFile));
   } catch {
     // The parser's own message quotes the lines around the fault, which may hold a credential.
     throw new Error(`${file} is not a valid kubeconfig. \`kubectl config view\` shows what is wrong with it.`);
   }
-  part.users = part.getUsers().map((user) => withTokenFile(user, file));
   return part;
 }
 
 /** The library ignores kubectl's `tokenFile`, but its provider for pods reads a token file again as it rotates. */
-function withTokenFile(user: User, file: string): User {
-  const { users } = parse(readFileSync(file, 'utf8'), { uniqueKeys: false }) as {
-    users: { name: string; user?: { tokenFile?: string } }[];
-  };
-  const tokenFile = users.find(({ name }) => name === user.name)?.user?.tokenFile;
+function withTokenFile(user: User, file: string, tokenFile: string | undefined): User {
   if (!tokenFile) return user;
   const authProvider = { name: 'tokenFile', config: { tokenFile: resolve(dirname(file), tokenFile) } };
   return { ...user, token: undefined, authProvider };

@@ -3,6 +3,7 @@ import { chmod, mkdir, readdir, readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
+import { decodeLossily } from '../../domain/manifests/encoding.js';
 import { writePrivateFile } from './private-file.js';
 
 const FORMAT = 1;
@@ -31,7 +32,7 @@ export async function saveState(folder: string, state: SavedState): Promise<void
 function parseState(path: string, text: string): SavedState {
   let json: unknown;
   try {
-    json = JSON.parse(text.replace(/^\uFEFF/, ''));
+    json = JSON.parse(text);
   } catch {
     throw new Error(`${path} is not valid JSON. Replace its content with {"format": ${FORMAT}}; no data is lost.`);
   }
@@ -55,7 +56,7 @@ export async function openStateFolder(folder: string): Promise<SavedState> {
     }
     await saveState(folder, { ports: {} });
   }
-  const state = parseState(path, await readFile(path, 'utf8'));
+  const state = parseState(path, decodeLossily(await readFile(path)));
   await chmod(folder, 0o700);
   return state;
 }

@@ -1,4 +1,4 @@
-import { decodeLossily, withPlainLines } from '../manifests/encoding.js';
+import { decodeLossily, encodingFault, withPlainLines } from '../manifests/encoding.js';
 import { MIB } from '../manifests/limits.js';
 import { looksLikeDnsmasq, parseDnsmasq } from './dnsmasq.js';
 import { looksLikeIsc, parseIsc } from './isc.js';
@@ -11,6 +11,7 @@ export const MAX_LEASE_FILE_BYTES = 64 * MIB;
 export type LeaseFormat = 'isc' | 'dnsmasq' | 'kea' | 'empty';
 
 const PARSERS = { isc: parseIsc, dnsmasq: parseDnsmasq, kea: parseKea };
+const NO_LEASE_FILE = 'it is not a lease file of ISC dhcpd, dnsmasq or Kea (CSV with its header first)';
 const TELLING_BYTES = 64 * 1024;
 const LONGEST_FIRST_LINE = 1024;
 
@@ -39,7 +40,7 @@ export function leaseFormatOf(bytes: Uint8Array): LeaseFormat | undefined {
 export function parseLeaseFile(bytes: Uint8Array): LeaseJournal {
   checkLeaseFileSize(bytes.length);
   const format = leaseFormatOf(bytes);
-  if (!format) throw new Error('it is not a lease file of ISC dhcpd, dnsmasq or Kea (CSV with its header first)');
+  if (!format) throw new Error(encodingFault(bytes) ?? NO_LEASE_FILE);
   const text = textOf(bytes);
   if (format === 'empty') return Object.assign(new LeaseJournal(), { isUnfinished: withoutComments(text) !== '' });
   const journal = PARSERS[format](text);

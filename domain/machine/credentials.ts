@@ -1,7 +1,6 @@
 import ini from 'ini';
 import { z } from 'zod';
-import { decodeLossily } from '../manifests/encoding.js';
-import { TextFault } from '../manifests/text-fault.js';
+import { decodeLossily, encodingFault } from '../manifests/encoding.js';
 
 export interface AccessKey {
   accessKeyId: string;
@@ -24,12 +23,9 @@ const profiles = z.object({ default: z.object({ type: field, access_key_id: fiel
 
 /** Reads the `data` of a credentials Secret. A problem never quotes it. */
 export function parseCredentials(data: Record<string, string>): Parsed {
-  try {
-    return readKey(data);
-  } catch (error) {
-    if (!(error instanceof TextFault)) throw error;
-    return { problem: `cannot be read: ${error.reason}` };
-  }
+  const used = data.credentials === undefined ? [data.accessKeyID, data.accessKeySecret] : [data.credentials];
+  const fault = used.map((base64 = '') => encodingFault(Buffer.from(base64, 'base64'))).find(Boolean);
+  return fault ? { problem: `cannot be read: ${fault}` } : readKey(data);
 }
 
 function readKey(data: Record<string, string>): Parsed {

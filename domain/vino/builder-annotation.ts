@@ -1,5 +1,5 @@
-import { parseDocument } from 'yaml';
 import { z } from 'zod';
+import { parseYaml } from '../manifests/yaml.js';
 import type { HostPlan } from './host-plan.js';
 import type { VinoSpec } from './schema.js';
 
@@ -26,9 +26,11 @@ export function builderAnnotation(spec: VinoSpec, { networks, vms }: HostPlan, h
 const listedDomains = z.object({ domains: z.array(z.object({ name: z.string() })) });
 
 export function vmsInAnnotation(annotation: string): string[] {
-  const document = parseDocument(annotation);
-  const parsed = listedDomains.safeParse(document.errors.length === 0 && document.toJS());
-  return parsed.data?.domains.map(({ name }) => name) ?? [];
+  try {
+    return listedDomains.parse(parseYaml(annotation)).domains.map(({ name }) => name);
+  } catch {
+    return [];
+  }
 }
 
 function isEmpty(value: unknown): boolean {

@@ -24,39 +24,26 @@ export function splitDocuments(file: string): DocumentText[] {
     .filter(({ text }) => /(^|\n)[ \t]*[^ \t\n#%]/.test(text));
 }
 
-function splitJsonObjects(text: string): { text: string; isJson: boolean }[] {
+function splitJsonObjects(text: string): Omit<DocumentText, 'firstLine'>[] {
   const objects = [];
-  let start = 0;
-  for (let end = endOfJsonObject(text, start); end; end = endOfJsonObject(text, start)) {
-    objects.push({ text: text.slice(start, end), isJson: true });
-    start = end;
+  for (let length = lengthOfJsonObject(text); length; length = lengthOfJsonObject(text)) {
+    // YAML would take the tabs before an object for indentation.
+    const object = text.slice(0, length).replace(/^\s+/, (space) => space.replace(/[^\n]/g, ''));
+    objects.push({ text: object, isJson: true });
+    text = text.slice(length);
   }
-  return [...objects, { text: text.slice(start), isJson: false }];
+  return [...objects, { text, isJson: false }];
 }
 
-function endOfJsonObject(text: string, start: number): number | undefined {
-  const opening = /[ \t\n\ufeff]*\{/y;
-  opening.lastIndex = start;
-  if (!opening.test(text)) return undefined;
-  let depth = 1;
-  let quoted = false;
-  for (let at = opening.lastIndex; at < text.length; at++) {
-    const character = text[at];
-    if (character === '"') quoted = !quoted;
-    else if (quoted) at += character === '\\' ? 1 : 0;
-    else if (character === '{') depth++;
-    else if (character === '}' && --depth === 0) {
-      return isJson(text.slice(opening.lastIndex - 1, at + 1)) ? at + 1 : undefined;
-    }
-  }
-  return undefined;
-}
-
-function isJson(text: string): boolean {
+/** Zero unless the text starts with a whole JSON object. */
+function lengthOfJsonObject(text: string): number {
+  const start = /^[ \t\n\ufeff]*(?=\{)/.exec(text)?.[0].length;
+  if (start === undefined) return 0;
   try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
+    JSON.parse(text.slice(start));
+    return text.length;
+  } catch (error) {
+    const next = /after JSON at position (\d+)/.exec(String(error))?.[1];
+    return next ? text.lastIndexOf('}', start + Number(next) - 1) + 1 : 0;
   }
 }

@@ -1,18 +1,6 @@
-// kubectl reads YAML 1.1 without base 60, so a MAC of digits stays text, and it leaves timestamps as they are written.
-export type ScalarValue = string | number | boolean | null;
+import type { ScalarTag, SchemaOptions } from 'yaml';
 
-const WORDS = new Map<string, ScalarValue>(
-  (
-    [
-      [true, 'y Y yes Yes YES true True TRUE on On ON'],
-      [false, 'n N no No NO false False FALSE off Off OFF'],
-      [null, ' ~ null Null NULL'],
-      [NaN, '.nan .NaN .NAN'],
-      [Infinity, '.inf .Inf .INF +.inf +.Inf +.INF'],
-      [-Infinity, '-.inf -.Inf -.INF'],
-    ] as const
-  ).flatMap(([value, words]) => words.split(' ').map((word) => [word, value] as const)),
-);
+export const STANDARD_TAG = 'tag:yaml.org,2002:';
 
 const INTEGER = /^([-+]?)(0x[0-9a-f]+|0o?[0-7]+|0b[01]+|0|[1-9]\d*)$/i;
 const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?$/i;
@@ -27,19 +15,28 @@ export function integerIn(text: string): bigint | undefined {
   return size < 2n ** (sign ? 63n : 64n) ? size : undefined;
 }
 
-function floatIn(text: string): number | undefined {
-  if (!/^[-+\d]/.test(text) && !FRACTION.test(text)) return undefined;
-  const digits = text.replaceAll('_', '');
-  return FLOAT.test(digits) && Number.isFinite(Number(digits)) ? Number(digits) : undefined;
+/** Go's spelling of numbers, which is that of no version of YAML. What only looks like a number stays text. */
+function numberIn(text: string): number | string {
+  const integer = integerIn(text);
+  if (integer !== undefined) return Number(integer);
+  const digits = text.startsWith('.') && !FRACTION.test(text) ? '' : text.replaceAll('_', '');
+  return FLOAT.test(digits) && Number.isFinite(Number(digits)) ? Number(digits) : text;
 }
 
-/** The value of a scalar that is written without quotes. */
-export function resolvePlain(text: string): ScalarValue {
-  const word = WORDS.get(text);
-  if (word !== undefined) return word;
-  const integer = integerIn(text);
-  return integer === undefined ? (floatIn(text) ?? text) : Number(integer);
-}
+const isKept = ({ tag, test }: Pick<ScalarTag, 'tag' | 'test'>): boolean =>
+  /:(map|seq|str|null|bool)$/.test(tag) || test?.test('.inf') === true;
+
+/** kubectl reads YAML 1.1 without base 60, so a MAC of digits stays text, and it leaves timestamps as written. */
+export const KUBECTL_SCHEMA: SchemaOptions = {
+  schema: 'yaml-1.1',
+  resolveKnownTags: false,
+  customTags: (tags) => [
+    ...tags.filter((tag) => typeof tag === 'object' && isKept(tag)),
+    { tag: `${STANDARD_TAG}int`, default: true, test: /^[-+.\d]/, resolve: numberIn },
+    { tag: `${STANDARD_TAG}float`, default: true, test: /^[-+.\d]/, resolve: numberIn },
+    { tag: `${STANDARD_TAG}binary`, resolve: (text: string) => Buffer.from(text, 'base64').toString() },
+  ],
+};
 
 /** JSON keys are text. kubectl prints a key that is a fraction as Go prints a 32-bit float. */
 export function keyText(value: string | number | boolean, written: string): string {

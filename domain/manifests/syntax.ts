@@ -2,6 +2,7 @@ import { Composer, Lexer, LineCounter, Parser, type CST, type ErrorCode, type Pa
 import { indentContinuations } from './continuations.js';
 import type { DocumentText } from './documents.js';
 import { MAX_DEPTH, TOO_DEEP } from './limits.js';
+import { KUBECTL_SCHEMA } from './scalars.js';
 import { lineAt, TextFault } from './text-fault.js';
 
 export interface SyntaxTree {
@@ -39,7 +40,8 @@ const NOT_TEXT = /[^\P{Cc}\t\n]|[\u2028\u2029\ufffe\uffff]/u;
 export function parseSyntax(document: DocumentText): SyntaxTree {
   const { firstLine, isJson } = document;
   if (!isJson) refuseControlCharacters(document);
-  const text = isJson ? withoutLeadingBlanks(document.text) : withFinalBreak(document.text);
+  // kubectl ends the last line, and a block of text there then keeps that line break.
+  const text = document.text.endsWith('\n') ? document.text : `${document.text}\n`;
   const strict = compose(text, firstLine);
   if (!(strict instanceof TextFault)) return strict;
 
@@ -62,7 +64,7 @@ function compose(text: string, firstLine: number): SyntaxTree | TextFault {
   const lines = new LineCounter();
   const lineOfOffset = (offset: number): number =>
     firstLine + lines.linePos(Math.min(offset, text.length - 1)).line - 1;
-  const composer = new Composer({ schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false, strict: false });
+  const composer = new Composer({ ...KUBECTL_SCHEMA, uniqueKeys: false, strict: false });
   const [first, ...rest] = composer.compose(tokensOf(text, lines, lineOfOffset));
 
   const error = first?.errors.reduce<YAMLError | undefined>((a, b) => (a && a.pos[0] <= b.pos[0] ? a : b), undefined);
@@ -72,15 +74,6 @@ function compose(text: string, firstLine: number): SyntaxTree | TextFault {
     return new TextFault('kubectl would skip what follows "..."; put "---" before it', lineOfOffset(extra.range[0]));
   }
   return { root: first?.contents ?? null, lineOf: (node) => lineOfOffset(node.range[0]) };
-}
-
-function withoutLeadingBlanks(text: string): string {
-  return text.replace(/^\s+/, (space) => space.replace(/[^\n]/g, ''));
-}
-
-/** kubectl ends the last line, and a block of text there then keeps that line break. */
-function withFinalBreak(text: string): string {
-  return text.endsWith('\n') ? text : `${text}\n`;
 }
 
 function refuseControlCharacters({ text, firstLine }: DocumentText): void {

@@ -1,9 +1,9 @@
-import { isAlias, isMap, isScalar, isSeq, type Alias, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
+import { isAlias, isMap, isScalar, isSeq, type Alias, type ParsedNode, type YAMLMap } from 'yaml';
 import { isPlainMap } from '../resource/json.js';
 import { digestOf } from '../resource/names.js';
 import { clip } from '../resource/text.js';
 import { MAX_ALIASED_CHARACTERS, MAX_DEPTH, MIB, TOO_DEEP } from './limits.js';
-import { keyText, resolvePlain, type ScalarValue } from './scalars.js';
+import { keyText, STANDARD_TAG } from './scalars.js';
 import { SLASH_COMMENT, type SyntaxTree } from './syntax.js';
 import { TextFault } from './text-fault.js';
 
@@ -16,13 +16,12 @@ export interface Located {
   parts?: Map<string | number, Located>;
 }
 
-const STANDARD_TAG = 'tag:yaml.org,2002:';
-const TAGGED_TYPES: Record<string, (value: ScalarValue) => boolean> = {
-  [`${STANDARD_TAG}int`]: Number.isInteger,
-  [`${STANDARD_TAG}float`]: (value) => typeof value === 'number',
-  [`${STANDARD_TAG}bool`]: (value) => typeof value === 'boolean',
-  [`${STANDARD_TAG}null`]: (value) => value === null,
-};
+const TAGGED_TYPES = new Map<string | undefined, (value: unknown) => boolean>([
+  [`${STANDARD_TAG}int`, Number.isInteger],
+  [`${STANDARD_TAG}float`, (value) => typeof value === 'number'],
+  [`${STANDARD_TAG}bool`, (value) => typeof value === 'boolean'],
+  [`${STANDARD_TAG}null`, (value) => value === null],
+]);
 
 // Text from a web page or a word processor brings spaces that YAML takes for part of a key.
 const FALSE_SPACE = /^[\u00a0\u2000-\u200b\u202f\u3000]|[\u00a0\u2000-\u200b\u202f\u3000]$/;
@@ -57,7 +56,9 @@ export class ValueReader {
   private content(node: Exclude<ParsedNode, Alias>, depth: number): Located {
     const line = this.lineOf(node);
     if (isScalar(node)) {
-      const value = this.scalar(node);
+      const { value, tag } = node;
+      if (TAGGED_TYPES.get(tag)?.(value) === false)
+        throw new TextFault('this value is not of the type that its tag names', line);
       if (typeof value === 'number' && !Number.isFinite(value)) {
         throw new TextFault('JSON has no infinity and no NaN; put this value in quotes', line);
       }
@@ -67,17 +68,6 @@ export class ValueReader {
     if (!isSeq(node)) return this.map(node, depth);
     const items = node.items.map((item) => this.node(item, depth + 1));
     return { value: items.map(({ value }) => value), line, parts: new Map(items.entries()) };
-  }
-
-  private scalar(node: Scalar.Parsed): ScalarValue {
-    const { tag, source, type } = node;
-    if (!tag) return type === 'PLAIN' ? resolvePlain(source) : source;
-    if (tag === `${STANDARD_TAG}binary`) return Buffer.from(source, 'base64').toString();
-    const fits = Object.hasOwn(TAGGED_TYPES, tag) ? TAGGED_TYPES[tag] : undefined;
-    if (!fits) return source;
-    const value = resolvePlain(source);
-    if (!fits(value)) throw new TextFault('this value is not of the type that its tag names', this.lineOf(node));
-    return value;
   }
 
   private alias(node: Alias.Parsed, depth: number): Located {

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { NativeConnection } from '@temporalio/worker';
+import pRetry from 'p-retry';
 import type { Logger } from 'pino';
 import type { KubeApi } from '../adapters/kubernetes/api.js';
 import { connectTemporal, temporalSettings } from '../adapters/temporal/connection.js';
@@ -21,16 +21,14 @@ export interface Connections {
 
 /** Waits for both servers, which may be starting together with the worker. Throws on `stop`. */
 export async function connectServers(api: KubeApi, logger: Logger, stop: AbortSignal): Promise<Connections> {
-  async function patiently<T>(connect: () => Promise<T>): Promise<T> {
-    for (let delay = 500; ; delay = Math.min(delay * 2, 10_000)) {
-      try {
-        return await connect();
-      } catch (error) {
-        logger.warn({ error: messageOf(error) }, 'Cannot connect yet');
-        await sleep(delay, undefined, { signal: stop });
-      }
-    }
-  }
+  const patiently = <T>(connect: () => Promise<T>): Promise<T> =>
+    pRetry(connect, {
+      retries: Infinity,
+      minTimeout: 500,
+      maxTimeout: 10_000,
+      signal: stop,
+      onFailedAttempt: ({ error }) => logger.warn({ error: messageOf(error) }, 'Cannot connect yet'),
+    });
 
   const settings = temporalSettings();
   const installation = await patiently(() => readInstallation(api));

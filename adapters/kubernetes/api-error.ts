@@ -1,3 +1,4 @@
+import pRetry from 'p-retry';
 import { Problem, type Remedy } from '../../domain/resource/problem.js';
 
 function classify(code: number): { remedy: Remedy; reason: string } {
@@ -37,16 +38,9 @@ export async function unlessMissing<T>(request: Promise<T>): Promise<T | undefin
   }
 }
 
-const CONFLICT_ATTEMPTS = 12;
+const AFTER_CONFLICT = { retries: 11, minTimeout: 5, factor: 1.4, randomize: true };
 
 /** Runs a read followed by a conditional write again for as long as someone else writes in between. */
-export async function redoOnConflict<T>(readThenWrite: () => Promise<T>): Promise<T> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await readThenWrite();
-    } catch (error) {
-      if (!hasCode(error, 409) || attempt === CONFLICT_ATTEMPTS) throw error;
-      await new Promise((resolve) => setTimeout(resolve, Math.random() * 20 * attempt));
-    }
-  }
+export function redoOnConflict<T>(readThenWrite: () => Promise<T>): Promise<T> {
+  return pRetry(readThenWrite, { ...AFTER_CONFLICT, shouldRetry: ({ error }) => hasCode(error, 409) });
 }

@@ -1,5 +1,7 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pWaitFor from 'p-wait-for';
+import { backoffMs } from '../../domain/resource/backoff.js';
 import { keyOf, type KubeObject, type ResourceType } from '../../domain/resource/object.js';
 import { hasCode, KubeApiError } from './api-error.js';
 import { metadataAccept, pathOf, type KubeApi, type ListOptions } from './api.js';
@@ -59,7 +61,7 @@ export class Watch<T extends KubeObject> extends Store<T> {
   /** Waits a little for the watch to reach a resource version. False if it has not. */
   async reach(version: string, patienceMs = 5_000): Promise<boolean> {
     const isThere = (): boolean => Number(this.version) >= Number(version);
-    for (const end = Date.now() + patienceMs; !isThere() && Date.now() < end;) await sleep(5);
+    await pWaitFor(isThere, { interval: 5, timeout: { milliseconds: patienceMs, fallback: () => undefined } });
     return isThere();
   }
 
@@ -175,7 +177,8 @@ export class Watch<T extends KubeObject> extends Store<T> {
       this.isHealthy = false;
       run.onError(error);
     }
-    const backoff = Math.min(200 * 2 ** this.failures++, this.isServed ? LONGEST_BACKOFF_MS : LONGEST_WAIT_FOR_CRD_MS);
-    await sleep(backoff * (0.5 + Math.random() / 2), undefined, { signal: this.nap.signal }).catch(() => undefined);
+    const maxTimeout = this.isServed ? LONGEST_BACKOFF_MS : LONGEST_WAIT_FOR_CRD_MS;
+    const pause = backoffMs(++this.failures, { minTimeout: 100, maxTimeout, randomize: true });
+    await sleep(pause, undefined, { signal: this.nap.signal }).catch(() => undefined);
   }
 }

@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { DURATION, toMilliseconds } from '../../domain/resource/duration.js';
 import type { ConnectOptions, Session } from '../session.js';
 
 export const GROUPS = ['Describe clusters:', 'See what is going on:', 'Act on purpose:', 'Run Metalflow:'] as const;
@@ -40,11 +41,14 @@ export interface WaitFlags {
   timeout?: number;
 }
 
+// A timer that is longer fires at once.
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
 function milliseconds(text: string): number {
-  const [, amount, unit = 's'] = /^([1-9]\d{0,4})([smh]?)$/.exec(text) ?? [];
-  const value = Number(amount) * ({ m: 60_000, h: 3_600_000 }[unit] ?? 1000);
-  if (value < 2 ** 31) return value;
-  throw new InvalidArgumentError('It must be a duration such as 90s, 20m or 3h.');
+  const withUnit = /^\d+$/.test(text) ? `${text}s` : text;
+  const value = DURATION.test(withUnit) ? toMilliseconds(withUnit) : 0;
+  if (value > 0 && value <= LONGEST_TIMER_MS) return value;
+  throw new InvalidArgumentError('It must be a duration such as 90s, 20m or 1h30m, and at most 24d.');
 }
 
 export function withWaitFlags(command: Command, until: string): Command {

@@ -1,6 +1,6 @@
 import { request } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
+import pWaitFor from 'p-wait-for';
 
 /** How to reach the stack's API server as its administrator. */
 export interface ApiAccess {
@@ -49,9 +49,6 @@ export async function installCrd(access: ApiAccess, crd: NamedManifest): Promise
   const path = `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${crd.metadata.name}`;
   const applied = await send(access, `${path}?fieldManager=metalflow&force=true`, crd);
   if (applied.status >= 300) throw new Error(`The API server refused the CRD ${crd.metadata.name}: ${applied.body}`);
-  const deadline = Date.now() + 120_000;
-  while (!isEstablished(await send(access, path))) {
-    if (Date.now() > deadline) throw new Error(`The CRD ${crd.metadata.name} was not established in time.`);
-    await sleep(100);
-  }
+  const timeout = { milliseconds: 120_000, message: `The CRD ${crd.metadata.name} was not established in time.` };
+  await pWaitFor(async () => isEstablished(await send(access, path)), { interval: 100, timeout });
 }

@@ -1,11 +1,11 @@
 // A socket in the state folder is how `up` and `down` find the supervisor. Unlike a process ID, it cannot come to
 // mean another program after a crash or a reboot.
 import { once } from 'node:events';
-import { mkdir, rm, stat } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { lock } from 'proper-lockfile';
 
 export interface RunningStack {
   pid: number;
@@ -26,7 +26,8 @@ export interface Controlled {
 }
 
 const LONGEST_SOCKET_PATH = 103;
-const ABANDONED_AFTER_MS = 30_000;
+// The retries outlast the lock of a process that was killed.
+const LOCKING = { realpath: false, stale: 10_000, retries: { retries: 300, factor: 1, minTimeout: 50 } };
 
 export function controlSocket(folder: string): string {
   const path = join(folder, 'control');
@@ -65,24 +66,8 @@ export async function stopStack(folder: string): Promise<boolean> {
   return (await ask(folder, 'stop')) !== undefined;
 }
 
-async function exclusively<T>(lock: string, action: () => Promise<T>): Promise<T> {
-  for (;;) {
-    try {
-      await mkdir(lock);
-      break;
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
-    }
-    const held = await stat(lock).catch(() => undefined);
-    if (held && Math.abs(Date.now() - held.mtimeMs) > ABANDONED_AFTER_MS)
-      await rm(lock, { recursive: true, force: true });
-    await sleep(50);
-  }
-  return action().finally(() => rm(lock, { recursive: true, force: true }));
-}
-
 /** Makes this process the folder's supervisor until it exits. False if the folder has one already. */
-export function takeControl(folder: string, stack: Controlled): Promise<boolean> {
+export async function takeControl(folder: string, stack: Controlled): Promise<boolean> {
   let isStopping = false;
   const server = createServer((socket) => {
     socket.on('error', () => socket.destroy());
@@ -97,12 +82,15 @@ export function takeControl(folder: string, stack: Controlled): Promise<boolean>
     });
   });
   const path = controlSocket(folder);
-  return exclusively(`${path}.lock`, async () => {
+  const unlock = await lock(path, LOCKING);
+  try {
     const other = await dial(folder);
     other?.destroy();
     if (other) return false;
     await rm(path, { force: true });
     await once(server.listen(path), 'listening');
     return true;
-  });
+  } finally {
+    await unlock();
+  }
 }

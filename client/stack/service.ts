@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import pWaitFor from 'p-wait-for';
 
 export interface ServiceSpec {
   name: string;
@@ -48,12 +48,17 @@ export class Service {
       await this.spec.prepare?.();
       this.launch();
     }
-    const deadline = Date.now() + START_TIMEOUT_MS;
-    while (this.spec.isReady && !(await this.spec.isReady().catch(() => false))) {
+    const { isReady } = this.spec;
+    if (!isReady) return;
+    const isUp = async (): Promise<boolean> => {
+      if (await isReady().catch(() => false)) return true;
       if (!this.child) throw this.failure('ended before it was ready');
-      if (Date.now() > deadline) throw this.failure(`was not ready after ${START_TIMEOUT_MS / 1000} s`);
-      await sleep(100);
-    }
+      return false;
+    };
+    const fallback = (): never => {
+      throw this.failure(`was not ready after ${START_TIMEOUT_MS / 1000} s`);
+    };
+    await pWaitFor(isUp, { interval: 100, timeout: { milliseconds: START_TIMEOUT_MS, fallback } });
   }
 
   /** Fails as soon as the service ends. For one that has no readiness check, to race with what depends on it. */

@@ -1,5 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pRetry from 'p-retry';
 import type { NamedManifest } from './api-server.js';
 import { type RunningStack, takeControl } from './control.js';
 import { freePort, isPortFree } from './ports.js';
@@ -22,7 +23,7 @@ export interface SupervisorPlan {
 }
 
 const WORKER_GRACE_MS = 30_000;
-const LONGEST_RESTART_PAUSE_MS = 30_000;
+const RESTART_BACKOFF = { minTimeout: 1000, maxTimeout: 30_000, retries: Infinity };
 
 /** The ports of the last start, so that exported variables stay right, except any that has been taken since. */
 async function reservePorts(folder: string): Promise<Ports & { workerHealth: number }> {
@@ -59,17 +60,13 @@ function workerService(plan: SupervisorPlan, stack: Stack, healthPort: number): 
 }
 
 async function keepRunning(service: Service, stopping: AbortSignal): Promise<void> {
-  let pauseMs = 500;
-  while (await sleep(pauseMs, true, { signal: stopping }).catch(() => false)) {
+  const onFailedAttempt = ({ error }: { error: Error }): void => console.error(error.message);
+  while (await sleep(500, true, { signal: stopping }).catch(() => false)) {
     if (service.pid !== undefined) continue;
     console.error(`${new Date().toISOString()} ${service.name} ended; starting it again`);
-    try {
-      await service.start();
-      pauseMs = 500;
-    } catch (error) {
-      console.error((error as Error).message);
-      pauseMs = Math.min(pauseMs * 2, LONGEST_RESTART_PAUSE_MS);
-    }
+    await pRetry(() => service.start(), { ...RESTART_BACKOFF, onFailedAttempt, signal: stopping }).catch(
+      () => undefined,
+    );
   }
 }
 

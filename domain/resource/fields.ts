@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { DURATION, toMilliseconds } from './duration.js';
 import { DNS_SUBDOMAIN, isLabelKey, LABEL_VALUE } from './names.js';
 
 export const objectName = z
@@ -11,19 +12,13 @@ export const labelMap = z.record(
   z.string().max(63).regex(LABEL_VALUE, 'must be a label value: letters, digits, "-", "_" and "."'),
 );
 
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const LONGEST_DURATION_MS = 366 * 86_400_000;
-
-function toMilliseconds(text: string): number {
-  const parts = [...text.matchAll(/([\d.]+)([a-z]+)/g)];
-  return Math.round(parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0));
-}
 
 /** Text such as `90s` or `1h30m`, parsed to milliseconds. */
 export const duration = z
   .string({ error: 'must be a duration with a unit, such as 90s, 10m or 1h30m' })
   .max(32)
-  .regex(/^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$/, 'must be a duration with a unit, such as 90s, 10m or 1h30m')
+  .regex(DURATION, 'must be a duration with a unit, such as 90s, 10m or 1h30m')
   .transform(toMilliseconds)
   .refine((ms) => ms > 0 && ms <= LONGEST_DURATION_MS, 'must be above zero and at most a year');
 

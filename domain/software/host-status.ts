@@ -1,10 +1,10 @@
+import { backoffMs } from '../resource/backoff.js';
 import { shortHash } from '../resource/names.js';
 import type { Obstacle } from '../resource/problem.js';
 import { clip, printable } from '../resource/text.js';
 import type { HostStatus, SoftwareStatus } from './schema.js';
 
-const FIRST_BACKOFF_MS = 2000;
-const LONGEST_BACKOFF_MS = 300_000;
+const BACKOFF = { minTimeout: 2000, maxTimeout: 300_000 };
 
 // All hosts' messages share what fits into one object, which etcd limits to 1.5 MiB.
 const ALL_MESSAGES = 500_000;
@@ -64,7 +64,7 @@ function withReport(
 export function dueAt({ state, checkedAt, failures = 1 }: HostStatus, recheckMs = Infinity): number {
   // An apt that may still be running counts against maxParallel, so its host goes first.
   if (checkedAt === undefined) return state === 'Installing' ? 0 : 1;
-  const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), LONGEST_BACKOFF_MS);
-  const delay = state === 'Retrying' ? backoff : state === 'Waiting' ? LONGEST_BACKOFF_MS : recheckMs;
+  const delay =
+    state === 'Retrying' ? backoffMs(failures, BACKOFF) : state === 'Waiting' ? BACKOFF.maxTimeout : recheckMs;
   return (Date.parse(checkedAt) || 0) + delay;
 }

@@ -1,0 +1,51 @@
+import { Command } from 'commander';
+import { withWaitFlags } from '../../client/cli/command.js';
+import { cronFault } from '../../domain/kubeadm/cron.js';
+import { backoffMs } from '../../domain/resource/backoff.js';
+import { duration } from '../../domain/resource/fields.js';
+
+function timeout(text) {
+  const command = new Command().exitOverride().configureOutput({ writeErr: () => {} });
+  return withWaitFlags(command, 'it is done').parse(['--timeout', text], { from: 'user' }).opts().timeout;
+}
+
+test.each([
+  ['90s', 90_000],
+  ['1h30m', 5_400_000],
+  ['1.5h', 5_400_000],
+  ['1d250ms', 86_400_250],
+  ['596h', 2_145_600_000],
+])('%s means the same in a resource and after --timeout', (text, milliseconds) => {
+  expect([duration.parse(text), timeout(text)]).toEqual([milliseconds, milliseconds]);
+});
+
+test.each(['', '0s', '-5s', '1h30', '5 m', '1M', '1w', 'about 5s', '367d'])('%j is refused in both', (text) => {
+  expect(duration.safeParse(text).success).toBe(false);
+  expect(() => timeout(text)).toThrow('must be a duration');
+});
+
+test('--timeout takes a bare number for seconds, and nothing longer than a timer can wait', () => {
+  expect(timeout('90')).toBe(90_000);
+  expect(() => timeout('597h')).toThrow('at most 24d');
+});
+
+test.each(['@daily', ' 0  3 * * * ', '*/99 1,1 31 2 *', '5/10 1-5,3 * JAN-mar/2 sun-sat', '0 0 * * 0,7'])(
+  'takes the schedule %j',
+  (schedule) => expect(cronFault(schedule)).toBeUndefined(),
+);
+
+test.each([
+  ['* * * * * *', 'five cron fields'],
+  ['*/0 * * * *', 'its minute'],
+  ['0 5-1 * * *', 'its hour'],
+  ['0 0 L * *', 'its day of the month'],
+  ['0 0 * 13 *', 'its month'],
+  ['0 0 * * 1#2', 'its day of the week'],
+])('names what is wrong with the schedule %j', (schedule, fault) => {
+  expect(cronFault(schedule)).toContain(fault);
+});
+
+test('a back-off doubles up to its limit, however many the failures', () => {
+  const pauses = [1, 2, 3, 4, 5000].map((failures) => backoffMs(failures, { minTimeout: 2000, maxTimeout: 10_000 }));
+  expect(pauses).toEqual([2000, 4000, 8000, 10_000, 10_000]);
+});

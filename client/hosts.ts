@@ -25,13 +25,13 @@ export interface HostReport {
   record?: string;
 }
 
-interface Sighting extends Pick<HostReport, 'macs' | 'address' | 'addressSource' | 'state' | 'owner'> {
+interface DiscoveredHost extends Pick<HostReport, 'macs' | 'address' | 'addressSource' | 'state' | 'owner'> {
   identity: HostIdentity;
   image?: string;
 }
 
-function sightings({ inventory, virtletPods, leases }: Snapshot): Sighting[] {
-  const bareMetal = inventory.hosts().map((host): Sighting => {
+function discoverHosts({ inventory, virtletPods, leases }: Snapshot): DiscoveredHost[] {
+  const bareMetal = inventory.hosts().map((host): DiscoveredHost => {
     const { mac = host.macs[0], ...found } = findAddress(host.macs, host, inventory) ?? {};
     const macs = [...new Set([...(mac ? [mac] : []), ...host.macs])];
     const owner = host.consumer && describeConsumer(host.consumer);
@@ -44,7 +44,7 @@ function sightings({ inventory, virtletPods, leases }: Snapshot): Sighting[] {
       owner,
     };
   });
-  const vms = virtletPods.flatMap(virtletNics).map(({ mac, addresses }): Sighting => {
+  const vms = virtletPods.flatMap(virtletNics).map(({ mac, addresses }): DiscoveredHost => {
     return {
       identity: { host: { kind: 'VirtletVM', name: dashed(mac) }, mac },
       macs: [mac],
@@ -53,7 +53,7 @@ function sightings({ inventory, virtletPods, leases }: Snapshot): Sighting[] {
     };
   });
   const leasedOnly = leases.filter(({ mac }) => inventory.hostsWithMac(mac).length === 0);
-  const leased = leasedOnly.map(({ mac, addresses }): Sighting => ({
+  const leased = leasedOnly.map(({ mac, addresses }): DiscoveredHost => ({
     identity: { mac },
     macs: [mac],
     address: preferredAddress(addresses),
@@ -62,7 +62,7 @@ function sightings({ inventory, virtletPods, leases }: Snapshot): Sighting[] {
   return [...bareMetal, ...vms, ...leased];
 }
 
-function sightingOf({ spec }: HostRecord): Sighting {
+function recordedHost({ spec }: HostRecord): DiscoveredHost {
   const address = spec.endpoint
     ?.split('/')
     .at(-1)
@@ -75,7 +75,7 @@ function sightingOf({ spec }: HostRecord): Sighting {
 export async function listHosts(session: Session): Promise<{ hosts: HostReport[]; warnings: string[] }> {
   const snapshot = await takeSnapshot(session, [], true);
   const { claims } = snapshot;
-  const report = ({ identity, image, ...seen }: Sighting, record: HostRecord | undefined): HostReport => {
+  const report = ({ identity, image, ...seen }: DiscoveredHost, record: HostRecord | undefined): HostReport => {
     const owner =
       record?.spec.owner && claims.provisioningExists(record.spec.owner.uid) ? record.spec.owner : undefined;
     const listing = seen.macs.flatMap(claims.listings)[0];
@@ -89,11 +89,11 @@ export async function listHosts(session: Session): Promise<{ hosts: HostReport[]
       record: record?.metadata.name,
     };
   };
-  const seen = sightings(snapshot).map((sighting) => report(sighting, recordsOf(sighting.identity, claims)[0]));
+  const seen = discoverHosts(snapshot).map((host) => report(host, recordsOf(host.identity, claims)[0]));
   const listed = new Set(seen.map(({ record }) => record));
   const others = snapshot.records.list().filter(({ metadata }) => !listed.has(metadata.name));
   return {
-    hosts: [...seen, ...others.map((record) => report(sightingOf(record), record))],
+    hosts: [...seen, ...others.map((record) => report(recordedHost(record), record))],
     warnings: snapshot.warnings,
   };
 }

@@ -23,10 +23,10 @@ const steps = {
   wakeChangedMachines,
 };
 
-type Bound<Step> = Step extends (context: MachineContext, ...args: infer Args) => infer Result
+type WithoutContext<Activity> = Activity extends (context: MachineContext, ...args: infer Args) => infer Result
   ? (...args: Args) => Result
   : never;
-export type MachineActivities = { [Name in keyof typeof steps]: Bound<(typeof steps)[Name]> };
+export type MachineActivities = { [Name in keyof typeof steps]: WithoutContext<(typeof steps)[Name]> };
 
 export function createMachineActivities(context: MachineContext): MachineActivities {
   const bind = (step: (context: MachineContext, ...args: never[]) => unknown): unknown => step.bind(undefined, context);

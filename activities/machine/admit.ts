@@ -3,7 +3,7 @@ import { refuse } from '../../domain/machine/launch.js';
 import {
   CLUSTER_LABEL,
   isEcsMachine,
-  ledgerOf,
+  ownStatusOf,
   locationOf,
   MACHINE_FINALIZER,
   MACHINES,
@@ -19,10 +19,10 @@ import {
   fail,
   notCreated,
   setCondition,
-  setLedger,
+  setOwnStatus,
   setState,
   unlessEmpty,
-  type Change,
+  type MachineEdit,
 } from '../../domain/machine/status.js';
 import type { MachineTimings } from '../../domain/machine/timings.js';
 import { revisionOf, type ResourceRef, type ResourceRevision } from '../../domain/resource/object.js';
@@ -33,7 +33,7 @@ import { addFinalizer } from '../../adapters/kubernetes/lifecycle.js';
 import type { MachineContext } from './context.js';
 import { editMachine, editStatus } from './edit.js';
 
-export interface Survey {
+export interface MachineSurvey {
   machine: ResourceRevision;
   isDeleting: boolean;
   isDrained: boolean;
@@ -43,7 +43,7 @@ export interface Survey {
 }
 
 /** Reads a Machine and takes charge of it. Gives nothing if it is gone, or not ours to work on. */
-export async function admitMachine(context: MachineContext, ref: ResourceRef): Promise<Survey | undefined> {
+export async function admitMachine(context: MachineContext, ref: ResourceRef): Promise<MachineSurvey | undefined> {
   const stored = await context.api.get(MACHINES, ref);
   if (!stored || !isEcsMachine(stored)) return undefined;
   const target = revisionOf(MACHINES, stored);
@@ -53,7 +53,7 @@ export async function admitMachine(context: MachineContext, ref: ResourceRef): P
 
   let machine = await editStatus(context, target, noteSpec);
   if (isDeleting && !hasFinalizer) return undefined;
-  if (!isDeleting && ledgerOf(machine).refusal && neverHadInstance(machine))
+  if (!isDeleting && ownStatusOf(machine).refusal && neverHadInstance(machine))
     machine = await editMachine(context, target, giveUp);
   return {
     machine: target,
@@ -64,23 +64,23 @@ export async function admitMachine(context: MachineContext, ref: ResourceRef): P
   };
 }
 
-const noteSpec: Change = (machine, now) => {
+const noteSpec: MachineEdit = (machine, now) => {
   const { warnings } = parseProviderSpec(machine.spec?.providerSpec?.value);
   const checked = neverHadInstance(machine) && ownerOf(machine).clusterId ? checkNewMachine(machine) : undefined;
   return all(
-    setLedger({
+    setOwnStatus({
       credentialsSecret: locationOf(machine).credentialsSecret,
       ignoredFields: unlessEmpty(warnings.slice(0, 30).map(inProviderSpec).map(formatIssue)),
     }),
     checked &&
       'issues' in checked &&
-      !ledgerOf(machine).refusal &&
+      !ownStatusOf(machine).refusal &&
       refuse('InvalidConfiguration', invalidSpec(checked.issues).message),
   )(machine, now);
 };
 
-const giveUp: Change = (machine, now) => {
-  const { refusal } = ledgerOf(machine);
+const giveUp: MachineEdit = (machine, now) => {
+  const { refusal } = ownStatusOf(machine);
   const missing = all(
     fail(undefined, "Can't find created instance."),
     setCondition('InstanceExists', 'False', 'InstanceMissing', 'Instance not found on provider'),

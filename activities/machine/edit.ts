@@ -1,6 +1,6 @@
 import { MACHINES, type Machine } from '../../domain/machine/machine.js';
-import { noticesFor } from '../../domain/machine/notices.js';
-import { all, deriveStatus, type Change } from '../../domain/machine/status.js';
+import { eventsFor } from '../../domain/machine/events.js';
+import { all, deriveStatus, type MachineEdit } from '../../domain/machine/status.js';
 import { digestOf } from '../../domain/resource/names.js';
 import type { ResourceRevision } from '../../domain/resource/object.js';
 import { superseded } from '../../domain/resource/problem.js';
@@ -16,19 +16,27 @@ export async function readMachine({ api }: MachineContext, target: ResourceRevis
 }
 
 /** Stores the status that `change` gives, and records the Events that it is worth. */
-export async function editStatus(context: MachineContext, target: ResourceRevision, change: Change): Promise<Machine> {
+export async function editStatus(
+  context: MachineContext,
+  target: ResourceRevision,
+  change: MachineEdit,
+): Promise<Machine> {
   let before: Machine | undefined;
   const after = await context.status.update(MACHINES, target, (_status, machine) => {
     before = machine;
     return all(change, deriveStatus(machine))(machine, new Date()).status ?? {};
   });
   if (!before || !after) throw superseded();
-  for (const notice of noticesFor(before, after)) await recordEvent(context.api, MACHINES, target, notice);
+  for (const event of eventsFor(before, after)) await recordEvent(context.api, MACHINES, target, event);
   return after;
 }
 
 /** For a change that reaches beyond the status, which takes a write of its own. */
-export async function editMachine(context: MachineContext, target: ResourceRevision, change: Change): Promise<Machine> {
+export async function editMachine(
+  context: MachineContext,
+  target: ResourceRevision,
+  change: MachineEdit,
+): Promise<Machine> {
   await redoOnConflict(async () => {
     const machine = await readMachine(context, target);
     const { metadata, spec } = change(machine, new Date());

@@ -1,9 +1,9 @@
 import { checkNewMachine } from '../../domain/machine/check.js';
-import { afterFailedSend, refuse, setLaunch, type Send } from '../../domain/machine/launch.js';
-import { ledgerOf, ownerOf, type Launch, type Machine } from '../../domain/machine/machine.js';
+import { afterFailedSend, refuse, setLaunch, type CreateAttempt } from '../../domain/machine/launch.js';
+import { ownStatusOf, ownerOf, type Launch, type Machine } from '../../domain/machine/machine.js';
 import { mayCreate, needsRequest } from '../../domain/machine/plan.js';
 import { runRequest, userDataProblem } from '../../domain/machine/run-request.js';
-import { recordInstance, setCreation, setLedger, type Change } from '../../domain/machine/status.js';
+import { recordInstance, setCreation, setOwnStatus, type MachineEdit } from '../../domain/machine/status.js';
 import { SECRETS } from '../../domain/resource/builtin.js';
 import { digestOf } from '../../domain/resource/names.js';
 import type { ResourceRevision } from '../../domain/resource/object.js';
@@ -22,7 +22,7 @@ export async function prepareLaunch(context: MachineContext, target: ResourceRev
   if ('issues' in checked || !mayCreate(machine)) throw superseded();
   const { generation = 0 } = machine.metadata;
   const whileUnsent =
-    (change: Change): Change =>
+    (change: MachineEdit): MachineEdit =>
     (current, now) =>
       needsRequest(current) && current.metadata.generation === generation ? change(current, now) : current;
 
@@ -31,7 +31,7 @@ export async function prepareLaunch(context: MachineContext, target: ResourceRev
     await readUserData(context, machine, userDataSecret);
     const { call } = await connect(context, withoutLaunch(machine));
     const request = runRequest(ownerOf(machine), checked.spec, await resolvePlacement(call, checked.spec));
-    await editStatus(context, target, whileUnsent(setLedger({ launch: { request, generation, userDataSecret } })));
+    await editStatus(context, target, whileUnsent(setOwnStatus({ launch: { request, generation, userDataSecret } })));
   } catch (error) {
     if (error instanceof EcsError && error.fault === 'BadSpec') {
       await editStatus(context, target, whileUnsent(refuse('InvalidConfiguration', error.message)));
@@ -43,12 +43,12 @@ export async function prepareLaunch(context: MachineContext, target: ResourceRev
   }
 }
 
-const withoutLaunch = (machine: Machine): Machine => setLedger({ launch: undefined })(machine, new Date());
+const withoutLaunch = (machine: Machine): Machine => setOwnStatus({ launch: undefined })(machine, new Date());
 
 /** Sends the stored request once, and records the instance's ID at once. */
 export async function launchInstance(context: MachineContext, target: ResourceRevision): Promise<string> {
   const machine = await readMachine(context, target);
-  const { launch, state } = ledgerOf(machine);
+  const { launch, state } = ownStatusOf(machine);
   if (!launch || needsRequest(machine)) throw superseded();
   const restMs = Date.parse(launch.retryAt ?? '') - Date.now();
   if (restMs > 0) throw waiting('EcsShortage', state?.message ?? 'ECS is out of stock or quota.', restMs);
@@ -69,10 +69,10 @@ export async function launchInstance(context: MachineContext, target: ResourceRe
 }
 
 /** Whoever deletes or fails the Machine after this write knows to wait for an instance. Before it, they stop us. */
-async function announceSend(context: MachineContext, target: ResourceRevision, launch: Launch): Promise<Send> {
-  const send: Send = { at: new Date().toISOString() };
+async function announceSend(context: MachineContext, target: ResourceRevision, launch: Launch): Promise<CreateAttempt> {
+  const send: CreateAttempt = { at: new Date().toISOString() };
   await editStatus(context, target, (machine, now) => {
-    const stored = ledgerOf(machine).launch;
+    const stored = ownStatusOf(machine).launch;
     if (!mayCreate(machine) || digestOf(stored?.request) !== digestOf(launch.request)) throw superseded();
     send.earlier = stored?.sentAt;
     return setLaunch({ sentAt: send.at })(machine, now);

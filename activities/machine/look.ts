@@ -1,5 +1,5 @@
 import type { Instance } from '../../domain/machine/instance.js';
-import { ledgerOf, locationOf, MACHINES, ownerOf, type Machine } from '../../domain/machine/machine.js';
+import { ownStatusOf, locationOf, MACHINES, ownerOf, type Machine } from '../../domain/machine/machine.js';
 import { nameTags, owns, rankInstances, tagsToRestore, UID_TAG } from '../../domain/machine/ownership.js';
 import { explainAbsence, neverHadInstance, pauseFor, type Absence } from '../../domain/machine/plan.js';
 import {
@@ -7,7 +7,7 @@ import {
   notCreated,
   publishInstance,
   setCondition,
-  setLedger,
+  setOwnStatus,
   setStatus,
   unlessEmpty,
 } from '../../domain/machine/status.js';
@@ -27,11 +27,11 @@ interface Listing {
   foreign?: Instance;
 }
 
-export type Sighting =
+export type InstanceLookup =
   { outcome: 'Present'; instanceId: string; state: string; needsTags: boolean } | { outcome: Absence };
 
 /** The step that finds the Machine's instance and publishes what ECS says of it. It waits while that is in flux. */
-export async function findInstance(context: MachineContext, target: ResourceRevision): Promise<Sighting> {
+export async function findInstance(context: MachineContext, target: ResourceRevision): Promise<InstanceLookup> {
   const { machine, own, foreign } = await look(context, target);
   const { timings } = context;
   const isDeleting = machine.metadata.deletionTimestamp !== undefined;
@@ -56,7 +56,7 @@ export async function look(context: MachineContext, target: ResourceRevision): P
   const machine = await readMachine(context, target);
   const leavesNothing = machine.metadata.deletionTimestamp !== undefined && neverHadInstance(machine);
   // A Machine that was turned down never adopted anything, and must not take a namesake's instance with it.
-  if (leavesNothing && ledgerOf(machine).refusal) return { machine, extras: [] };
+  if (leavesNothing && ownStatusOf(machine).refusal) return { machine, extras: [] };
 
   let listing: Listing;
   try {
@@ -74,7 +74,7 @@ export async function look(context: MachineContext, target: ResourceRevision): P
 
   const { own, extras, foreign } = listing;
   const findings = all(
-    setLedger({ extraInstances: unlessEmpty(extras.map(({ instanceId }) => instanceId)) }),
+    setOwnStatus({ extraInstances: unlessEmpty(extras.map(({ instanceId }) => instanceId)) }),
     own && publishInstance(own),
     !locationOf(machine).instanceId && !own && notCreated,
     // Its Node is someone else's too, and must not be drained.
@@ -93,7 +93,7 @@ async function list(context: MachineContext, machine: Machine, instances: Instan
   const named = instanceId
     ? (await instances.byIds([instanceId])).find((found) => found.instanceId === instanceId)
     : undefined;
-  const isProven = ledgerOf(machine).instance !== undefined;
+  const isProven = ownStatusOf(machine).instance !== undefined;
   const isBootPoll = named && isProven && !isSteady(named) && !machine.metadata.deletionTimestamp;
   if (isBootPoll && named.tags[UID_TAG] === owner.uid) return { own: named, extras: [] };
 
@@ -128,7 +128,8 @@ async function claimCheck(
   return ({ instanceId, tags }) =>
     Boolean(tags[UID_TAG]) ||
     !rivals.some(
-      (rival) => (instanceId === namedHere ? ledgerOf(rival).instance : locationOf(rival))?.instanceId === instanceId,
+      (rival) =>
+        (instanceId === namedHere ? ownStatusOf(rival).instance : locationOf(rival))?.instanceId === instanceId,
     );
 }
 

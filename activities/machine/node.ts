@@ -2,8 +2,8 @@ import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
 import { MACHINES, SKIP_DRAIN_ANNOTATION, type Machine } from '../../domain/machine/machine.js';
 import { hostRecordNameOf, provisioningOf } from '../../domain/machine/membership.js';
 import { isStillLinked, nodeFor, nodePatch } from '../../domain/machine/node-link.js';
-import { DRAIN_SKIPPED } from '../../domain/machine/notices.js';
-import { all, conditionOf, hooksOf, setCondition, setLedger, setStatus } from '../../domain/machine/status.js';
+import { DRAIN_SKIPPED } from '../../domain/machine/events.js';
+import { all, conditionOf, hooksOf, setCondition, setOwnStatus, setStatus } from '../../domain/machine/status.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { NODES, type KubeNode } from '../../domain/resource/builtin.js';
 import type { Observed } from '../../domain/resource/messages.js';
@@ -16,7 +16,7 @@ import type { MachineContext } from './context.js';
 import { editStatus, readMachine } from './edit.js';
 
 /** Where a Machine's instance serves. */
-export interface Link {
+export interface NodeLink {
   node?: string;
   provisioning?: string;
 }
@@ -25,7 +25,7 @@ export async function linkMachineNode(
   context: MachineContext,
   target: ResourceRevision,
   observed: Observed,
-): Promise<Link> {
+): Promise<NodeLink> {
   const { api } = context;
   const { machine, provisioning } = await readMembership(context, target);
   if (provisioning) return { provisioning };
@@ -56,7 +56,7 @@ async function readMembership(
   ]);
   const provisioning = provisioningOf(machine, record, provisionings);
   if (!provisioning) return { machine };
-  const unlinked = all(setLedger({ provisioning }), setStatus({ nodeRef: undefined }));
+  const unlinked = all(setOwnStatus({ provisioning }), setStatus({ nodeRef: undefined }));
   return { machine: await editStatus(context, target, unlinked), provisioning };
 }
 

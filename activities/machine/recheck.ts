@@ -1,5 +1,5 @@
 import type { Instance } from '../../domain/machine/instance.js';
-import { ledgerOf, locationOf, machineStateOf, ownerOf, type Machine } from '../../domain/machine/machine.js';
+import { ownStatusOf, locationOf, machineStateOf, ownerOf, type Machine } from '../../domain/machine/machine.js';
 import { tagsToRestore } from '../../domain/machine/ownership.js';
 import { publishInstance } from '../../domain/machine/status.js';
 import { digestOf } from '../../domain/resource/names.js';
@@ -39,7 +39,7 @@ export async function wakeChangedMachines(context: MachineContext): Promise<Rech
 
 async function findChanged(context: MachineContext, machines: [Machine, ...Machine[]]): Promise<Machine[]> {
   const { instances } = await connect(context, machines[0]);
-  const idOf = (machine: Machine): string => ledgerOf(machine).instance?.instanceId ?? '';
+  const idOf = (machine: Machine): string => ownStatusOf(machine).instance?.instanceId ?? '';
   const listed = new Map(
     (await instances.byIds(machines.map(idOf))).map((instance) => [instance.instanceId, instance]),
   );

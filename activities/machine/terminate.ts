@@ -1,7 +1,7 @@
 import type { Instance } from '../../domain/machine/instance.js';
-import { ledgerOf, MACHINE_FINALIZER, MACHINES, type Machine } from '../../domain/machine/machine.js';
+import { ownStatusOf, MACHINE_FINALIZER, MACHINES, type Machine } from '../../domain/machine/machine.js';
 import { explainAbsence, pauseFor, terminationStep, type Absence } from '../../domain/machine/plan.js';
-import { hooksOf, setLedger, type Change } from '../../domain/machine/status.js';
+import { hooksOf, setOwnStatus, type MachineEdit } from '../../domain/machine/status.js';
 import type { ResourceRevision } from '../../domain/resource/object.js';
 import { waiting } from '../../domain/resource/problem.js';
 import { listSome } from '../../domain/resource/text.js';
@@ -15,8 +15,8 @@ import { editStatus, readMachine } from './edit.js';
 import { look } from './look.js';
 import { awaitMachineRelease } from './node.js';
 
-const startDeadline: Change = (machine, now) =>
-  setLedger({ stoppingSince: ledgerOf(machine).stoppingSince ?? now.toISOString() })(machine, now);
+const startDeadline: MachineEdit = (machine, now) =>
+  setOwnStatus({ stoppingSince: ownStatusOf(machine).stoppingSince ?? now.toISOString() })(machine, now);
 
 /** Takes each of the Machine's instances one step towards its end. It waits, by throwing, while any is listed. */
 export async function terminateInstances(

@@ -18,13 +18,13 @@ import type { Store } from '../../adapters/kubernetes/store.js';
 import { ensurePackages, type AptResult } from '../../adapters/os/debian/apt.js';
 import type { SshHosts } from '../../adapters/ssh/hosts.js';
 import type { StatusWriter } from '../status/status-writer.js';
-import { HostReports } from './host-reports.js';
+import { HostStatusBatcher } from './host-status-batcher.js';
 
 // Between two rounds the workflow can start a new history, which keeps a large cluster within Temporal's limits.
 const HOSTS_PER_ROUND = 200;
 
 /** The next part of a Software's plan. */
-export interface Round {
+export interface RolloutBatch {
   revision: ResourceRevision;
   state: State;
   steps: HostStep[];
@@ -37,7 +37,7 @@ export interface Round {
 
 export interface SoftwareActivities {
   /** Stores the plan in the status. `busy` names the nodes that have a step already. Nothing if the Software is gone. */
-  planSoftwareRound: (ref: ResourceRef, observed: Observed, busy: string[]) => Promise<Round | undefined>;
+  planSoftwareRound: (ref: ResourceRef, observed: Observed, busy: string[]) => Promise<RolloutBatch | undefined>;
   /** Stores the host's result in the status, whatever it is. */
   installPackages: (revision: ResourceRevision, step: HostStep) => Promise<AptResult>;
 }
@@ -54,7 +54,7 @@ export interface SoftwareClients {
 
 export function createSoftwareActivities(clients: SoftwareClients): SoftwareActivities {
   const { ssh, status, factsOf, caughtUp, workflowIdOf } = clients;
-  const reports = new HostReports(status);
+  const reports = new HostStatusBatcher(status);
 
   return {
     async planSoftwareRound(ref, observed, busy) {

@@ -5,7 +5,7 @@ import { clip, printable } from '../../domain/resource/text.js';
 import { KubeApiError } from '../../adapters/kubernetes/api-error.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 
-export interface Notice {
+export interface NewEvent {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
@@ -16,7 +16,7 @@ export async function recordEvent(
   api: KubeApi,
   { apiVersion, kind }: ResourceType,
   { namespace, name, uid }: { namespace?: string; name: string; uid?: string },
-  { type, reason, message }: Notice,
+  { type, reason, message }: NewEvent,
 ): Promise<void> {
   const now = new Date().toISOString();
   try {

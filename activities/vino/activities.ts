@@ -2,21 +2,22 @@ import { revisionOf, type ResourceRef, type ResourceRevision } from '../../domai
 import { Problem } from '../../domain/resource/problem.js';
 import { stateOf, type State } from '../../domain/resource/status.js';
 import { VINO_FINALIZER } from '../../domain/vino/names.js';
-import { VINO_STEPS, type Hindrance, type Stages, type VinoStep } from '../../domain/vino/outcome.js';
+import { VINO_STEPS, type VinoObstacle, type Stages, type VinoStep } from '../../domain/vino/outcome.js';
 import { planVino, stepsIn } from '../../domain/vino/plan.js';
 import { VINOES, type Vino } from '../../domain/vino/schema.js';
 import { withVinoState } from '../../domain/vino/status.js';
 import { addFinalizer, readRevision, removeFinalizer } from '../../adapters/kubernetes/lifecycle.js';
 import type { StatusWriter } from '../status/status-writer.js';
-import { gatherFacts, type Runtime } from './gather-facts.js';
+import { gatherFacts, type VinoContext } from './gather-facts.js';
 import { runStep } from './steps.js';
 
-const MOST_HINDRANCES = 500;
+const MOST_OBSTACLES = 500;
 
 /** A plan without its objects, which hold secrets and stay out of workflow history. */
-export interface Outlook {
+export interface PlanSummary {
   steps: VinoStep[];
-  hindrances: Hindrance[];
+  /** Named as workflow histories have it, like `outlook` below. */
+  hindrances: VinoObstacle[];
 }
 
 export interface VinoSurvey {
@@ -25,12 +26,12 @@ export interface VinoSurvey {
   isNew: boolean;
   isDeleting: boolean;
   hasFinalizer: boolean;
-  outlook: Outlook;
+  outlook: PlanSummary;
 }
 
 export type VinoStepActivities = Record<
   VinoStep,
-  (revision: ResourceRevision) => Promise<Outlook & { failures: Hindrance[] }>
+  (revision: ResourceRevision) => Promise<PlanSummary & { failures: VinoObstacle[] }>
 >;
 
 export interface VinoActivities extends VinoStepActivities {
@@ -41,37 +42,37 @@ export interface VinoActivities extends VinoStepActivities {
   reportVino: (target: ResourceRef | ResourceRevision, state: State, stages?: Stages) => Promise<void>;
 }
 
-export async function outlookOf(runtime: Runtime, vino: Vino): Promise<Outlook> {
+export async function summarizePlan(context: VinoContext, vino: Vino): Promise<PlanSummary> {
   try {
-    const plan = planVino(await gatherFacts(runtime, vino));
-    return { steps: stepsIn(plan), hindrances: worstOf(plan.hindrances) };
+    const plan = planVino(await gatherFacts(context, vino));
+    return { steps: stepsIn(plan), hindrances: worstOf(plan.obstacles) };
   } catch (error) {
     if (!(error instanceof Problem) || error.reason !== 'InvalidSpec') throw error;
     return { steps: [], hindrances: [{ ...error.toObstacle(), stage: 'spec' }] };
   }
 }
 
-function worstOf(hindrances: Hindrance[]): Hindrance[] {
-  return hindrances
+function worstOf(obstacles: VinoObstacle[]): VinoObstacle[] {
+  return obstacles
     .toSorted((a, b) => Number(a.remedy === 'wait') - Number(b.remedy === 'wait'))
-    .slice(0, MOST_HINDRANCES);
+    .slice(0, MOST_OBSTACLES);
 }
 
 export function createVinoActivities(
-  runtime: Runtime,
+  context: VinoContext,
   status: StatusWriter,
   workflowIdOf: (ref: ResourceRef) => string,
 ): VinoActivities {
-  const { api } = runtime;
+  const { api } = context;
 
   /** Each step plans afresh, so it is safe to repeat, and ends with a look at what it has opened the way for. */
   const stepActivity =
     (step: VinoStep): VinoActivities[VinoStep] =>
     async (revision) => {
       const stillWanted = (): Promise<Vino> => readRevision(api, VINOES, revision);
-      const facts = await gatherFacts(runtime, await stillWanted());
-      const failures = await runStep(step, { runtime, facts, plan: planVino(facts), stillWanted });
-      return { ...(await outlookOf(runtime, await stillWanted())), failures: worstOf(failures) };
+      const facts = await gatherFacts(context, await stillWanted());
+      const failures = await runStep(step, { context, facts, plan: planVino(facts), stillWanted });
+      return { ...(await summarizePlan(context, await stillWanted())), failures: worstOf(failures) };
     };
 
   return {
@@ -85,7 +86,7 @@ export function createVinoActivities(
         isNew: stateOf(vino) === undefined,
         isDeleting: vino.metadata.deletionTimestamp !== undefined,
         hasFinalizer: vino.metadata.finalizers?.includes(VINO_FINALIZER) ?? false,
-        outlook: await outlookOf(runtime, vino),
+        outlook: await summarizePlan(context, vino),
       };
     },
 

@@ -5,7 +5,7 @@ import { secretText } from '../../domain/resource/secret-data.js';
 import { invalidSpec } from '../../domain/resource/validation.js';
 import { isUpToDate, podsByHost, type ControllerRevision } from '../../domain/vino/builders.js';
 import { daemonSetTemplateName } from '../../domain/vino/daemon-set.js';
-import type { Facts } from '../../domain/vino/facts.js';
+import type { VinoFacts } from '../../domain/vino/facts.js';
 import { VM_HOSTS } from '../../domain/vino/host-objects.js';
 import { daemonSetName, ownerSelector, type VinoName } from '../../domain/vino/names.js';
 import { TEMPLATE_KEY, templateSecrets } from '../../domain/vino/network-data.js';
@@ -15,14 +15,14 @@ import type { KubeApi } from '../../adapters/kubernetes/api.js';
 
 const REVISIONS = namespaced<ControllerRevision>('apps/v1', 'ControllerRevision', 'controllerrevisions');
 
-export interface Runtime {
+export interface VinoContext {
   api: KubeApi;
   namespace: string;
 }
 
 /** Reads from the API server and never from a cache: what is deleted and released is decided on these facts. */
-export async function gatherFacts(runtime: Runtime, resource: Vino): Promise<Facts> {
-  const { api, namespace } = runtime;
+export async function gatherFacts(context: VinoContext, resource: Vino): Promise<VinoFacts> {
+  const { api, namespace } = context;
   const name = refOf(VINOES, resource);
   const vino = resource.metadata.deletionTimestamp ? undefined : validated(resource);
   // Before the pods, so that no builder seen here is older than the one that a Node's claim names.
@@ -31,7 +31,7 @@ export async function gatherFacts(runtime: Runtime, resource: Vino): Promise<Fac
     vino && api.get(CONFIG_MAPS, daemonSetTemplateName(vino.spec, namespace)),
     readTemplates(api, vino ? templateSecrets(vino) : []),
     api.get(DAEMON_SETS, { namespace, name: daemonSetName(name) }),
-    readBuilders(runtime, name),
+    readBuilders(context, name),
     api.list(IP_POOLS, { namespace }),
     api.list(VM_HOSTS, { namespace }),
     api.list(SECRETS, { namespace, fieldSelector: 'type!=helm.sh/release.v1' }),
@@ -55,7 +55,7 @@ export async function gatherFacts(runtime: Runtime, resource: Vino): Promise<Fac
 }
 
 export async function readBuilders(
-  { api, namespace }: Runtime,
+  { api, namespace }: VinoContext,
   vino: VinoName,
   host?: string,
 ): Promise<Map<string, Pod>> {

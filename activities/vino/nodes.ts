@@ -12,34 +12,34 @@ import {
 import { BUILDER_ANNOTATION, type VinoName } from '../../domain/vino/names.js';
 import type { VinoPlan } from '../../domain/vino/plan.js';
 import { redoOnConflict, unlessMissing } from '../../adapters/kubernetes/api-error.js';
-import { readBuilders, type Runtime } from './gather-facts.js';
+import { readBuilders, type VinoContext } from './gather-facts.js';
 
 /** A null removes the annotation. */
 type Annotations = Record<string, string | null>;
 
 /** Does nothing if another Vino came first. The next plan then reports that. */
-export function claimNode(runtime: Runtime, vino: VinoName, host: string): Promise<void> {
-  return annotate(runtime, host, (node): Annotations => (claimOn(node) ? {} : asAnnotation(firstClaim(vino, node))));
+export function claimNode(context: VinoContext, vino: VinoName, host: string): Promise<void> {
+  return annotate(context, host, (node): Annotations => (claimOn(node) ? {} : asAnnotation(firstClaim(vino, node))));
 }
 
 export async function annotateNode(
-  runtime: Runtime,
+  context: VinoContext,
   vino: VinoName,
   { host, text, vms }: VinoPlan['annotations'][number],
 ): Promise<void> {
-  await annotateOwn(runtime, vino, host, (claim) => ({
+  await annotateOwn(context, vino, host, (claim) => ({
     [BUILDER_ANNOTATION]: text,
     ...asAnnotation(withVms(claim, vms)),
   }));
-  await annotateOwn(runtime, vino, host, async (claim) => {
+  await annotateOwn(context, vino, host, async (claim) => {
     if (!claim.unbuilt) return {};
-    const pods = await readBuilders(runtime, vino, host);
+    const pods = await readBuilders(context, vino, host);
     return asAnnotation(withBuilderRun(claim, builderRun(pods.get(host))));
   });
 }
 
-export function releaseNode(runtime: Runtime, vino: VinoName, host: string): Promise<void> {
-  return annotateOwn(runtime, vino, host, () => ({ [BUILDER_ANNOTATION]: null, [CLAIM_ANNOTATION]: null }));
+export function releaseNode(context: VinoContext, vino: VinoName, host: string): Promise<void> {
+  return annotateOwn(context, vino, host, () => ({ [BUILDER_ANNOTATION]: null, [CLAIM_ANNOTATION]: null }));
 }
 
 function asAnnotation(claim: HostClaim): Annotations {
@@ -47,12 +47,12 @@ function asAnnotation(claim: HostClaim): Annotations {
 }
 
 function annotateOwn(
-  runtime: Runtime,
+  context: VinoContext,
   vino: VinoName,
   host: string,
   change: (claim: HostClaim) => Annotations | Promise<Annotations>,
 ): Promise<void> {
-  return annotate(runtime, host, (node) => {
+  return annotate(context, host, (node) => {
     const claim = claimOn(node);
     return claim?.vino === keyOf(vino) ? change(claim) : {};
   });
@@ -60,7 +60,7 @@ function annotateOwn(
 
 /** Patches only what differs, and only if the Node is still as it was read. A Node that is gone needs nothing. */
 function annotate(
-  { api }: Runtime,
+  { api }: VinoContext,
   name: string,
   change: (node: KubeNode) => Annotations | Promise<Annotations>,
 ): Promise<void> {

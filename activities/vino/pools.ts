@@ -1,17 +1,17 @@
 import pLimit from 'p-limit';
 import { changePools, type PoolStore } from '../../domain/ipam/change-pools.js';
-import type { Ledger } from '../../domain/ipam/ledger.js';
+import type { Allocator } from '../../domain/ipam/allocator.js';
 import { IP_POOLS } from '../../domain/ipam/pool.js';
 import { redoOnConflict } from '../../adapters/kubernetes/api-error.js';
-import type { Runtime } from './gather-facts.js';
+import type { VinoContext } from './gather-facts.js';
 
 // Compare-and-swap keeps writers correct. Taking turns within a worker only spares them most conflicts.
 const inTurn = pLimit(1);
 
 /** `stillWanted` runs after each read, and throws to stop an attempt that has outlived its Vino's spec. */
 export function updatePools(
-  { api, namespace }: Runtime,
-  change: (ledger: Ledger) => unknown,
+  { api, namespace }: VinoContext,
+  change: (allocator: Allocator) => unknown,
   stillWanted: () => Promise<unknown>,
 ): Promise<unknown> {
   const store: PoolStore = {

@@ -2,13 +2,13 @@ import { DAEMON_SETS, SECRETS } from '../../domain/resource/builtin.js';
 import { keyOf } from '../../domain/resource/object.js';
 import { Problem, SUPERSEDED } from '../../domain/resource/problem.js';
 import { updatedDaemonSet } from '../../domain/vino/daemon-set.js';
-import type { Facts } from '../../domain/vino/facts.js';
+import type { VinoFacts } from '../../domain/vino/facts.js';
 import { VM_HOSTS } from '../../domain/vino/host-objects.js';
 import { withoutPassword } from '../../domain/vino/network-data.js';
-import type { Hindrance, VinoStep } from '../../domain/vino/outcome.js';
+import type { VinoObstacle, VinoStep } from '../../domain/vino/outcome.js';
 import type { VinoPlan } from '../../domain/vino/plan.js';
 import { mapConcurrently } from '../../adapters/concurrently.js';
-import type { Runtime } from './gather-facts.js';
+import type { VinoContext } from './gather-facts.js';
 import { annotateNode, claimNode, releaseNode } from './nodes.js';
 import { updatePools } from './pools.js';
 import { deleteAsSeen, publishVm } from './vm-objects.js';
@@ -16,20 +16,20 @@ import { deleteAsSeen, publishVm } from './vm-objects.js';
 const WRITES_AT_ONCE = 16;
 
 /** One write, or a few that belong together. If it fails, the others of its step go on. */
-interface Job {
+interface Write {
   host?: string;
   run: () => Promise<unknown>;
 }
 
 export interface StepInput {
-  runtime: Runtime;
-  facts: Facts;
+  context: VinoContext;
+  facts: VinoFacts;
   plan: VinoPlan;
   stillWanted: () => Promise<unknown>;
 }
 
-function jobsOf(step: VinoStep, { runtime, facts, plan, stillWanted }: StepInput): Job[] {
-  const { api } = runtime;
+function writesOf(step: VinoStep, { context, facts, plan, stillWanted }: StepInput): Write[] {
+  const { api } = context;
   const { name } = facts;
   const { daemonSet, allocation, surplus, surplusDaemonSet } = plan;
   switch (step) {
@@ -41,13 +41,13 @@ function jobsOf(step: VinoStep, { runtime, facts, plan, stillWanted }: StepInput
         },
       ];
     case 'claimNodes':
-      return plan.newNodes.map((host) => ({ host, run: () => claimNode(runtime, name, host) }));
+      return plan.newNodes.map((host) => ({ host, run: () => claimNode(context, name, host) }));
     case 'allocateAddresses':
-      return allocation ? [{ run: () => updatePools(runtime, allocation, stillWanted) }] : [];
+      return allocation ? [{ run: () => updatePools(context, allocation, stillWanted) }] : [];
     case 'annotateNodes':
       return plan.annotations.map((annotation) => ({
         host: annotation.host,
-        run: () => annotateNode(runtime, name, annotation),
+        run: () => annotateNode(context, name, annotation),
       }));
     case 'publishVms':
       return plan.publications.flatMap(({ host, writes }) =>
@@ -58,7 +58,7 @@ function jobsOf(step: VinoStep, { runtime, facts, plan, stillWanted }: StepInput
     case 'deleteSurplusSecrets':
       return surplus?.secrets.map((secret) => ({ run: () => deleteAsSeen(api, SECRETS, secret) })) ?? [];
     case 'releaseNodes':
-      return surplus?.nodes.map((host) => ({ host, run: () => releaseNode(runtime, name, host) })) ?? [];
+      return surplus?.nodes.map((host) => ({ host, run: () => releaseNode(context, name, host) })) ?? [];
     case 'deleteDaemonSet':
       if (!surplusDaemonSet) return [];
       return [
@@ -66,21 +66,21 @@ function jobsOf(step: VinoStep, { runtime, facts, plan, stillWanted }: StepInput
       ];
     case 'releaseAddresses': {
       const unwanted = new Set(surplus?.entries.map((entry) => JSON.stringify(entry)));
-      const release: VinoPlan['allocation'] = (ledger) => {
-        const held = ledger.holdingsOf(keyOf(name)).map(({ entry }) => entry);
-        ledger.release(held.filter((entry) => unwanted.has(JSON.stringify(entry))));
+      const release: VinoPlan['allocation'] = (allocator) => {
+        const held = allocator.holdingsOf(keyOf(name)).map(({ entry }) => entry);
+        allocator.release(held.filter((entry) => unwanted.has(JSON.stringify(entry))));
       };
-      return [{ run: () => updatePools(runtime, release, stillWanted) }];
+      return [{ run: () => updatePools(context, release, stillWanted) }];
     }
   }
 }
 
 /** Does one step of a plan for every host that needs it, and gives what failed. */
-export async function runStep(step: VinoStep, input: StepInput): Promise<Hindrance[]> {
+export async function runStep(step: VinoStep, input: StepInput): Promise<VinoObstacle[]> {
   const stage = step === 'applyDaemonSet' || step === 'deleteDaemonSet' ? 'DaemonSetReady' : 'BMHReady';
   const spec = input.facts.vino?.spec;
-  const failures: Hindrance[] = [];
-  const attempt = async ({ host, run }: Job): Promise<void> => {
+  const failures: VinoObstacle[] = [];
+  const attempt = async ({ host, run }: Write): Promise<void> => {
     try {
       await run();
     } catch (error) {
@@ -90,6 +90,6 @@ export async function runStep(step: VinoStep, input: StepInput): Promise<Hindran
       failures.push({ ...error.toObstacle(), message, stage, host });
     }
   };
-  await mapConcurrently(WRITES_AT_ONCE, jobsOf(step, input), attempt);
+  await mapConcurrently(WRITES_AT_ONCE, writesOf(step, input), attempt);
   return failures;
 }

@@ -1,21 +1,21 @@
 import { SECRETS } from '../../domain/resource/builtin.js';
 import type { KubeObject, ResourceType } from '../../domain/resource/object.js';
 import { retryable, stalled } from '../../domain/resource/problem.js';
-import type { Facts } from '../../domain/vino/facts.js';
+import type { VinoFacts } from '../../domain/vino/facts.js';
 import { keepingIdentity, updatedHost, updatedSecret, VM_HOSTS, type VmHost } from '../../domain/vino/host-objects.js';
 import type { VmWrites } from '../../domain/vino/publication.js';
 import { hasCode } from '../../adapters/kubernetes/api-error.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 
 /** The Secrets come first, since Metal3 reads them as soon as the host appears. */
-export async function publishVm(api: KubeApi, facts: Facts, { secrets, host }: VmWrites): Promise<void> {
+export async function publishVm(api: KubeApi, facts: VinoFacts, { secrets, host }: VmWrites): Promise<void> {
   for (const secret of secrets) {
     await store(api, SECRETS, secret, facts.secrets, (stored) => updatedSecret(facts.name, secret, stored));
   }
   if (host) await publishHost(api, facts, host);
 }
 
-async function publishHost(api: KubeApi, { name, bareMetalHosts }: Facts, host: VmHost): Promise<void> {
+async function publishHost(api: KubeApi, { name, bareMetalHosts }: VinoFacts, host: VmHost): Promise<void> {
   try {
     await store(api, VM_HOSTS, host, bareMetalHosts, (stored) => updatedHost(name, host, stored));
   } catch (error) {

@@ -10,7 +10,7 @@ import { vinoDefinitions } from '../../domain/vino/definition.js';
 import { selects } from '../../domain/vino/membership.js';
 import { BRIDGE_KEY, type VinoName } from '../../domain/vino/names.js';
 import { TEMPLATE_KEY } from '../../domain/vino/network-data.js';
-import { previewLedger, previewVino, type HostPreview } from '../../domain/vino/preview.js';
+import { previewAllocator, previewVino, type HostPreview } from '../../domain/vino/preview.js';
 import { VINOES } from '../../domain/vino/schema.js';
 import { checkVino, type ValidVino } from '../../domain/vino/validation.js';
 import { indent, table } from '../cli/output.js';
@@ -34,14 +34,14 @@ export async function previewFiles(paths: string[], namespace: string, hosts?: s
   if (ofKind(VINOES.kind).length === 0) throw new Error('The files hold no Vino.');
 
   const templates = new Map(ofKind<Secret>('Secret').map((secret) => [keyOf(secret.metadata), templateIn(secret)]));
-  const ledger = previewLedger(ofKind<IpPool>(IP_POOLS.kind));
+  const allocator = previewAllocator(ofKind<IpPool>(IP_POOLS.kind));
   return ofKind(VINOES.kind).map((manifest) => {
     const checked = checkVino(manifest);
     if (!checked.ok) throw invalidSpec(checked.issues);
     const vino = checked.value;
     try {
       const nodes = hosts ? namedNodes(hosts) : nodesFor(vino, ofKind('Node'));
-      return { namespace: vino.namespace, name: vino.name, hosts: previewVino(vino, nodes, templates, ledger) };
+      return { namespace: vino.namespace, name: vino.name, hosts: previewVino(vino, nodes, templates, allocator) };
     } catch (error) {
       throw new Error(`Vino ${keyOf(vino)}: ${messageOf(error)}`);
     }

@@ -1,4 +1,4 @@
-import { Ledger } from './ledger.js';
+import { Allocator } from './allocator.js';
 import { entriesOf } from './holders.js';
 import { DEFAULT_MAC_PREFIX, macNumber } from './macs.js';
 import type { IpPool } from './pool.js';
@@ -23,12 +23,12 @@ export interface PoolStore {
  * every pool that could give out the same is written too, against the version that was read. Of two writers who
  * have not seen each other's work, one then always loses.
  */
-export async function changePools<T>(store: PoolStore, change: (ledger: Ledger) => T): Promise<T> {
+export async function changePools<T>(store: PoolStore, change: (allocator: Allocator) => T): Promise<T> {
   for (;;) {
     const stored = new Map((await store.list()).map((pool) => [pool.metadata.name, pool]));
-    const ledger = new Ledger([...stored.values()], store.namespace);
-    const result = change(ledger);
-    const changed = ledger.changedPools();
+    const allocator = new Allocator([...stored.values()], store.namespace);
+    const result = change(allocator);
+    const changed = allocator.changedPools();
 
     // A pool that does not exist cannot be fenced by others, so it first appears empty.
     const created = changed.filter((pool) => !stored.has(pool.metadata.name));

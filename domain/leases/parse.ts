@@ -3,7 +3,7 @@ import { MIB } from '../manifests/limits.js';
 import { looksLikeDnsmasq, parseDnsmasq } from './dnsmasq.js';
 import { looksLikeIsc, parseIsc } from './isc.js';
 import { looksLikeKea, parseKea } from './kea.js';
-import { byRecency, LeaseJournal, type Lease } from './record.js';
+import { byRecency, LeaseJournal, type DhcpLease } from './record.js';
 
 export const MAX_LEASE_FILE_BYTES = 64 * MIB;
 
@@ -50,8 +50,8 @@ export function parseLeaseFile(bytes: Uint8Array): LeaseJournal {
 }
 
 /** The most recent first. `now` is in milliseconds since 1970. */
-export function liveLeases({ byAddress }: Pick<LeaseJournal, 'byAddress'>, now: number): Lease[] {
+export function liveLeases({ byAddress }: Pick<LeaseJournal, 'byAddress'>, now: number): DhcpLease[] {
   return [...byAddress.values()]
-    .filter((lease): lease is Lease => lease !== undefined && lease.endsAt > now)
+    .filter((lease): lease is DhcpLease => lease !== undefined && lease.endsAt > now)
     .sort(byRecency);
 }

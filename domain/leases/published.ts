@@ -5,7 +5,7 @@ import { BPA_GROUP } from '../resource/api-group.js';
 import type { ConfigMap } from '../resource/builtin.js';
 import { parseJson } from '../resource/json.js';
 import { shortHash } from '../resource/names.js';
-import { byRecency, type Lease } from './record.js';
+import { byRecency, type DhcpLease } from './record.js';
 
 /** Its value is "true" on each ConfigMap of published leases. */
 export const LEASES_LABEL = `${BPA_GROUP}/leases`;
@@ -51,7 +51,7 @@ export function isShardName(name: string): boolean {
 }
 
 /** The data of each ConfigMap, by its name. It holds no times, so that a renewal changes nothing. */
-export function shardsOf(leasesByFile: Map<string, readonly Lease[]>): Map<string, Record<string, string>> {
+export function shardsOf(leasesByFile: Map<string, readonly DhcpLease[]>): Map<string, Record<string, string>> {
   const all = [...leasesByFile].flatMap(([file, leases]) => leases.map((lease) => ({ ...lease, file })));
   if (all.length > MAX_LIVE_LEASES) {
     throw new Error(`the files hold ${all.length} live leases, more than the limit of ${MAX_LIVE_LEASES}`);

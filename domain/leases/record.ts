@@ -2,7 +2,7 @@ import { parseIp } from '../network/address.js';
 import { parseHostMac, type Mac } from '../network/mac.js';
 
 /** Times are milliseconds since 1970. */
-export interface Lease {
+export interface DhcpLease {
   mac: Mac;
   address: string;
   /** Infinity if it never ends. */
@@ -14,13 +14,13 @@ export interface Lease {
 /** What a file says, with its last word on each address. */
 export class LeaseJournal {
   /** An address with no lease is free, in dispute, or leased to something that has no MAC. */
-  readonly byAddress = new Map<string, Lease | undefined>();
+  readonly byAddress = new Map<string, DhcpLease | undefined>();
   readonly unreadable: { line: number; cause: string }[] = [];
   hasReadableRecord = false;
   /** The last record is cut short, and was left out. */
   isUnfinished = false;
 
-  record(address: string, lease?: Omit<Lease, 'address'>): void {
+  record(address: string, lease?: Omit<DhcpLease, 'address'>): void {
     this.hasReadableRecord = true;
     this.byAddress.set(address, lease && { ...lease, address });
   }
@@ -50,6 +50,6 @@ export function wholeNumber(text = ''): number | undefined {
   return /^\d{1,12}$/.test(text) ? Number(text) : undefined;
 }
 
-export function byRecency(a: Lease, b: Lease): number {
+export function byRecency(a: DhcpLease, b: DhcpLease): number {
   return a.recency === b.recency ? 0 : b.recency - a.recency;
 }

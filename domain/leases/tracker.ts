@@ -1,13 +1,13 @@
 import { liveLeases } from './parse.js';
 import type { StoredLease } from './published.js';
-import type { Lease, LeaseJournal } from './record.js';
+import type { DhcpLease, LeaseJournal } from './record.js';
 
 /** How long a lease may be missing from its file, as it is while dnsmasq truncates the file and writes it again. */
 export const MISSING_GRACE_MS = 10_000;
 
 /** The leases of one file over time. What the file ends is dropped at once; what it only lacks, after a while. */
 export class LeaseTracker {
-  private current: Lease[];
+  private current: DhcpLease[];
   private missingSince = new Map<string, number>();
 
   /** Starts from what an earlier leader published, which has an order but no times. */
@@ -20,7 +20,7 @@ export class LeaseTracker {
     }));
   }
 
-  get leases(): readonly Lease[] {
+  get leases(): readonly DhcpLease[] {
     return this.current;
   }
 

@@ -1,31 +1,36 @@
 import type { FaultClass } from './ecs-faults.js';
-import { ledgerOf, type Launch } from './machine.js';
-import { all, setCreation, setLedger, type Change } from './status.js';
+import { ownStatusOf, type Launch } from './machine.js';
+import { all, setCreation, setOwnStatus, type MachineEdit } from './status.js';
 import type { MachineTimings } from './timings.js';
 
 const SHORTAGE_TRIES = 5;
 
 /** One sending of the create request, and the latest before it that may have made an instance. */
-export interface Send {
+export interface CreateAttempt {
   at: string;
   earlier?: string;
 }
 
-export function refuse(reason: string, message: string): Change {
-  return all(setLedger({ refusal: { reason, message } }), setCreation(message));
+export function refuse(reason: string, message: string): MachineEdit {
+  return all(setOwnStatus({ refusal: { reason, message } }), setCreation(message));
 }
 
-export function setLaunch(fields: Partial<Launch>): Change {
+export function setLaunch(fields: Partial<Launch>): MachineEdit {
   return (machine, now) => {
-    const { launch } = ledgerOf(machine);
-    return launch ? setLedger({ launch: { ...launch, ...fields } })(machine, now) : machine;
+    const { launch } = ownStatusOf(machine);
+    return launch ? setOwnStatus({ launch: { ...launch, ...fields } })(machine, now) : machine;
   };
 }
 
-/** What an error from RunInstances leaves in the ledger. */
-export function afterFailedSend(send: Send, fault: FaultClass, message: string, timings: MachineTimings): Change {
+/** What an error from RunInstances leaves in our part of the status. */
+export function afterFailedSend(
+  send: CreateAttempt,
+  fault: FaultClass,
+  message: string,
+  timings: MachineTimings,
+): MachineEdit {
   return (machine, now) => {
-    const { launch, instance } = ledgerOf(machine);
+    const { launch, instance } = ownStatusOf(machine);
     if (instance) return machine;
     const madeNothing = !['OutcomeUnknown', 'Busy', 'TokenConflict'].includes(fault);
     const shortages = (launch?.shortages ?? 0) + 1;

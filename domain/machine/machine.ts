@@ -61,7 +61,7 @@ const launch = z.object({
 });
 
 /** Our part of `providerStatus`, the one place in a status where OpenShift's CRD keeps fields that it does not know. */
-const ledger = z.object({
+const ownStatus = z.object({
   machineUid: z.string(),
   credentialsSecret: z.string().optional(),
   /** The instance that this Machine created or adopted. */
@@ -91,8 +91,8 @@ const providerStatus = z.looseObject({
   instanceId: z.string().optional().catch(undefined),
   instanceState: z.string().optional().catch(undefined),
   conditions: z.array(condition).optional().catch(undefined),
-  // Without a readable ledger, the provider ID, the tags and the client token still lead to the instance.
-  metalflow: ledger.optional().catch(undefined),
+  // If our part cannot be read, the provider ID, the tags and the client token still lead to the instance.
+  metalflow: ownStatus.optional().catch(undefined),
 });
 
 export const machineStatus = z.object({
@@ -112,7 +112,7 @@ export const machineStatus = z.object({
 export type MachineCondition = z.infer<typeof condition>;
 export type MachineStatus = z.infer<typeof machineStatus>;
 export type ProviderStatus = z.infer<typeof providerStatus>;
-export type Ledger = z.infer<typeof ledger>;
+export type OwnStatus = z.infer<typeof ownStatus>;
 export type Launch = z.infer<typeof launch>;
 
 export interface Machine extends KubeObject {
@@ -126,8 +126,8 @@ export function providerStatusOf(machine: Machine): ProviderStatus {
   return providerStatus.parse(machine.status?.providerStatus ?? {});
 }
 
-/** A ledger that was copied from another Machine, as by a restore from backup, proves nothing about this one. */
-export function ledgerOf(machine: Machine): Ledger {
+/** A status that was copied from another Machine, as by a restore from backup, proves nothing about this one. */
+export function ownStatusOf(machine: Machine): OwnStatus {
   const machineUid = machine.metadata.uid ?? '';
   const stored = providerStatusOf(machine).metalflow;
   return stored?.machineUid === machineUid ? stored : { machineUid };
@@ -141,7 +141,7 @@ export function isEcsMachine(machine: Machine): boolean {
 
 /** The state of the Machine's present spec, or nothing if no worker has looked at that spec yet. */
 export function machineStateOf(machine: Machine): State | undefined {
-  const { state } = ledgerOf(machine);
+  const { state } = ownStatusOf(machine);
   return state?.generation === machine.metadata.generation ? state : undefined;
 }
 
@@ -152,7 +152,7 @@ export function ownerOf({ metadata }: Machine): Owner {
 /** Where the instance is or will be. What was recorded outranks the spec, which can be edited. */
 export function locationOf(machine: Machine): Partial<InstanceRef> & { credentialsSecret?: string } {
   const outline = outlineProviderSpec(machine.spec?.providerSpec?.value);
-  const { instance, launch, credentialsSecret } = ledgerOf(machine);
+  const { instance, launch, credentialsSecret } = ownStatusOf(machine);
   const recorded = instance ?? parseProviderId(machine.spec?.providerID);
   return {
     regionId: recorded?.regionId ?? launch?.request.RegionId ?? outline.regionId,
@@ -163,7 +163,7 @@ export function locationOf(machine: Machine): Partial<InstanceRef> & { credentia
 
 export function secretsOf(machine: Machine): ObjectName[] {
   const { userDataSecret } = outlineProviderSpec(machine.spec?.providerSpec?.value);
-  const names = [locationOf(machine).credentialsSecret, userDataSecret, ledgerOf(machine).launch?.userDataSecret];
+  const names = [locationOf(machine).credentialsSecret, userDataSecret, ownStatusOf(machine).launch?.userDataSecret];
   return names.flatMap((name) => (name ? [{ namespace: machine.metadata.namespace, name }] : []));
 }
 

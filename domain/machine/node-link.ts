@@ -1,7 +1,7 @@
 import type { KubeNode } from '../resource/builtin.js';
 import { digestOf } from '../resource/names.js';
 import { keyOf } from '../resource/object.js';
-import { ledgerOf, locationOf, MACHINE_GROUP, type Machine } from './machine.js';
+import { ownStatusOf, locationOf, MACHINE_GROUP, type Machine } from './machine.js';
 import { parseProviderId } from './provider-id.js';
 
 const MACHINE_ANNOTATION = `${MACHINE_GROUP}/machine`;
@@ -27,7 +27,7 @@ export function nodeFor(machine: Machine, nodesWith: (linkKey: string) => KubeNo
   const nodes = [...new Set(linkKeys(machine).flatMap(nodesWith))];
   const byId = nodes.filter((node) => hasProviderIdOf(machine, node));
   // Private addresses repeat from one network to the next, so an address counts only where nothing says otherwise.
-  const address = ledgerOf(machine).provisioning ? undefined : firstInternalIp(machine);
+  const address = ownStatusOf(machine).provisioning ? undefined : firstInternalIp(machine);
   const byAddress = nodes.filter((node) => {
     const linkedTo = node.metadata.annotations?.[MACHINE_ANNOTATION] ?? keyOf(machine.metadata);
     return (

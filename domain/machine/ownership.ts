@@ -47,14 +47,14 @@ export function tagsToRestore(owner: Owner, instance: Instance): Tags {
  * How the Machine came to know of an instance: `proven` if it has created or adopted it before, `named` if its
  * provider ID or status merely says so, `found` if a search by tags gave it.
  */
-type Acquaintance = 'proven' | 'named' | 'found';
+type OwnershipEvidence = 'proven' | 'named' | 'found';
 
-export function owns(owner: Owner, instance: Instance, acquaintance: Acquaintance): boolean {
+export function owns(owner: Owner, instance: Instance, evidence: OwnershipEvidence): boolean {
   const uid = instance.tags[UID_TAG];
   if (uid) return uid === owner.uid;
-  if (acquaintance === 'proven') return true;
+  if (evidence === 'proven') return true;
   const inCluster = owner.clusterId !== undefined && instance.tags[CLUSTER_TAG_PREFIX + owner.clusterId] === 'owned';
-  return inCluster && (acquaintance === 'named' || instance.tags.Name === owner.name);
+  return inCluster && (evidence === 'named' || instance.tags.Name === owner.name);
 }
 
 /** Best first: Running, then the newest, then by ID, since creation times are only given to the minute. */

@@ -1,5 +1,5 @@
 import type { Instance } from './instance.js';
-import { ledgerOf, locationOf, type Machine } from './machine.js';
+import { ownStatusOf, locationOf, type Machine } from './machine.js';
 import type { MachineTimings } from './timings.js';
 
 const elapsed = (time: string | undefined, now: Date): number => (time ? now.getTime() - Date.parse(time) : Infinity);
@@ -14,7 +14,7 @@ export type Absence =
   | 'Missing';
 
 export function explainAbsence(machine: Machine, timings: MachineTimings, now: Date): Absence {
-  const { launch, refusal, stoppingSince } = ledgerOf(machine);
+  const { launch, refusal, stoppingSince } = ownStatusOf(machine);
   const hadInstance = locationOf(machine).instanceId !== undefined;
   const sendsNoMore = refusal !== undefined || machine.metadata.deletionTimestamp !== undefined;
   if (!hadInstance && !(sendsNoMore && launch?.sentAt)) return 'NotCreated';
@@ -23,17 +23,18 @@ export function explainAbsence(machine: Machine, timings: MachineTimings, now: D
 
 /** True if nothing says that an instance exists or ever might have. */
 export function neverHadInstance(machine: Machine): boolean {
-  return !machine.spec?.providerID && !locationOf(machine).instanceId && !ledgerOf(machine).launch?.sentAt;
+  return !machine.spec?.providerID && !locationOf(machine).instanceId && !ownStatusOf(machine).launch?.sentAt;
 }
 
 export function mayCreate(machine: Machine): boolean {
-  const isOver = machine.metadata.deletionTimestamp || machine.status?.phase === 'Failed' || ledgerOf(machine).refusal;
+  const isOver =
+    machine.metadata.deletionTimestamp || machine.status?.phase === 'Failed' || ownStatusOf(machine).refusal;
   return !isOver && !machine.spec?.providerID && !locationOf(machine).instanceId;
 }
 
 /** A request follows edits of the spec only for as long as ECS has turned down every copy of it. */
 export function needsRequest(machine: Machine): boolean {
-  const { launch } = ledgerOf(machine);
+  const { launch } = ownStatusOf(machine);
   return !launch || (!launch.sentAt && launch.generation !== machine.metadata.generation);
 }
 
@@ -45,7 +46,7 @@ export function terminationStep(
   timings: MachineTimings,
   now: Date,
 ): TerminationStep {
-  const { stoppingSince } = ledgerOf(machine);
+  const { stoppingSince } = ownStatusOf(machine);
   if (state === 'Stopped') return 'delete';
   if (stoppingSince && elapsed(stoppingSince, now) > timings.stopDeadlineMs) return 'force';
   return state === 'Running' ? 'stop' : 'wait';
@@ -53,7 +54,7 @@ export function terminationStep(
 
 /** The pause before the next look, which grows with the time that the Machine has spent waiting for this reason. */
 export function pauseFor(machine: Machine, reason: string, growth: number, timings: MachineTimings, now: Date): number {
-  const { state } = ledgerOf(machine);
+  const { state } = ownStatusOf(machine);
   const waited = state?.reason === reason ? elapsed(state.since, now) : 0;
   return Math.round(Math.min(Math.max(timings.pollMs, waited * growth), timings.slowRetryMs));
 }

@@ -156,7 +156,7 @@ const outline = z.object({
   userDataSecret: z.unknown().optional(),
 });
 
-interface Outline {
+interface ProviderSpecSummary {
   isEcs: boolean;
   regionId?: string;
   credentialsSecret?: string;
@@ -164,7 +164,7 @@ interface Outline {
 }
 
 /** What can be read from any provider spec, so that a bad edit elsewhere in it never strands an instance. */
-export function outlineProviderSpec(value: unknown): Outline {
+export function outlineProviderSpec(value: unknown): ProviderSpecSummary {
   const fields = outline.safeParse(foldKeys(value, providerSpecSchema).folded).data ?? {};
   return {
     isEcs: fields.kind === undefined ? fields.regionId !== undefined : fields.kind === PROVIDER_KIND,

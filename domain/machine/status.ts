@@ -3,12 +3,12 @@ import { digestOf } from '../resource/names.js';
 import { machineAddresses } from './addresses.js';
 import type { Instance } from './instance.js';
 import {
-  ledgerOf,
+  ownStatusOf,
   locationOf,
   MACHINE_GROUP,
   providerStatusOf,
   STATE_ANNOTATION,
-  type Ledger,
+  type OwnStatus,
   type Machine,
   type MachineCondition,
   type MachineStatus,
@@ -17,29 +17,29 @@ import {
 import { formatProviderId, type InstanceRef } from './provider-id.js';
 
 /** One edit of a Machine. Edits are pure, so that they can be made again after a write conflict. */
-export type Change = (machine: Machine, now: Date) => Machine;
+export type MachineEdit = (machine: Machine, now: Date) => Machine;
 
 type ConditionType = 'InstanceExists' | 'Drainable' | 'Terminable' | 'Drained';
-type Verdict = 'True' | 'False' | 'Unknown';
+type ConditionStatus = 'True' | 'False' | 'Unknown';
 
-export function all(...changes: (Change | false | undefined)[]): Change {
+export function all(...changes: (MachineEdit | false | undefined)[]): MachineEdit {
   return (machine, now) =>
     changes.reduce((result: Machine, change) => (change ? change(result, now) : result), machine);
 }
 
-export function setStatus(fields: MachineStatus): Change {
+export function setStatus(fields: MachineStatus): MachineEdit {
   return (machine) => ({ ...machine, status: { ...machine.status, ...fields } });
 }
 
-function setProviderStatus(fields: ProviderStatus): Change {
+function setProviderStatus(fields: ProviderStatus): MachineEdit {
   return (machine, now) => setStatus({ providerStatus: { ...providerStatusOf(machine), ...fields } })(machine, now);
 }
 
-export function setLedger(fields: Partial<Ledger>): Change {
-  return (machine, now) => setProviderStatus({ metalflow: { ...ledgerOf(machine), ...fields } })(machine, now);
+export function setOwnStatus(fields: Partial<OwnStatus>): MachineEdit {
+  return (machine, now) => setProviderStatus({ metalflow: { ...ownStatusOf(machine), ...fields } })(machine, now);
 }
 
-function setMetadata(labels: Record<string, string>, annotations: Record<string, string>): Change {
+function setMetadata(labels: Record<string, string>, annotations: Record<string, string>): MachineEdit {
   return ({ metadata, ...machine }) => ({
     ...machine,
     metadata: {
@@ -65,7 +65,12 @@ export function conditionOf(machine: Machine, type: ConditionType): MachineCondi
   return machine.status?.conditions?.find((condition) => condition.type === type);
 }
 
-export function setCondition(type: ConditionType, status: Verdict, reason?: string, message?: string): Change {
+export function setCondition(
+  type: ConditionType,
+  status: ConditionStatus,
+  reason?: string,
+  message?: string,
+): MachineEdit {
   const next = { type, status, reason, message, severity: status === 'False' ? 'Warning' : undefined };
   return (machine, now) =>
     setStatus({ conditions: replaceCondition(machine.status?.conditions, next, now) })(machine, now);
@@ -79,7 +84,7 @@ export const notCreated = setCondition(
 );
 
 /** The provider's own condition. Without a failure it says that the create succeeded. */
-export function setCreation(failure?: string): Change {
+export function setCreation(failure?: string): MachineEdit {
   const next = failure
     ? { type: 'MachineCreation', status: 'False', reason: 'MachineCreationFailed', message: failure }
     : {
@@ -97,16 +102,16 @@ function mayRecord(machine: Machine, instanceId: string): boolean {
 }
 
 /** Records which instance the Machine has. The first one recorded stays for good. */
-export function recordInstance({ regionId, instanceId }: InstanceRef): Change {
+export function recordInstance({ regionId, instanceId }: InstanceRef): MachineEdit {
   return (machine, now) => {
     if (!mayRecord(machine, instanceId)) return machine;
     const instance = { regionId, instanceId };
     const spec = { ...machine.spec, providerID: machine.spec?.providerID || formatProviderId(instance) };
-    return all(setLedger({ instance }), setProviderStatus({ instanceId }), setCreation())({ ...machine, spec }, now);
+    return all(setOwnStatus({ instance }), setProviderStatus({ instanceId }), setCreation())({ ...machine, spec }, now);
   };
 }
 
-export function publishInstance(instance: Instance): Change {
+export function publishInstance(instance: Instance): MachineEdit {
   return (machine, now) => {
     if (!mayRecord(machine, instance.instanceId)) return machine;
     const { addresses, unreadable } = machineAddresses(instance, machine.metadata.name);
@@ -121,7 +126,7 @@ export function publishInstance(instance: Instance): Change {
       setMetadata(Object.fromEntries(labels), { [STATE_ANNOTATION]: state }),
       setProviderStatus({ instanceState: state }),
       !withholdAddresses && setStatus({ addresses }),
-      setLedger({ unreadableAddresses: unlessEmpty(unreadable) }),
+      setOwnStatus({ unreadableAddresses: unlessEmpty(unreadable) }),
       setCondition('InstanceExists', 'True'),
     )(machine, now);
   };
@@ -136,7 +141,7 @@ function isBooting(state: string): boolean {
 }
 
 /** The end of a Machine: only its deletion proceeds. It keeps the instance's ID. */
-export function fail(errorReason: string | undefined, message: string): Change {
+export function fail(errorReason: string | undefined, message: string): MachineEdit {
   return (machine, now) =>
     all(
       setStatus({ phase: 'Failed', errorReason, errorMessage: statusMessage(message), addresses: undefined }),
@@ -146,11 +151,14 @@ export function fail(errorReason: string | undefined, message: string): Change {
     )(machine, now);
 }
 
-export function setState(state: State, generation: number | undefined): Change {
+export function setState(state: State, generation: number | undefined): MachineEdit {
   return (machine, now) => {
-    const previous = ledgerOf(machine).state;
+    const previous = ownStatusOf(machine).state;
     const since = previous?.reason === state.reason ? previous.since : now.toISOString();
-    return setLedger({ state: { ...state, message: statusMessage(state.message), generation, since } })(machine, now);
+    return setOwnStatus({ state: { ...state, message: statusMessage(state.message), generation, since } })(
+      machine,
+      now,
+    );
   };
 }
 
@@ -169,8 +177,8 @@ function phaseOf(machine: Machine): string {
 }
 
 /** Brings up to date what follows from the rest of a Machine. Every write ends with it. */
-export function deriveStatus(before: Machine): Change {
-  const hookCondition = (machine: Machine, type: ConditionType, stage: 'preDrain' | 'preTerminate'): Change => {
+export function deriveStatus(before: Machine): MachineEdit {
+  const hookCondition = (machine: Machine, type: ConditionType, stage: 'preDrain' | 'preTerminate'): MachineEdit => {
     const hooks = hooksOf(machine, stage);
     return hooks ? setCondition(type, 'False', 'HookPresent', hooks) : setCondition(type, 'True');
   };

@@ -25,10 +25,10 @@ export interface ClusterHost {
   node: string;
   address: string;
   roles: Role[];
-  /** Absent only if there is a `hindrance`. */
+  /** Absent only if there is a `problem`. */
   target?: SshTarget;
   /** Why nothing may be done on this host at present. */
-  hindrance?: Problem;
+  problem?: Problem;
 }
 
 interface Entry {
@@ -78,7 +78,7 @@ export function clusterHosts(facts: ClusterFacts, only?: Pick<SshTarget, 'node' 
 /** Whether `target` is still a host of the cluster, reached the same way and free to be worked on. */
 export function isStillDue(target: SshTarget, facts: ClusterFacts): boolean {
   try {
-    return clusterHosts(facts, target).some((host) => !host.hindrance && routeOf(host.target) === routeOf(target));
+    return clusterHosts(facts, target).some((host) => !host.problem && routeOf(host.target) === routeOf(target));
   } catch (error) {
     if (error instanceof Problem) return false;
     throw error;
@@ -138,14 +138,14 @@ function provisionedHosts(
   return groupBy(entries, nodeOf).flatMap(({ key: node, first, roles }): ClusterHost[] => {
     if (typeof node !== 'string' && ['Unavailable', 'Leaving'].includes(node.state)) return [];
     if (typeof node === 'string' || !isClaimed(node) || !node.address) {
-      const hindrance = waiting('NodeNotReady', `Waiting for ${owner} to claim this node's host.`);
-      return [{ node: typeof node === 'string' ? node : node.name, address: shown(first.value), roles, hindrance }];
+      const problem = waiting('NodeNotReady', `Waiting for ${owner} to claim this node's host.`);
+      return [{ node: typeof node === 'string' ? node : node.name, address: shown(first.value), roles, problem }];
     }
     const { name, address, addressSource, record, mac, image, state } = node;
     const target = { namespace, cluster, node: name, address, addressSource, ssh, record, mac, image };
     const isFree = state === 'Ready' || state === 'Reimaged';
-    const hindrance = isFree ? undefined : waiting('NodeNotReady', `Waiting for ${owner} to finish with this node.`);
-    return [{ node: name, address, roles, target, hindrance }];
+    const problem = isFree ? undefined : waiting('NodeNotReady', `Waiting for ${owner} to finish with this node.`);
+    return [{ node: name, address, roles, target, problem }];
   });
 }
 
@@ -158,7 +158,7 @@ function listedHosts({ namespace, cluster, recordsAt }: ClusterFacts, entries: E
     const address = first.value.length > 253 ? undefined : parseHostAddress(first.value);
     if (!address) {
       const message = `${first.key} in the ConfigMap ${addressConfigMapName(cluster)} is not one IP address or DNS name. Correct it.`;
-      return { node, address: shown(first.value), roles, hindrance: stalled('InvalidAddress', message) };
+      return { node, address: shown(first.value), roles, problem: stalled('InvalidAddress', message) };
     }
     const endpoint = endpointOf(address, ssh);
     const known = knownMachine(recordsAt(endpoint));

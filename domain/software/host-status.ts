@@ -13,7 +13,7 @@ const LONGEST_MESSAGE = 2000;
 const STATES = { retry: 'Retrying', wait: 'Waiting', stall: 'Stalled' } as const;
 
 /** News from the step that works on one host. */
-export type HostReport = { node: string; digest: string } & (
+export type HostUpdate = { node: string; digest: string } & (
   { progress: string } | { success: string; hostKey: string } | { obstacle: Obstacle; access?: string }
 );
 
@@ -25,7 +25,7 @@ function fitMessage(message: string, hostCount: number): string {
   return clip(printable(message), Math.min(LONGEST_MESSAGE, Math.floor(ALL_MESSAGES / hostCount)));
 }
 
-export function hindered({ remedy, reason, message }: Obstacle): Pick<HostStatus, 'state' | 'reason' | 'message'> {
+export function blockedStatus({ remedy, reason, message }: Obstacle): Pick<HostStatus, 'state' | 'reason' | 'message'> {
   return { state: STATES[remedy], reason, message };
 }
 
@@ -38,26 +38,32 @@ export function withHosts(status: SoftwareStatus, hosts: HostStatus[]): Software
   };
 }
 
-/** A report about another machine or other packages than the host's present ones is dropped. */
-export function withReports(status: SoftwareStatus, reports: HostReport[], now: Date): SoftwareStatus {
-  const byNode = new Map(reports.map((report) => [report.node, report]));
+/** An update about another machine or other packages than the host's present ones is dropped. */
+export function withUpdates(status: SoftwareStatus, updates: HostUpdate[], now: Date): SoftwareStatus {
+  const byNode = new Map(updates.map((update) => [update.node, update]));
   const updated = (host: HostStatus): HostStatus => {
-    const report = byNode.get(host.node);
-    return report && report.digest === host.digest ? withReport(host, report, now.toISOString()) : host;
+    const update = byNode.get(host.node);
+    return update && update.digest === host.digest ? withReport(host, update, now.toISOString()) : host;
   };
   return status.hosts ? withHosts(status, status.hosts.map(updated)) : status;
 }
 
 function withReport(
   { node, address, digest, failures }: HostStatus,
-  report: HostReport,
+  update: HostUpdate,
   checkedAt: string,
 ): HostStatus {
   const host = { node, address, digest };
-  if ('progress' in report) return { ...host, state: 'Installing', message: report.progress, failures };
-  if ('success' in report)
-    return { ...host, state: 'Ready', message: report.success, checkedAt, hostKey: report.hostKey };
-  return { ...host, ...hindered(report.obstacle), checkedAt, failures: (failures ?? 0) + 1, access: report.access };
+  if ('progress' in update) return { ...host, state: 'Installing', message: update.progress, failures };
+  if ('success' in update)
+    return { ...host, state: 'Ready', message: update.success, checkedAt, hostKey: update.hostKey };
+  return {
+    ...host,
+    ...blockedStatus(update.obstacle),
+    checkedAt,
+    failures: (failures ?? 0) + 1,
+    access: update.access,
+  };
 }
 
 /** When the host is next worked on, in milliseconds since 1970, if nothing else changes. */

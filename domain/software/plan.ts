@@ -8,7 +8,7 @@ import { invalidSpec } from '../resource/validation.js';
 import { TRUST_ANNOTATION } from '../ssh/host-key.js';
 import { bastionRecordName, sshSecretNames, type SshTarget } from '../ssh/target.js';
 import { clusterHosts, type ClusterFacts, type ClusterHost } from './cluster-hosts.js';
-import { dueAt, hindered, hostKeyHash, withHosts } from './host-status.js';
+import { dueAt, blockedStatus, hostKeyHash, withHosts } from './host-status.js';
 import { overallState } from './overall-state.js';
 import { packageListFor, type PackageList } from './package-lists.js';
 import type { HostStatus, Software, SoftwareStatus } from './schema.js';
@@ -76,22 +76,22 @@ function planHosts({ metadata, status }: Software, spec: SoftwareSpec, facts: So
 }
 
 function planHost(
-  { node, address, roles, target, hindrance }: ClusterHost,
+  { node, address, roles, target, problem }: ClusterHost,
   { wishes, wanted, digest: packages, conflict }: PackageList,
   stored: HostStatus | undefined,
   facts: SoftwareFacts,
   retry: string | undefined,
 ): PlannedHost {
-  const hinderedBy = (obstacle: Obstacle): PlannedHost => ({ status: { node, address, ...hindered(obstacle) } });
-  if (conflict) return hinderedBy(stalled('PackageConflict', conflict));
+  const blockedBy = (obstacle: Obstacle): PlannedHost => ({ status: { node, address, ...blockedStatus(obstacle) } });
+  if (conflict) return blockedBy(stalled('PackageConflict', conflict));
   if (wishes.length === 0)
     return { status: { node, address, state: 'Ready', message: 'No packages are listed for its roles.' } };
-  if (!target) return hinderedBy(hindrance ?? stalled('InvalidAddress', 'The host has no address.'));
+  if (!target) return blockedBy(problem ?? stalled('InvalidAddress', 'The host has no address.'));
 
   const digest = digestOf([address, target.record, target.image, packages, retry]);
   const access = accessDigest(target, facts);
   const holds = stored?.digest === digest && stillHolds(stored, access, facts.record(target.record));
-  if (hindrance) return holds && stored.state === 'Ready' ? { status: stored } : hinderedBy(hindrance);
+  if (problem) return holds && stored.state === 'Ready' ? { status: stored } : blockedBy(problem);
   return {
     status: holds ? stored : { node, address, state: 'Pending', message: `Wants ${wanted}.`, digest },
     step: { summary: `Packages of ${node} (${address}): ${wanted}`, target, roles, packages, digest, access },

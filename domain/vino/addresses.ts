@@ -1,5 +1,5 @@
 import type { Entry } from '../ipam/holders.js';
-import type { Ledger } from '../ipam/ledger.js';
+import type { Allocator } from '../ipam/allocator.js';
 import type { IpamNetwork } from '../ipam/network.js';
 import { keyOf } from '../resource/object.js';
 import type { Problem } from '../resource/problem.js';
@@ -37,17 +37,17 @@ export function bmhOfKey(key: string): string | undefined {
 }
 
 /** Gives each host what it lacks, in order of name. Returns the hosts that had to go without. */
-export function allocateHosts(ledger: Ledger, vino: ValidVino, hosts: readonly string[]): Map<string, Problem> {
-  for (const { ipam } of vino.networks) ledger.register(ipam);
+export function allocateHosts(allocator: Allocator, vino: ValidVino, hosts: readonly string[]): Map<string, Problem> {
+  for (const { ipam } of vino.networks) allocator.register(ipam);
   const failures = new Map<string, Problem>();
   for (const host of hosts.toSorted()) {
     const holder = { vino: keyOf(vino), host };
-    const failure = ledger.allOrNothing(() => {
+    const failure = allocator.allOrNothing(() => {
       for (const { ipam } of bridgedNetworks(vino)) {
-        ledger.allocateAddress(ipam, host, holder);
-        ledger.allocateBlock(ipam, holder);
+        allocator.allocateAddress(ipam, host, holder);
+        allocator.allocateBlock(ipam, holder);
       }
-      for (const { ipam, key } of interfacesOn(vino, host)) ledger.allocateAddress(ipam, key, holder);
+      for (const { ipam, key } of interfacesOn(vino, host)) allocator.allocateAddress(ipam, key, holder);
     });
     if (failure) failures.set(host, failure);
   }
@@ -55,12 +55,12 @@ export function allocateHosts(ledger: Ledger, vino: ValidVino, hosts: readonly s
 }
 
 /** The entries that the present spec has a use for on this host. */
-export function entriesInUse(ledger: Ledger, vino: ValidVino, host: string): Entry[] {
+export function entriesInUse(allocator: Allocator, vino: ValidVino, host: string): Entry[] {
   const forHost = bridgedNetworks(vino).flatMap(({ ipam }) => [
-    ledger.findAddress(ipam, host),
-    ipam.dhcp && ledger.findBlock(ipam, host),
+    allocator.findAddress(ipam, host),
+    ipam.dhcp && allocator.findBlock(ipam, host),
   ]);
-  const forVms = interfacesOn(vino, host).map(({ ipam, key }) => ledger.findAddress(ipam, key));
+  const forVms = interfacesOn(vino, host).map(({ ipam, key }) => allocator.findAddress(ipam, key));
   return [...forHost, ...forVms].filter((entry) => entry !== undefined);
 }
 

@@ -6,7 +6,7 @@ import type { VinoName } from './names.js';
 import type { ValidVino } from './validation.js';
 
 /** All that a plan is made from. */
-export interface Facts {
+export interface VinoFacts {
   name: VinoName;
   /** Nothing for a Vino that is being deleted, whose spec no longer counts. */
   vino?: ValidVino;

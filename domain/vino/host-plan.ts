@@ -1,4 +1,4 @@
-import type { Ledger } from '../ipam/ledger.js';
+import type { Allocator } from '../ipam/allocator.js';
 import type { Range } from '../ipam/pool.js';
 import { netmaskOf } from '../ipam/spans.js';
 import { parseIp } from '../network/address.js';
@@ -39,7 +39,7 @@ export interface HostPlan {
 }
 
 /** What one host is to run, from addresses that have been allocated. */
-export function planHost(vino: ValidVino, node: KubeObject, ledger: Ledger): HostPlan {
+export function planHost(vino: ValidVino, node: KubeObject, allocator: Allocator): HostPlan {
   const host = node.metadata.name;
   const reported = reportedBridge(node);
   const networks = vino.networks.map(({ network, ipam }): HostNetwork => {
@@ -48,8 +48,8 @@ export function planHost(vino: ValidVino, node: KubeObject, ledger: Ledger): Hos
       return withGateway(legacy, reported);
     }
     const { instanceSubnet, ...current } = network;
-    const { ip, mac } = allocated(ledger.findAddress(ipam, host), host);
-    const { start, stop } = ipam.dhcp ? allocated(ledger.findBlock(ipam, host), host) : { start: '', stop: '' };
+    const { ip, mac } = allocated(allocator.findAddress(ipam, host), host);
+    const { start, stop } = ipam.dhcp ? allocated(allocator.findBlock(ipam, host), host) : { start: '', stop: '' };
     return { ...withGateway(current, ip), bridgeIP: ip, bridgeMAC: mac, range: { start, stop } };
   });
   const usesBridge = vino.networks.some(({ network }) =>
@@ -57,7 +57,7 @@ export function planHost(vino: ValidVino, node: KubeObject, ledger: Ledger): Hos
   );
   return {
     networks,
-    vms: vmsOn(vino, host).map((vm) => ({ ...vm, domain: domainOf(vino, vm, ledger) })),
+    vms: vmsOn(vino, host).map((vm) => ({ ...vm, domain: domainOf(vino, vm, allocator) })),
     awaitsBridge: vino.dialect === 'legacy' && usesBridge && reported === undefined,
   };
 }
@@ -73,9 +73,13 @@ function withGateway(network: Network, bridge: string | undefined): Network {
   return { ...network, routes };
 }
 
-function domainOf({ dialect, spec }: ValidVino, { name, nodeSet, interfaces: wanted }: Vm, ledger: Ledger): Domain {
+function domainOf(
+  { dialect, spec }: ValidVino,
+  { name, nodeSet, interfaces: wanted }: Vm,
+  allocator: Allocator,
+): Domain {
   const interfaces = wanted.map(({ settings, ipam, key }) => {
-    const { ip, mac } = allocated(ledger.findAddress(ipam, key), key);
+    const { ip, mac } = allocated(allocator.findAddress(ipam, key), key);
     return {
       ...settings,
       ipAddress: ip,

@@ -21,7 +21,7 @@ export type VinoStep = (typeof VINO_STEPS)[number];
 export type Stage = 'DaemonSetReady' | 'BMHReady';
 
 /** What keeps a Vino, or one of its hosts, from being ready. */
-export interface Hindrance extends Obstacle {
+export interface VinoObstacle extends Obstacle {
   /** A faulty spec fails both. */
   stage: Stage | 'spec';
   host?: string;
@@ -31,8 +31,8 @@ const GRAVEST_FIRST = ['retry', 'stall', 'wait'];
 const HOSTS_NAMED = 10;
 
 /** One obstacle for many. Hosts with the same message share a line, and the worst comes first. */
-export function combine(hindrances: readonly Hindrance[]): Obstacle | undefined {
-  const sorted = hindrances.toSorted((a, b) => GRAVEST_FIRST.indexOf(a.remedy) - GRAVEST_FIRST.indexOf(b.remedy));
+export function combine(obstacles: readonly VinoObstacle[]): Obstacle | undefined {
+  const sorted = obstacles.toSorted((a, b) => GRAVEST_FIRST.indexOf(a.remedy) - GRAVEST_FIRST.indexOf(b.remedy));
   const [worst] = sorted;
   if (!worst) return undefined;
   const hostsByMessage = new Map<string, string[]>();
@@ -57,12 +57,12 @@ export interface Stages {
 const DONE: Record<Stage, string> = { DaemonSetReady: 'DaemonSet reconciled', BMHReady: 'BareMetalHosts reconciled' };
 
 /** In ViNO's words, which its users' scripts match. */
-export function stagesOf(hindrances: readonly Hindrance[]): Stages {
-  const hasFailed = (some: readonly Hindrance[]): boolean => some.some(({ remedy }) => remedy !== 'wait');
+export function stagesOf(obstacles: readonly VinoObstacle[]): Stages {
+  const hasFailed = (some: readonly VinoObstacle[]): boolean => some.some(({ remedy }) => remedy !== 'wait');
   const conditions = (['DaemonSetReady', 'BMHReady'] as const).map((type): Stages['conditions'][number] => {
-    const own = hindrances.filter(({ stage }) => stage === type || stage === 'spec');
+    const own = obstacles.filter(({ stage }) => stage === type || stage === 'spec');
     // No VM is published before its builder is ready.
-    const obstacle = combine(type === 'BMHReady' && own.length === 0 ? hindrances : own);
+    const obstacle = combine(type === 'BMHReady' && own.length === 0 ? obstacles : own);
     if (!obstacle) return { type, status: 'True', reason: 'ReconciliationSucceeded', message: DONE[type] };
     return {
       type,
@@ -71,5 +71,5 @@ export function stagesOf(hindrances: readonly Hindrance[]): Stages {
       message: obstacle.message,
     };
   });
-  return { failed: hasFailed(hindrances), conditions };
+  return { failed: hasFailed(obstacles), conditions };
 }

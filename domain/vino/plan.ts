@@ -1,4 +1,4 @@
-import { Ledger } from '../ipam/ledger.js';
+import { Allocator } from '../ipam/allocator.js';
 import { isReady, type DaemonSet, type KubeNode } from '../resource/builtin.js';
 import { digestOf } from '../resource/names.js';
 import { keyOf } from '../resource/object.js';
@@ -8,13 +8,13 @@ import { allocateHosts, bmhOfKey } from './addresses.js';
 import { builderAnnotation } from './builder-annotation.js';
 import { builderRun, isUpToDate } from './builders.js';
 import { builderDaemonSet, ownsDaemonSet, updatedDaemonSet } from './daemon-set.js';
-import type { Facts } from './facts.js';
+import type { VinoFacts } from './facts.js';
 import { claimOn, isClaimedBy, withBuilderRun, withVms, type HostClaim } from './host-claim.js';
 import { planHost } from './host-plan.js';
 import { membershipOf, selects } from './membership.js';
 import { BUILDER_ANNOTATION, bmhName } from './names.js';
 import { networkDataRenderer, type NetworkDataRenderer } from './network-data.js';
-import { VINO_STEPS, type Hindrance, type Stage, type VinoStep } from './outcome.js';
+import { VINO_STEPS, type VinoObstacle, type Stage, type VinoStep } from './outcome.js';
 import { planPublication, type VmWrites } from './publication.js';
 import { findSurplus, type Surplus } from './surplus.js';
 import type { ValidVino } from './validation.js';
@@ -25,18 +25,18 @@ export interface VinoPlan {
   daemonSet?: DaemonSet;
   newNodes: string[];
   /** The change to the pools, if they need one. */
-  allocation?: (ledger: Ledger) => unknown;
+  allocation?: (allocator: Allocator) => unknown;
   annotations: { host: string; text: string; vms: string[] }[];
   publications: { host: string; writes: VmWrites[] }[];
   surplus?: Surplus;
   surplusDaemonSet?: DaemonSet;
-  hindrances: Hindrance[];
+  obstacles: VinoObstacle[];
 }
 
-type LiveFacts = Facts & { vino: ValidVino };
+type LiveFacts = VinoFacts & { vino: ValidVino };
 
-export function planVino(facts: Facts): VinoPlan {
-  const plan: VinoPlan = { newNodes: [], annotations: [], publications: [], hindrances: [] };
+export function planVino(facts: VinoFacts): VinoPlan {
+  const plan: VinoPlan = { newNodes: [], annotations: [], publications: [], obstacles: [] };
   const { vino } = facts;
   if (vino && !attempt(plan, 'DaemonSetReady', undefined, () => planDaemonSet(plan, { ...facts, vino }))) return plan;
   attempt(plan, 'BMHReady', undefined, () => (vino ? planHosts(plan, { ...facts, vino }) : planDeletion(plan, facts)));
@@ -72,23 +72,23 @@ function planHosts(plan: VinoPlan, facts: LiveFacts): void {
     if (wait) hinder(plan, 'DaemonSetReady', host, wait);
   }
   const claims = claimsOf(facts);
-  const refusals = planAllocation(plan, facts, claims, (ledger) => allocateHosts(ledger, vino, members));
+  const refusals = planAllocation(plan, facts, claims, (allocator) => allocateHosts(allocator, vino, members));
 
-  const ledger = new Ledger(facts.pools, facts.runtimeNamespace);
+  const allocator = new Allocator(facts.pools, facts.runtimeNamespace);
   const render = networkDataRenderer(vino, facts.templates);
   for (const host of members) {
     const [node, claim, refusal] = [facts.nodes.get(host), claims.get(host), refusals.get(host)];
     if (refusal) hinder(plan, 'BMHReady', host, refusal);
     else if (node && claim) {
       attempt(plan, 'BMHReady', host, () =>
-        planMember(plan, facts, { node, claim, ledger, render, hostCount: members.length }),
+        planMember(plan, facts, { node, claim, allocator, render, hostCount: members.length }),
       );
     }
   }
 
-  const unsettled = new Set(plan.hindrances.map(({ host }) => host));
+  const unsettled = new Set(plan.obstacles.map(({ host }) => host));
   const settled = new Set(members.filter((host) => !unsettled.has(host)));
-  planSurplus(plan, findSurplus(facts, ledger, { claims, members: new Set(members), settled }));
+  planSurplus(plan, findSurplus(facts, allocator, { claims, members: new Set(members), settled }));
 }
 
 function planMembers(plan: VinoPlan, facts: LiveFacts): string[] {
@@ -120,7 +120,7 @@ function planMembers(plan: VinoPlan, facts: LiveFacts): string[] {
   return members;
 }
 
-function builderWait({ pods, daemonSet, revisions }: Facts, host: string): Problem | undefined {
+function builderWait({ pods, daemonSet, revisions }: VinoFacts, host: string): Problem | undefined {
   const pod = pods.get(host);
   if (!pod || !daemonSet) return waiting('WaitingForBuilder', 'Waiting for a builder pod.');
   if (!isUpToDate(pod, daemonSet, revisions))
@@ -131,15 +131,15 @@ function builderWait({ pods, daemonSet, revisions }: Facts, host: string): Probl
 interface Member {
   node: KubeNode;
   claim: HostClaim;
-  ledger: Ledger;
+  allocator: Allocator;
   render: NetworkDataRenderer;
   hostCount: number;
 }
 
 /** A builder is ready only once it has read its annotation, so that is written first, whatever else is amiss. */
-function planMember(plan: VinoPlan, facts: LiveFacts, { node, claim, ledger, render, hostCount }: Member): void {
+function planMember(plan: VinoPlan, facts: LiveFacts, { node, claim, allocator, render, hostCount }: Member): void {
   const host = node.metadata.name;
-  const hostPlan = planHost(facts.vino, node, ledger);
+  const hostPlan = planHost(facts.vino, node, allocator);
   const text = builderAnnotation(facts.vino.spec, hostPlan, hostCount);
   const vms = hostPlan.vms.map(({ name }) => name);
   const nextClaim = withBuilderRun(withVms(claim, vms), builderRun(facts.pods.get(host)));
@@ -156,7 +156,7 @@ function planMember(plan: VinoPlan, facts: LiveFacts, { node, claim, ledger, ren
   hinder(plan, 'BMHReady', host, waiting('Progressing', 'Writing Secrets and BareMetalHosts.'));
 }
 
-function planDeletion(plan: VinoPlan, facts: Facts): void {
+function planDeletion(plan: VinoPlan, facts: VinoFacts): void {
   const daemonSet = facts.daemonSet && ownsDaemonSet(facts.name, facts.daemonSet) ? facts.daemonSet : undefined;
   // ViNO may have made this Vino's objects, and no pass may have marked them since. What is marked can be found again.
   for (const [host, node] of facts.nodes) {
@@ -168,7 +168,7 @@ function planDeletion(plan: VinoPlan, facts: Facts): void {
   if (plan.newNodes.length > 0 || plan.allocation) return;
 
   const none = new Set<string>();
-  const surplus = findSurplus(facts, new Ledger(facts.pools, facts.runtimeNamespace), {
+  const surplus = findSurplus(facts, new Allocator(facts.pools, facts.runtimeNamespace), {
     claims,
     members: none,
     settled: none,
@@ -179,36 +179,36 @@ function planDeletion(plan: VinoPlan, facts: Facts): void {
 
 function planSurplus(plan: VinoPlan, surplus: Surplus): void {
   plan.surplus = surplus;
-  plan.hindrances.push(...surplus.hindrances);
+  plan.obstacles.push(...surplus.obstacles);
 }
 
 /** Tries the change on a copy of the pools, to see whether it is one. */
 function planAllocation<T>(
   plan: VinoPlan,
-  facts: Facts,
+  facts: VinoFacts,
   claims: Map<string, HostClaim>,
-  allocate: (ledger: Ledger) => T,
+  allocate: (allocator: Allocator) => T,
 ): T {
-  const change = (ledger: Ledger): T => {
+  const change = (allocator: Allocator): T => {
     for (const [host, { vms = [] }] of claims) {
       const names = new Set<string | undefined>(vms.map((vm) => bmhName(facts.name, host, vm)));
-      ledger.adopt({ vino: keyOf(facts.name), host }, (key) => names.has(bmhOfKey(key)));
+      allocator.adopt({ vino: keyOf(facts.name), host }, (key) => names.has(bmhOfKey(key)));
     }
-    return allocate(ledger);
+    return allocate(allocator);
   };
-  const trial = new Ledger(facts.pools, facts.runtimeNamespace);
+  const trial = new Allocator(facts.pools, facts.runtimeNamespace);
   const result = change(trial);
   if (trial.changedPools().length > 0) plan.allocation = change;
   return result;
 }
 
-function claimsOf({ name, nodes }: Facts): Map<string, HostClaim> {
+function claimsOf({ name, nodes }: VinoFacts): Map<string, HostClaim> {
   const claimed = [...nodes].filter(([, node]) => isClaimedBy(name, node));
   return new Map(claimed.map(([host, node]) => [host, claimOn(node) ?? { vino: keyOf(name) }]));
 }
 
 function hinder(plan: VinoPlan, stage: Stage, host: string | undefined, problem: Problem): void {
-  plan.hindrances.push({ ...problem.toObstacle(), stage, host });
+  plan.obstacles.push({ ...problem.toObstacle(), stage, host });
 }
 
 function attempt(plan: VinoPlan, stage: Stage, host: string | undefined, work: () => void): boolean {

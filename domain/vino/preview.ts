@@ -1,4 +1,4 @@
-import { Ledger } from '../ipam/ledger.js';
+import { Allocator } from '../ipam/allocator.js';
 import type { IpPool } from '../ipam/pool.js';
 import type { KubeObject } from '../resource/object.js';
 import { stalled } from '../resource/problem.js';
@@ -18,27 +18,27 @@ export interface HostPreview {
   vms: { name: string; bmhName: string; interfaces: NonNullable<Domain['interfaces']>; networkData?: string }[];
 }
 
-export function previewLedger(pools: readonly IpPool[]): Ledger {
-  return new Ledger(pools, DEFAULT_RUNTIME_NAMESPACE);
+export function previewAllocator(pools: readonly IpPool[]): Allocator {
+  return new Allocator(pools, DEFAULT_RUNTIME_NAMESPACE);
 }
 
-/** What the worker would give these hosts, by the same code. Vinos that share a ledger share its pools. */
+/** What the worker would give these hosts, by the same code. Vinos that share an allocator share its pools. */
 export function previewVino(
   vino: ValidVino,
   nodes: readonly KubeObject[],
   templates: ReadonlyMap<string, string | undefined>,
-  ledger: Ledger,
+  allocator: Allocator,
 ): HostPreview[] {
   const byName = nodes.toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
   const [failure] = allocateHosts(
-    ledger,
+    allocator,
     vino,
     byName.map(({ metadata }) => metadata.name),
   );
   if (failure) throw stalled(failure[1].reason, `${failure[0]}: ${failure[1].message}`);
   const render = networkDataRenderer(vino, templates);
   return byName.map((node) => {
-    const plan = planHost(vino, node, ledger);
+    const plan = planHost(vino, node, allocator);
     const bridged = plan.networks.filter(({ bridgeIP }) => bridgeIP);
     return {
       name: node.metadata.name,

@@ -2,7 +2,7 @@ import type { KubeNode, Secret } from '../resource/builtin.js';
 import { waiting, type Problem } from '../resource/problem.js';
 import { listSome } from '../resource/text.js';
 import { builderRun } from './builders.js';
-import type { Facts } from './facts.js';
+import type { VinoFacts } from './facts.js';
 import { isBuiltBy, type HostClaim } from './host-claim.js';
 import { bareMetalHost, updatedHost, updatedSecret, vmSecrets, type VmHost } from './host-objects.js';
 import type { HostPlan } from './host-plan.js';
@@ -23,7 +23,7 @@ export interface Publication {
 
 /** Throws if any VM of the host cannot be published, so that a faulty template changes nothing there. */
 export function planPublication(
-  facts: Facts & { vino: ValidVino },
+  facts: VinoFacts & { vino: ValidVino },
   { node, claim, plan }: { node: KubeNode; claim: HostClaim; plan: HostPlan },
   render: NetworkDataRenderer,
 ): Publication {

@@ -1,14 +1,14 @@
 import type { Entry } from '../ipam/holders.js';
-import type { Ledger } from '../ipam/ledger.js';
+import type { Allocator } from '../ipam/allocator.js';
 import type { Secret } from '../resource/builtin.js';
 import { keyOf, type KubeObject } from '../resource/object.js';
 import { listSome } from '../resource/text.js';
 import { bmhOfKey, entriesInUse, vmsOn } from './addresses.js';
-import type { Facts } from './facts.js';
+import type { VinoFacts } from './facts.js';
 import type { HostClaim } from './host-claim.js';
 import { isInUse, type VmHost } from './host-objects.js';
 import { bmhName, bmhOfSecret, couldName, isMarkedFor, markOf } from './names.js';
-import type { Hindrance } from './outcome.js';
+import type { VinoObstacle } from './outcome.js';
 
 /** What can go now. Each kind waits for the one before it, since Metal3 needs the BMC and its login to let a host go. */
 export interface Surplus {
@@ -18,10 +18,10 @@ export interface Surplus {
   /** No BareMetalHost of this Vino is left. */
   isEmpty: boolean;
   entries: Entry[];
-  hindrances: Hindrance[];
+  obstacles: VinoObstacle[];
 }
 
-export interface Standing {
+export interface HostMembership {
   claims: ReadonlyMap<string, HostClaim>;
   /** The hosts that stay. */
   members: ReadonlySet<string>;
@@ -29,9 +29,13 @@ export interface Standing {
   settled: ReadonlySet<string>;
 }
 
-export function findSurplus(facts: Facts, ledger: Ledger, { claims, members, settled }: Standing): Surplus {
+export function findSurplus(
+  facts: VinoFacts,
+  allocator: Allocator,
+  { claims, members, settled }: HostMembership,
+): Surplus {
   const { name, vino } = facts;
-  const holdings = ledger.holdingsOf(keyOf(name));
+  const holdings = allocator.holdingsOf(keyOf(name));
   const wanted = new Map(vino ? [...members].flatMap((host) => vmsOn(vino, host).map(({ bmh }) => [bmh, host])) : []);
   const hostOf = new Map<string | undefined, string>([
     ...holdings.map(({ entry, host }) => [bmhOfKey(entry.allocatedTo), host] as const),
@@ -58,7 +62,7 @@ export function findSurplus(facts: Facts, ledger: Ledger, { claims, members, set
   const withSecrets = new Set(secrets.map(({ metadata }) => bmhOfSecret(metadata.name)));
   const nodes = [...claims.keys()].filter((host) => !members.has(host) && !occupied.has(host));
 
-  const needed = new Set(vino ? [...settled].flatMap((host) => entriesInUse(ledger, vino, host)) : []);
+  const needed = new Set(vino ? [...settled].flatMap((host) => entriesInUse(allocator, vino, host)) : []);
   const canRelease = (entry: Entry, host: string): boolean => {
     const bmh = bmhOfKey(entry.allocatedTo);
     if (!members.has(host) && (emptying.has(host) || nodes.includes(host))) return false;
@@ -69,7 +73,7 @@ export function findSurplus(facts: Facts, ledger: Ledger, { claims, members, set
     return settled.has(host) && !needed.has(entry) && !(published ? isInUse(published) : serving.has(host));
   };
 
-  const wait = (reason: string, hosts: VmHost[], message: (names: string) => string): Hindrance[] => {
+  const wait = (reason: string, hosts: VmHost[], message: (names: string) => string): VinoObstacle[] => {
     const names = listSome(hosts.map(({ metadata }) => metadata.name));
     return names ? [{ stage: 'BMHReady', remedy: 'wait', reason, message: message(names) }] : [];
   };
@@ -79,7 +83,7 @@ export function findSurplus(facts: Facts, ledger: Ledger, { claims, members, set
     nodes,
     isEmpty: ours.length === 0,
     entries: holdings.filter(({ entry, host }) => canRelease(entry, host)).map(({ entry }) => entry),
-    hindrances: [
+    obstacles: [
       ...wait(
         'HostInUse',
         inUse,

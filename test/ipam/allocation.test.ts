@@ -1,4 +1,4 @@
-import { Ledger } from '../../domain/ipam/ledger.js';
+import { Allocator } from '../../domain/ipam/allocator.js';
 import { readNetwork } from '../../domain/ipam/network.js';
 import { netmaskOf } from '../../domain/ipam/spans.js';
 
@@ -12,47 +12,50 @@ const pool = (name, spec) => ({
   spec: { subnet: '10.0.0.0/16', ranges: [], allocatedIPs: [], macPrefix: '', nextMAC: '02:00:00:00:00:00', ...spec },
 });
 
-function allocate(ledger, settings, ...keys) {
-  ledger.register(network(settings));
+function allocate(allocator, settings, ...keys) {
+  allocator.register(network(settings));
   return keys
-    .map((key) => ledger.allocateAddress(network(settings), `${key}/lan`, HOLDER))
+    .map((key) => allocator.allocateAddress(network(settings), `${key}/lan`, HOLDER))
     .map(({ ip, mac }) => `${ip} ${mac}`);
 }
 
-function block(ledger, settings, host) {
-  ledger.register(network(settings));
-  const { start, stop } = ledger.allocateBlock(network(settings), { ...HOLDER, host });
+function block(allocator, settings, host) {
+  allocator.register(network(settings));
+  const { start, stop } = allocator.allocateBlock(network(settings), { ...HOLDER, host });
   return `${start}-${stop}`;
 }
 
-let ledger;
-beforeEach(() => void (ledger = new Ledger([], 'vino-system')));
+let allocator;
+beforeEach(() => void (allocator = new Allocator([], 'vino-system')));
 
 test('an owner keeps its address when the range moves, and asking again changes nothing', () => {
-  const first = allocate(ledger, {}, 'x');
-  expect(allocate(ledger, { addresses: '10.0.1.1-10.0.1.9' }, 'x', 'y')).toEqual([
+  const first = allocate(allocator, {}, 'x');
+  expect(allocate(allocator, { addresses: '10.0.1.1-10.0.1.9' }, 'x', 'y')).toEqual([
     ...first,
     '10.0.1.1 02:00:00:00:00:01',
   ]);
-  const reread = new Ledger(ledger.changedPools(), 'vino-system');
+  const reread = new Allocator(allocator.changedPools(), 'vino-system');
   allocate(reread, {}, 'x', 'y');
   expect(reread.changedPools()).toEqual([]);
 });
 
 test('a released address is the next one given out, but its MAC is not', () => {
-  allocate(ledger, {}, 'x', 'y');
-  ledger.release([ledger.findAddress(network(), 'x/lan')]);
-  expect(allocate(ledger, {}, 'z')).toEqual(['10.0.0.1 02:00:00:00:00:02']);
+  allocate(allocator, {}, 'x', 'y');
+  allocator.release([allocator.findAddress(network(), 'x/lan')]);
+  expect(allocate(allocator, {}, 'z')).toEqual(['10.0.0.1 02:00:00:00:00:02']);
 });
 
 test('a host that cannot have all of its addresses takes none', () => {
   const small = { addresses: '10.0.0.1-10.0.0.2', dhcp: '10.0.1.0-10.0.1.31' };
-  ledger.register(network(small));
-  const before = structuredClone(ledger.changedPools());
-  const failure = ledger.allOrNothing(() => [block(ledger, small, 'a'), allocate(ledger, small, 'x', 'y', 'z')]);
+  allocator.register(network(small));
+  const before = structuredClone(allocator.changedPools());
+  const failure = allocator.allOrNothing(() => [
+    block(allocator, small, 'a'),
+    allocate(allocator, small, 'x', 'y', 'z'),
+  ]);
   expect(failure.message).toContain('IPAM range [10.0.0.1,10.0.0.2] in subnet 10.0.0.0/16 is exhausted');
-  expect(ledger.changedPools()).toEqual(before);
-  expect(allocate(ledger, small, 'z')).toEqual(['10.0.0.1 02:00:00:00:00:00']);
+  expect(allocator.changedPools()).toEqual(before);
+  expect(allocate(allocator, small, 'z')).toEqual(['10.0.0.1 02:00:00:00:00:00']);
 });
 
 test('a MAC held in another pool is skipped, however it is spelled', () => {
@@ -60,18 +63,18 @@ test('a MAC held in another pool is skipped, however it is spelled', () => {
     subnet: '10.9.0.0/16',
     allocatedIPs: [{ ip: '10.9.0.1', mac: '02-00-00-00-00-0A', allocatedTo: 'o' }],
   });
-  expect(allocate(new Ledger([other], ''), { macPrefix: '02:00:00:00:00:0A' }, 'x')).toEqual([
+  expect(allocate(new Allocator([other], ''), { macPrefix: '02:00:00:00:00:0A' }, 'x')).toEqual([
     '10.0.0.1 02:00:00:00:00:0b',
   ]);
 });
 
 test('the MAC counter stops before it turns multicast, and its prefix never changes', () => {
-  expect(() => allocate(ledger, { macPrefix: 'fe:ff:ff:ff:ff:ff' }, 'x', 'y')).toThrow('are used up');
-  expect(() => allocate(ledger, {}, 'x')).toThrow('Cannot change immutable field `macPrefix`');
+  expect(() => allocate(allocator, { macPrefix: 'fe:ff:ff:ff:ff:ff' }, 'x', 'y')).toThrow('are used up');
+  expect(() => allocate(allocator, {}, 'x')).toThrow('Cannot change immutable field `macPrefix`');
 });
 
 test('IPv6 counts in 128 bits, or in whole /64s if both bounds are whole', () => {
-  const addresses = (settings) => allocate(ledger, settings, 'x', 'y').map((line) => line.split(' ')[0]);
+  const addresses = (settings) => allocate(allocator, settings, 'x', 'y').map((line) => line.split(' ')[0]);
   expect(addresses({ subnet: 'FD00:1::/64', addresses: 'FD00:1::ffff-fd00:1::1:5' })).toEqual([
     'fd00:1::ffff',
     'fd00:1::1:0',
@@ -81,9 +84,9 @@ test('IPv6 counts in 128 bits, or in whole /64s if both bounds are whole', () =>
     '2001:db8:0:1::',
   ]);
   const withDhcp = { subnet: 'fd00:2::/64', addresses: 'fd00:2::1-fd00:2::9', dhcp: 'fd00:2::100-fd00:2::1ff' };
-  expect(block(ledger, withDhcp, 'a')).toBe('fd00:2::100-fd00:2::10f');
+  expect(block(allocator, withDhcp, 'a')).toBe('fd00:2::100-fd00:2::10f');
   expect(netmaskOf(network(withDhcp).subnetSpan)).toBe('ffff:ffff:ffff:ffff::');
-  expect(ledger.changedPools()[0].metadata.name).toBe('ippool-fd00-1---64');
+  expect(allocator.changedPools()[0].metadata.name).toBe('ippool-fd00-1---64');
 });
 
 test.each([
@@ -107,7 +110,7 @@ test.each([
 });
 
 test('a pool is found by its network under any name or spelling, and keeps its metadata', () => {
-  const reread = new Ledger([pool('by-hand', { subnet: '10.0.2.0/16' })], '');
+  const reread = new Allocator([pool('by-hand', { subnet: '10.0.2.0/16' })], '');
   allocate(reread, {}, 'x');
   expect(reread.changedPools()).toMatchObject([
     { metadata: { name: 'by-hand', labels: { team: 'x' } }, spec: { subnet: '10.0.2.0/16' } },
@@ -121,25 +124,25 @@ test('addresses and blocks that an overlapping pool holds are passed over', () =
     allocatedIPs,
     allocatedRanges: [{ ...range('10.0.0.2-10.0.0.5'), allocatedTo: 'o' }],
   });
-  const reread = new Ledger([wider], '');
+  const reread = new Allocator([wider], '');
   expect(allocate(reread, {}, 'x')).toEqual(['10.0.0.6 02:00:00:00:00:00']);
   expect(block(reread, { dhcp: '10.0.1.0-10.0.1.99' }, 'a')).toBe('10.0.1.16-10.0.1.31');
 });
 
 test('DHCP blocks grow with the stop, are cut again while none is held, and otherwise stay', () => {
-  expect(block(ledger, { dhcp: '10.0.1.3-10.0.1.30' }, 'a')).toBe('10.0.1.3-10.0.1.18');
-  expect(() => block(ledger, { dhcp: '10.0.1.3-10.0.1.30' }, 'b')).toThrow('No free ranges available for host b');
-  expect(block(ledger, { dhcp: '10.0.1.3-10.0.1.40' }, 'b')).toBe('10.0.1.19-10.0.1.34');
-  expect(() => block(ledger, { dhcp: '10.0.1.3-10.0.1.40', bitStep: 3 }, 'a')).toThrow(
+  expect(block(allocator, { dhcp: '10.0.1.3-10.0.1.30' }, 'a')).toBe('10.0.1.3-10.0.1.18');
+  expect(() => block(allocator, { dhcp: '10.0.1.3-10.0.1.30' }, 'b')).toThrow('No free ranges available for host b');
+  expect(block(allocator, { dhcp: '10.0.1.3-10.0.1.40' }, 'b')).toBe('10.0.1.19-10.0.1.34');
+  expect(() => block(allocator, { dhcp: '10.0.1.3-10.0.1.40', bitStep: 3 }, 'a')).toThrow(
     'cannot change while hosts hold blocks',
   );
-  ledger.release(ledger.holdingsOf(HOLDER.vino).map(({ entry }) => entry));
-  expect(block(ledger, { dhcp: '10.0.2.0-10.0.2.40', bitStep: 3 }, 'a')).toBe('10.0.2.0-10.0.2.7');
+  allocator.release(allocator.holdingsOf(HOLDER.vino).map(({ entry }) => entry));
+  expect(block(allocator, { dhcp: '10.0.2.0-10.0.2.40', bitStep: 3 }, 'a')).toBe('10.0.2.0-10.0.2.7');
 });
 
 test('two Vinos whose joined names are the same never share an address', () => {
-  allocate(ledger, {}, 'x');
-  expect(() => ledger.allocateAddress(network(), 'x/lan', { vino: 'default/other', host: 'a' })).toThrow(
+  allocate(allocator, {}, 'x');
+  expect(() => allocator.allocateAddress(network(), 'x/lan', { vino: 'default/other', host: 'a' })).toThrow(
     'Vino default/lab',
   );
 });

@@ -86,13 +86,13 @@ test('no address, block or MAC is given twice, or lost, with concurrent Vinos an
         const networkInterfaces = named.map(({ name }, i) => ({ name: `eth${i}`, network: name }));
         const vino = validVino({ networks: named, nodes: [nodeSet({ networkInterfaces })] }, `v${index}`);
         const names = Array.from({ length: hosts }, (_, i) => `host${index}${i}`);
-        const given = await untilSaved(store, (ledger) => {
-          expect(allocateHosts(ledger, vino, names).size).toBe(0);
-          return [...new Set(names.flatMap((host) => entriesInUse(ledger, vino, host)))];
+        const given = await untilSaved(store, (allocator) => {
+          expect(allocateHosts(allocator, vino, names).size).toBe(0);
+          return [...new Set(names.flatMap((host) => entriesInUse(allocator, vino, host)))];
         });
         if (!leaves) return given;
-        await untilSaved(store, (ledger) =>
-          ledger.release(ledger.holdingsOf(`default/v${index}`).map(({ entry }) => entry)),
+        await untilSaved(store, (allocator) =>
+          allocator.release(allocator.holdingsOf(`default/v${index}`).map(({ entry }) => entry)),
         );
         return [];
       });

@@ -88,7 +88,7 @@ describe('deleting a Machine', () => {
     await s.reaches('InstanceStopping');
     await s.looksAgain();
     expect(ending(s.account)).toEqual(['StopInstances']);
-    await s.patchLedger({ stoppingSince: LONG_AGO });
+    await s.patchOwnStatus({ stoppingSince: LONG_AGO });
     await s.isGone();
     expect([ending(s.account)[1], s.account.instances]).toEqual(['Force', []]);
   });

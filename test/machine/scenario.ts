@@ -81,7 +81,7 @@ export class Scenario {
     return this.m.api.patch(MACHINES, this.key, patch);
   }
 
-  patchLedger(metalflow) {
+  patchOwnStatus(metalflow) {
     return this.m.api.patch(MACHINES, this.key, { status: { providerStatus: { metalflow } } }, 'status');
   }
 
@@ -90,7 +90,7 @@ export class Scenario {
   }
 
   async endGrace() {
-    await this.patchLedger({ launch: { sentAt: LONG_AGO } });
+    await this.patchOwnStatus({ launch: { sentAt: LONG_AGO } });
     await this.nudge();
   }
 

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
 import { formatIssue } from '../../domain/resource/validation.js';
 import { isStillDue } from '../../domain/software/cluster-hosts.js';
-import { hostKeyHash, withReports } from '../../domain/software/host-status.js';
+import { hostKeyHash, withUpdates } from '../../domain/software/host-status.js';
 import { packageListFor } from '../../domain/software/package-lists.js';
 import { planSoftware } from '../../domain/software/plan.js';
 import { parseSoftwareSpec } from '../../domain/software/spec.js';
@@ -84,7 +84,7 @@ function after(
   result: (step) => object = () => ({ success: 'Done.', hostKey: hostKeyHash('key') }),
 ) {
   const { status, steps } = planSoftware(software(spec), known, NOW);
-  return withReports(
+  return withUpdates(
     status,
     steps.map((step) => ({ node: step.target.node, digest: step.digest, ...result(step) })),
     new Date(NOW),

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { parse } from 'yaml';
-import { Ledger } from '../../domain/ipam/ledger.js';
+import { Allocator } from '../../domain/ipam/allocator.js';
 import { formatIssue } from '../../domain/resource/validation.js';
 import { allocateHosts } from '../../domain/vino/addresses.js';
 import { builderAnnotation } from '../../domain/vino/builder-annotation.js';
@@ -10,7 +10,7 @@ import { bareMetalHost, updatedHost, updatedSecret } from '../../domain/vino/hos
 import { planHost } from '../../domain/vino/host-plan.js';
 import { bmhName, BRIDGE_KEY, daemonSetName, NAME_LABEL, ownerLabels } from '../../domain/vino/names.js';
 import { templateSecrets } from '../../domain/vino/network-data.js';
-import { previewLedger, previewVino } from '../../domain/vino/preview.js';
+import { previewAllocator, previewVino } from '../../domain/vino/preview.js';
 import { checkVino } from '../../domain/vino/validation.js';
 import {
   currentNetwork,
@@ -27,12 +27,12 @@ const node = (name, address = '192.0.2.1', labels = {}) => ({
   status: { addresses: [{ type: 'InternalIP', address }] },
 });
 const preview = (changes, nodes = [node('a')], template = NETWORK_TEMPLATE) =>
-  previewVino(validVino(changes), nodes, new Map([['default/network-data', template]]), previewLedger([]));
+  previewVino(validVino(changes), nodes, new Map([['default/network-data', template]]), previewAllocator([]));
 
 function planned(vino, host = node('a')) {
-  const ledger = new Ledger([], 'vino-system');
-  allocateHosts(ledger, vino, [host.metadata.name]);
-  const plan = planHost(vino, host, ledger);
+  const allocator = new Allocator([], 'vino-system');
+  allocateHosts(allocator, vino, [host.metadata.name]);
+  const plan = planHost(vino, host, allocator);
   return { plan, host: bareMetalHost(vino, host, plan.vms[0], 'vino-system') };
 }
 

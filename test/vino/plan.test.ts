@@ -1,4 +1,4 @@
-import { Ledger } from '../../domain/ipam/ledger.js';
+import { Allocator } from '../../domain/ipam/allocator.js';
 import { allocateHosts } from '../../domain/vino/addresses.js';
 import { builderRun, isUpToDate, podsByHost } from '../../domain/vino/builders.js';
 import { CLAIM_ANNOTATION, isBuiltBy, withBuilderRun, withVms } from '../../domain/vino/host-claim.js';
@@ -74,11 +74,11 @@ describe('what is surplus', () => {
   const OURS = 'default-lab-a-worker-0';
 
   function surplus(vino, ...hosts) {
-    const ledger = new Ledger([], '');
-    allocateHosts(ledger, before, ['a']);
+    const allocator = new Allocator([], '');
+    allocateHosts(allocator, before, ['a']);
     const members = new Set(vino ? ['a'] : []);
     const facts = { name: before, vino, bareMetalHosts: byName(...hosts), secrets: new Map() };
-    return findSurplus(facts, ledger, { claims: new Map(), members, settled: members });
+    return findSurplus(facts, allocator, { claims: new Map(), members, settled: members });
   }
 
   test("is never another Vino's host, a stranger's, or one that merely carries our labels", () => {
@@ -105,9 +105,9 @@ describe('what is surplus', () => {
   });
 
   test('of a Vino that ViNO made and that is already being deleted is first marked, then removed', () => {
-    const ledger = new Ledger([], '');
-    allocateHosts(ledger, before, ['a']);
-    const pools = ledger.changedPools().map(({ metadata, spec }) => ({ metadata: { name: metadata.name }, spec }));
+    const allocator = new Allocator([], '');
+    allocateHosts(allocator, before, ['a']);
+    const pools = allocator.changedPools().map(({ metadata, spec }) => ({ metadata: { name: metadata.name }, spec }));
     const annotations = { [BUILDER_ANNOTATION]: 'domains: [{name: worker-0}]' };
     const nodes = byName({ metadata: { name: 'a', annotations } });
     const facts = {
@@ -121,7 +121,7 @@ describe('what is surplus', () => {
     expect(stepsIn(planVino(facts))).toEqual(['claimNodes']);
 
     annotations[CLAIM_ANNOTATION] = JSON.stringify({ vino: 'default/lab', vms: ['worker-0'] });
-    const adopted = new Ledger(pools, '');
+    const adopted = new Allocator(pools, '');
     planVino(facts).allocation(adopted);
     expect(adopted.holdingsOf('default/lab')).toHaveLength(4);
     expect(stepsIn(planVino({ ...facts, pools: adopted.changedPools() }))).toEqual(['deleteSurplusHosts']);

@@ -29,11 +29,11 @@ export interface Signalling {
 }
 
 /** Weakest first: start a missing workflow; signal unless converged; signal in any case. */
-const URGES = ['resync', 'review', 'wake'] as const;
+const PRIORITIES = ['resync', 'review', 'wake'] as const;
 
 interface Request {
   name: ObjectName;
-  urge: (typeof URGES)[number];
+  priority: (typeof PRIORITIES)[number];
   cause: string;
 }
 
@@ -53,7 +53,8 @@ export class ManagedKind<T extends KubeObject> {
   ) {
     this.queue = new WorkQueue({
       handle: (key, request) => this.handle(key, request),
-      merge: (queued, added) => (URGES.indexOf(added.urge) > URGES.indexOf(queued.urge) ? added : queued),
+      merge: (queued, added) =>
+        PRIORITIES.indexOf(added.priority) > PRIORITIES.indexOf(queued.priority) ? added : queued,
       onError: (resource, error) =>
         signalling.logger.warn({ kind: this.kind, resource, error: messageOf(error) }, 'Cannot signal'),
       concurrency: 16,
@@ -73,12 +74,12 @@ export class ManagedKind<T extends KubeObject> {
 
   /** Signals the resource's workflow, unless `isConverged` or `isStillWaiting` says that there is no need. */
   review(name: ObjectName, cause: string): void {
-    this.request({ name, urge: 'review', cause });
+    this.request({ name, priority: 'review', cause });
   }
 
   /** Signals the resource's workflow, whatever its status says. */
   wake(name: ObjectName, cause: string): void {
-    this.request({ name, urge: 'wake', cause });
+    this.request({ name, priority: 'wake', cause });
   }
 
   /** A new leader cannot know which events nobody passed on. */
@@ -92,7 +93,7 @@ export class ManagedKind<T extends KubeObject> {
       const phase = this.phaseOf(resource);
       const isBusy = phase === undefined || phase === 'Reconciling';
       if (isBusy || isDue(resource) || this.unconfirmed.has(keyOf(metadata)))
-        this.request({ name: metadata, urge: 'resync', cause: '' });
+        this.request({ name: metadata, priority: 'resync', cause: '' });
     }
   }
 
@@ -117,25 +118,25 @@ export class ManagedKind<T extends KubeObject> {
     if (this.signalling.isLeading()) this.queue.add(keyOf(request.name), request);
   }
 
-  private async handle(key: string, { name, urge, cause }: Request): Promise<void> {
+  private async handle(key: string, { name, priority, cause }: Request): Promise<void> {
     const { workflows, isLeading, observed } = this.signalling;
     if (!isLeading()) return;
     const ref: ResourceRef = { kind: this.kind, namespace: name.namespace ?? 'default', name: name.name };
     const resource = this.resources.get(name);
     if (!resource || !this.isOurs(resource)) {
       this.unconfirmed.delete(key);
-      if (urge === 'wake') await workflows.signalIfRunning(ref, { cause });
+      if (priority === 'wake') await workflows.signalIfRunning(ref, { cause });
       return;
     }
 
-    const restsStalled = urge === 'resync' && this.phaseOf(resource) === 'Stalled';
-    if (restsStalled || (urge !== 'wake' && (await this.isSettled(resource)))) {
+    const restsStalled = priority === 'resync' && this.phaseOf(resource) === 'Stalled';
+    if (restsStalled || (priority !== 'wake' && (await this.isSettled(resource)))) {
       this.unconfirmed.delete(key);
       return;
     }
     const cluster = this.rules.clusterOf ? this.rules.clusterOf(resource) : resource.metadata.labels?.cluster;
-    if (urge === 'resync') return workflows.startIfMissing(ref, cluster);
-    if (urge === 'review' && (await this.rules.isStillWaiting?.(resource).catch(() => false))) return;
+    if (priority === 'resync') return workflows.startIfMissing(ref, cluster);
+    if (priority === 'review' && (await this.rules.isStillWaiting?.(resource).catch(() => false))) return;
     this.unconfirmed.add(key);
     await workflows.wake(ref, { cause, observed: observed() }, cluster);
   }

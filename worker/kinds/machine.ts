@@ -3,7 +3,7 @@ import { createMachineActivities } from '../../activities/machine/activities.js'
 import { ensureRecheckSchedule } from '../../activities/machine/schedule.js';
 import {
   isEcsMachine,
-  ledgerOf,
+  ownStatusOf,
   MACHINE_FINALIZER,
   MACHINES,
   machineStateOf,
@@ -41,7 +41,7 @@ export const registerMachine: WorkerKind = ({ api, status, controller, workflows
     if (!metadata.finalizers?.includes(MACHINE_FINALIZER)) return false;
     const record = records.get({ name: hostRecordNameOf(machine) });
     const provisioning = provisioningOf(machine, record, provisioningsIn(metadata.namespace ?? ''));
-    if (provisioning) return provisioning === ledgerOf(machine).provisioning && !status?.nodeRef;
+    if (provisioning) return provisioning === ownStatusOf(machine).provisioning && !status?.nodeRef;
     const node = nodeFor(machine, await nodes());
     return !node || (status?.nodeRef?.uid === node.metadata.uid && !nodePatch(machine, node));
   }

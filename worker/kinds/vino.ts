@@ -1,5 +1,5 @@
 import type { Watch } from '../../adapters/kubernetes/watch.js';
-import { createVinoActivities, outlookOf } from '../../activities/vino/activities.js';
+import { createVinoActivities, summarizePlan } from '../../activities/vino/activities.js';
 import { IP_POOLS } from '../../domain/ipam/pool.js';
 import { overlap, subnetSpan } from '../../domain/ipam/spans.js';
 import { DAEMON_SETS, isReady, NODES, PODS } from '../../domain/resource/builtin.js';
@@ -31,7 +31,7 @@ export const registerVino: WorkerKind = ({ api, controller, status, workflows })
 
   const vinos = controller.manage(controller.watch('vinoes', VINOES, { optional: true }), {
     async isConverged(vino) {
-      const { steps, hindrances } = await outlookOf(runtime, vino);
+      const { steps, hindrances } = await summarizePlan(runtime, vino);
       return (
         steps.length + hindrances.length === 0 && vino.metadata.finalizers?.includes(names.VINO_FINALIZER) === true
       );

@@ -1,7 +1,7 @@
 import { sleep } from '@temporalio/workflow';
 import type { MachineActivities } from '../../activities/machine/activities.js';
-import type { Survey } from '../../activities/machine/admit.js';
-import type { Link } from '../../activities/machine/node.js';
+import type { MachineSurvey } from '../../activities/machine/admit.js';
+import type { NodeLink } from '../../activities/machine/node.js';
 import type { MachineTimings } from '../../domain/machine/timings.js';
 import type { ResourceRef } from '../../domain/resource/object.js';
 import { Problem, superseded, waiting } from '../../domain/resource/problem.js';
@@ -26,12 +26,12 @@ export function runMachine(ref: ResourceRef): Promise<State | undefined> {
     if (!survey) return;
     pass.workOn(survey.machine);
     if (survey.obstacle) throw new Problem(survey.obstacle);
-    await (survey.isDeleting ? retire(pass, survey) : bringUp(pass, survey));
+    await (survey.isDeleting ? tearDown(pass, survey) : bringUp(pass, survey));
   };
   return untilSettled(ref, runbook, report);
 }
 
-async function bringUp(pass: Pass, { machine, timings }: Survey): Promise<void> {
+async function bringUp(pass: Pass, { machine, timings }: MachineSurvey): Promise<void> {
   const instance = await lookUntilSure(timings, () => ecs.findInstance('Look for the instance', machine));
   if (instance.outcome === 'NotCreated') {
     await ecs.prepareLaunch('Find the image, groups and vSwitch', machine);
@@ -53,7 +53,7 @@ async function bringUp(pass: Pass, { machine, timings }: Survey): Promise<void> 
   );
 }
 
-async function retire(pass: Pass, { machine, isDrained, timings }: Survey): Promise<void> {
+async function tearDown(pass: Pass, { machine, isDrained, timings }: MachineSurvey): Promise<void> {
   if (!isDrained) {
     await cluster.awaitMachineRelease('Check that no Provisioning holds the Machine', machine);
     const instance = await ecs.findInstance('Look for the instance', machine);
@@ -80,7 +80,7 @@ async function lookUntilSure<T extends { outcome: string }>(
   }
 }
 
-function describe({ node, provisioning }: Link): string {
+function describe({ node, provisioning }: NodeLink): string {
   if (provisioning) return `It is a node of Provisioning ${provisioning}.`;
   return node ? `It is Node ${node}.` : 'No Node has joined from it.';
 }

@@ -1,5 +1,5 @@
 import { condition } from '@temporalio/workflow';
-import type { Round } from '../../activities/software/activities.js';
+import type { RolloutBatch } from '../../activities/software/activities.js';
 import { listSome } from '../../domain/resource/text.js';
 import type { HostStep } from '../../domain/software/plan.js';
 import type { Pass } from '../convergence/pass.js';
@@ -7,7 +7,7 @@ import type { Pass } from '../convergence/pass.js';
 /** The hosts being worked on. They outlive a pass, so that a slow one holds up neither an edit nor a new node. */
 export class Rollout {
   private readonly active = new Set<string>();
-  private round: Round | undefined;
+  private round: RolloutBatch | undefined;
   private hasNews = false;
 
   get nodes(): string[] {
@@ -15,7 +15,7 @@ export class Rollout {
   }
 
   /** Starts the round's steps as places come free, and returns when it is time to plan again. */
-  async advance(pass: Pass, round: Round, run: (step: HostStep) => Promise<unknown>): Promise<void> {
+  async advance(pass: Pass, round: RolloutBatch, run: (step: HostStep) => Promise<unknown>): Promise<void> {
     this.round = round;
     for (const step of round.steps) {
       await condition(() => pass.isOutdated || this.active.size < round.maxParallel);
@@ -32,7 +32,7 @@ export class Rollout {
 
   private async follow(
     pass: Pass,
-    round: Round,
+    round: RolloutBatch,
     step: HostStep,
     run: (step: HostStep) => Promise<unknown>,
   ): Promise<void> {

@@ -8,7 +8,7 @@ import * as spans from './spans.js';
 import { lowestFree, takenIn, type Taken } from './taken.js';
 
 /** The pools of one namespace, as a working copy. Nothing is given out until `changePools` has saved it. */
-export class Ledger {
+export class Allocator {
   private readonly copies: IpPool[];
   private readonly holders: Map<Entry, Holder>;
   private taken?: Taken;

@@ -1,9 +1,9 @@
 import { digestOf } from '../resource/names.js';
 import { listSome } from '../resource/text.js';
-import { ledgerOf, providerStatusOf, type Machine } from './machine.js';
+import { ownStatusOf, providerStatusOf, type Machine } from './machine.js';
 import { conditionOf } from './status.js';
 
-interface Notice {
+interface MachineEvent {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
@@ -29,20 +29,20 @@ const LISTS = [
 ] as const;
 
 /** The Events for one write of a Machine's status. A write that changes nothing of note has none. */
-export function noticesFor(before: Machine, after: Machine): Notice[] {
-  const notices: Notice[] = [];
-  const normal = (reason: string, message: string): number => notices.push({ type: 'Normal', reason, message });
+export function eventsFor(before: Machine, after: Machine): MachineEvent[] {
+  const events: MachineEvent[] = [];
+  const normal = (reason: string, message: string): number => events.push({ type: 'Normal', reason, message });
   const changed = (part: (machine: Machine) => unknown): boolean => digestOf(part(before)) !== digestOf(part(after));
-  const ledger = ledgerOf(after);
+  const ownStatus = ownStatusOf(after);
   const { instanceId, instanceState } = providerStatusOf(after);
 
-  if (ledger.instance && !ledgerOf(before).instance) {
+  if (ownStatus.instance && !ownStatusOf(before).instance) {
     normal(
-      ledger.launch?.sentAt ? 'Create' : 'Update',
-      `${ledger.launch?.sentAt ? 'Created' : 'Adopted'} instance ${instanceId}.`,
+      ownStatus.launch?.sentAt ? 'Create' : 'Update',
+      `${ownStatus.launch?.sentAt ? 'Created' : 'Adopted'} instance ${instanceId}.`,
     );
   } else if (
-    ledger.instance &&
+    ownStatus.instance &&
     changed((machine) => [providerStatusOf(machine).instanceState, machine.status?.addresses])
   ) {
     normal('Update', `Instance ${instanceId} is ${instanceState ?? 'Unknown'}.`);
@@ -52,18 +52,22 @@ export function noticesFor(before: Machine, after: Machine): Notice[] {
     normal(drained.message === DRAIN_SKIPPED ? 'DrainSkipped' : 'DrainSucceeded', drained.message ?? '');
   }
   for (const [field, reason, meaning] of LISTS) {
-    const items = ledger[field];
-    if (items && changed((machine) => ledgerOf(machine)[field])) {
-      notices.push({ type: 'Warning', reason, message: `${meaning}: ${listSome(items, 10, '; ')}` });
+    const items = ownStatus[field];
+    if (items && changed((machine) => ownStatusOf(machine)[field])) {
+      events.push({ type: 'Warning', reason, message: `${meaning}: ${listSome(items, 10, '; ')}` });
     }
   }
-  if (ledger.state && ledger.state.phase !== 'Ready' && changed((machine) => ledgerOf(machine).state?.reason)) {
-    const { reason, message } = ledger.state;
+  if (
+    ownStatus.state &&
+    ownStatus.state.phase !== 'Ready' &&
+    changed((machine) => ownStatusOf(machine).state?.reason)
+  ) {
+    const { reason, message } = ownStatus.state;
     const event = ORDINARY_WAITS.get(reason);
     if (event) normal(event, message);
-    if (!ORDINARY_WAITS.has(reason)) notices.push({ type: 'Warning', reason: failureEvent(after, reason), message });
+    if (!ORDINARY_WAITS.has(reason)) events.push({ type: 'Warning', reason: failureEvent(after, reason), message });
   }
-  return notices;
+  return events;
 }
 
 function failureEvent(machine: Machine, reason: string): string {

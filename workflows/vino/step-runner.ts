@@ -1,7 +1,7 @@
-import type { Outlook, VinoStepActivities } from '../../activities/vino/activities.js';
+import type { PlanSummary, VinoStepActivities } from '../../activities/vino/activities.js';
 import type { ResourceRevision } from '../../domain/resource/object.js';
 import { Problem, waiting } from '../../domain/resource/problem.js';
-import { combine, stagesOf, type Hindrance, type Stages, type VinoStep } from '../../domain/vino/outcome.js';
+import { combine, stagesOf, type VinoObstacle, type Stages, type VinoStep } from '../../domain/vino/outcome.js';
 import { stepsOf } from '../convergence/steps.js';
 
 const steps = stepsOf<VinoStepActivities>();
@@ -9,25 +9,25 @@ const steps = stepsOf<VinoStepActivities>();
 const LOOK_AGAIN_MS = 2_000;
 
 /** One walk through a Vino's steps, which gathers what held each host up. */
-export class Walk {
+export class StepRunner {
   /** For the status. Set once the walk has come to an end of its own. */
   stages: Stages | undefined;
-  private readonly failures: Hindrance[] = [];
+  private readonly failures: VinoObstacle[] = [];
 
   constructor(
     private readonly revision: ResourceRevision,
-    private outlook: Outlook,
+    private plan: PlanSummary,
   ) {}
 
   get hasValidSpec(): boolean {
-    return this.outlook.hindrances.every(({ stage }) => stage !== 'spec');
+    return this.plan.hindrances.every(({ stage }) => stage !== 'spec');
   }
 
   /** Goes on if the step fails for some hosts. Gives whether it worked for all. */
   async mayDo(step: VinoStep, summary: string): Promise<boolean> {
-    if (!this.outlook.steps.includes(step)) return true;
-    const { failures, ...outlook } = await steps[step](summary, this.revision);
-    this.outlook = outlook;
+    if (!this.plan.steps.includes(step)) return true;
+    const { failures, ...plan } = await steps[step](summary, this.revision);
+    this.plan = plan;
     this.failures.push(...failures);
     return failures.length === 0;
   }
@@ -40,18 +40,18 @@ export class Walk {
   /** Throws what is still in the way, if anything. */
   finish(): void {
     const failedHosts = new Set(this.failures.map(({ host }) => host));
-    const others = this.outlook.hindrances.filter(
+    const others = this.plan.hindrances.filter(
       ({ host, reason }) => reason !== 'Progressing' || !failedHosts.has(host),
     );
-    const hindrances = [...this.failures, ...others];
+    const obstacles = [...this.failures, ...others];
     // Something changed under an earlier step. A DaemonSet that an admission rule rewrites always looks as if it had.
-    const unfinished = this.outlook.steps.some((step) => step !== 'applyDaemonSet');
+    const unfinished = this.plan.steps.some((step) => step !== 'applyDaemonSet');
     if (unfinished && this.failures.length === 0) {
       const again = waiting('Progressing', 'Reconciliation progressing', LOOK_AGAIN_MS);
-      hindrances.push({ ...again.toObstacle(), stage: 'BMHReady' });
+      obstacles.push({ ...again.toObstacle(), stage: 'BMHReady' });
     }
-    this.stages = stagesOf(hindrances);
-    const obstacle = combine(hindrances);
+    this.stages = stagesOf(obstacles);
+    const obstacle = combine(obstacles);
     if (obstacle) throw new Problem(obstacle);
   }
 }

@@ -5,7 +5,7 @@ import { Watch } from '../dist/adapters/kubernetes/watch.js';
 import { connectTemporal } from '../dist/adapters/temporal/connection.js';
 import { readInstallation, ResourceWorkflows } from '../dist/adapters/temporal/resource-workflows.js';
 import { crdsFor } from '../dist/domain/kinds.js';
-import { isLive } from '../dist/domain/provisioning/kud/job.js';
+import { isLive } from '../dist/domain/kud/job.js';
 import { NAMESPACES, PODS, SECRETS } from '../dist/domain/resource/builtin.js';
 import { secretData } from '../dist/domain/resource/secret-data.js';
 import { stateOf } from '../dist/domain/resource/status.js';

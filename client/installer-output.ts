@@ -1,9 +1,9 @@
 import type { Readable } from 'node:stream';
 import { hasCode } from '../adapters/kubernetes/api-error.js';
 import { pathOf } from '../adapters/kubernetes/api.js';
-import { listJobPods } from '../activities/provisioning/cluster-objects.js';
+import { listJobPods } from '../activities/kud/read-objects.js';
 import { isClaimed } from '../domain/provisioning/cluster.js';
-import { hostsIni } from '../domain/provisioning/kud/hosts-ini.js';
+import { hostsIni } from '../domain/kud/hosts-ini.js';
 import { isVirtletCluster } from '../domain/provisioning/parse.js';
 import { PROVISIONINGS, type Provisioning } from '../domain/provisioning/schema.js';
 import { sshSettingsOf } from '../domain/provisioning/ssh-settings.js';

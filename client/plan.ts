@@ -1,9 +1,9 @@
-import { freshReader, listJobPods, readClusterObjects } from '../activities/provisioning/cluster-objects.js';
+import { freshReader, listJobPods, readClusterObjects } from '../activities/kud/read-objects.js';
 import type { SourceManifest } from '../domain/manifests/index.js';
 import { claimedRecord } from '../domain/provisioning/hosts/records.js';
 import { describeHost } from '../domain/hosts/identity.js';
 import { isVirtletCluster, parseProvisioning } from '../domain/provisioning/parse.js';
-import type { Plan } from '../domain/provisioning/plan-types.js';
+import type { ProvisioningPlan } from '../domain/provisioning/plan-types.js';
 import { planProvisioning } from '../domain/provisioning/plan.js';
 import { PROVISIONINGS, type Provisioning } from '../domain/provisioning/schema.js';
 import type { Obstacle } from '../domain/resource/problem.js';
@@ -96,7 +96,7 @@ async function preview(
 
 /** The plan's steps with the kubeadm installer's own in their place, up to whatever would stop them. */
 async function walkThrough(
-  { cluster, isDeleting, steps, obstacle }: Plan,
+  { cluster, isDeleting, steps, obstacle }: ProvisioningPlan,
   provisioning: Provisioning,
   { api }: Session,
 ): Promise<{ lines: string[]; obstacle?: Obstacle }> {

@@ -1,7 +1,7 @@
 import { hostRecordDefinition } from './hosts/host-record.js';
 import { metal3Definitions } from './hosts/metal3-definitions.js';
 import { machineDefinition } from './machine/definition.js';
-import { provisioningDefinition } from './provisioning/definition.js';
+import { provisioningDefinition } from './installers/definition.js';
 import type { CustomResourceDefinition } from './resource/builtin.js';
 import type { KindDefinition } from './resource/definition.js';
 import { softwareDefinitions } from './software/definition.js';

@@ -1,10 +1,10 @@
 import { PROVISIONING_FINALIZER, type Cluster } from '../../domain/provisioning/cluster.js';
 import type { Release } from '../../domain/provisioning/hosts/records.js';
-import { inventorySecret } from '../../domain/provisioning/kud/hosts-ini.js';
+import { inventorySecret } from '../../domain/kud/hosts-ini.js';
 import { touchedByInstaller } from '../../domain/provisioning/node-states.js';
 import { addressConfigMap } from '../../domain/provisioning/objects.js';
 import { isVirtletCluster } from '../../domain/provisioning/parse.js';
-import type { Findings, Plan, Step } from '../../domain/provisioning/plan-types.js';
+import type { Findings, ProvisioningPlan, ProvisioningStep } from '../../domain/provisioning/plan-types.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { CONFIG_MAPS, SECRETS } from '../../domain/resource/builtin.js';
 import type { Observed } from '../../domain/resource/messages.js';
@@ -14,22 +14,22 @@ import { mapConcurrently } from '../../adapters/concurrently.js';
 import { readRevision, removeFinalizer } from '../../adapters/kubernetes/lifecycle.js';
 import { claimHosts } from './claim-hosts.js';
 import type { ProvisioningDependencies } from './dependencies.js';
-import { adoptInstall, startInstaller, stopInstaller } from './kud-installer.js';
+import { adoptInstall, startInstaller, stopInstaller } from '../kud/installer-job.js';
 import { removeOwned, writeOwned } from './owned-objects.js';
 import { releaseHosts } from './release-hosts.js';
 import { changeStatus, registerCluster, withFindings, withNodes } from './status.js';
 
 export interface ProvisioningActivities {
   /** Nothing if the Provisioning is gone. */
-  planProvisioning: (ref: ResourceRef, observed: Observed) => Promise<Plan | undefined>;
+  planProvisioning: (ref: ResourceRef, observed: Observed) => Promise<ProvisioningPlan | undefined>;
   registerCluster: (revision: ResourceRevision, cluster: Pick<Cluster, 'name' | 'installer'>) => Promise<void>;
   recordFindings: (revision: ResourceRevision, findings: Findings) => Promise<void>;
-  claimHosts: (cluster: Cluster, step: Step<'claimHosts'>) => Promise<void>;
-  adoptInstall: (cluster: Cluster, step: Step<'adoptInstall'>) => Promise<void>;
-  stopInstaller: (cluster: Cluster, step: Step<'stopInstaller'>) => Promise<void>;
+  claimHosts: (cluster: Cluster, step: ProvisioningStep<'claimHosts'>) => Promise<void>;
+  adoptInstall: (cluster: Cluster, step: ProvisioningStep<'adoptInstall'>) => Promise<void>;
+  stopInstaller: (cluster: Cluster, step: ProvisioningStep<'stopInstaller'>) => Promise<void>;
   verifyHosts: (cluster: Cluster) => Promise<void>;
   writeInventory: (cluster: Cluster) => Promise<void>;
-  startInstaller: (cluster: Cluster, step: Step<'startInstaller'>) => Promise<void>;
+  startInstaller: (cluster: Cluster, step: ProvisioningStep<'startInstaller'>) => Promise<void>;
   publishAddresses: (cluster: Cluster) => Promise<void>;
   removeObjects: (cluster: Cluster) => Promise<void>;
   releaseHosts: (revision: ResourceRevision, releases: Release[]) => Promise<void>;

@@ -1,5 +1,5 @@
 import type { Claims } from '../../domain/provisioning/facts.js';
-import type { Plan } from '../../domain/provisioning/plan-types.js';
+import type { ProvisioningPlan } from '../../domain/provisioning/plan-types.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import type { Observed } from '../../domain/resource/messages.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
@@ -13,7 +13,7 @@ export interface ProvisioningDependencies {
   kudImage: string;
   claims: Claims;
   /** Plans from the worker's indexes and from fresh reads of the cluster's own objects. */
-  plan: (provisioning: Provisioning) => Promise<Plan>;
+  plan: (provisioning: Provisioning) => Promise<ProvisioningPlan>;
   caughtUp: (observed: Observed) => Promise<void>;
   /** Waits until a cache holds every write up to this one. Throws, to be retried, if it does not get there. */
   seen: (cache: 'records' | 'hosts' | 'provisionings', resourceVersion: string | undefined) => Promise<void>;

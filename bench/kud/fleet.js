@@ -2,7 +2,7 @@ import { mapConcurrently } from '../../dist/adapters/concurrently.js';
 import { BARE_METAL_HOSTS } from '../../dist/domain/hosts/bare-metal-host.js';
 import { HOST_RECORDS } from '../../dist/domain/hosts/host-record.js';
 import { addressConfigMapName } from '../../dist/domain/provisioning/cluster.js';
-import { kudJobName, outcomeOf } from '../../dist/domain/provisioning/kud/job.js';
+import { kudJobName, outcomeOf } from '../../dist/domain/kud/job.js';
 import { PROVISIONINGS } from '../../dist/domain/provisioning/schema.js';
 import { CONFIG_MAPS, JOBS, PODS, SECRETS } from '../../dist/domain/resource/builtin.js';
 import { range } from '../timing.js';

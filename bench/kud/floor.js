@@ -2,7 +2,7 @@
 import { Watch } from '../../dist/adapters/kubernetes/watch.js';
 import { BARE_METAL_HOSTS } from '../../dist/domain/hosts/bare-metal-host.js';
 import { HOST_RECORDS } from '../../dist/domain/hosts/host-record.js';
-import { outcomeOf } from '../../dist/domain/provisioning/kud/job.js';
+import { outcomeOf } from '../../dist/domain/kud/job.js';
 import { PROVISIONINGS } from '../../dist/domain/provisioning/schema.js';
 import { CONFIG_MAPS, EVENTS, JOBS, SECRETS } from '../../dist/domain/resource/builtin.js';
 

@@ -32,7 +32,7 @@ export interface ClusterObjects {
 }
 
 /** All that the plan of one Provisioning depends on. */
-export interface Facts {
+export interface ProvisioningFacts {
   provisioning: Provisioning;
   inventory: Inventory;
   claims: Claims;

@@ -2,7 +2,7 @@ import { describeHost } from '../hosts/identity.js';
 import { stateOf } from '../resource/status.js';
 import { bastionRecordName, sshSecretNames } from '../ssh/target.js';
 import { addressConfigMapName, clusterNameOf, inventorySecretName, macConfigMapName } from './cluster.js';
-import { kudJobName } from './kud/job.js';
+import { kudJobName } from '../kud/job.js';
 import { checkNodes } from './nodes.js';
 import type { Provisioning } from './schema.js';
 import { sshSettingsOf } from './ssh-settings.js';

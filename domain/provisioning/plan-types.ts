@@ -30,7 +30,9 @@ interface StepInputs {
 }
 
 export type Action = keyof StepInputs;
-export type Step<A extends Action = Action> = { [Name in A]: { action: Name; summary: string } & StepInputs[Name] }[A];
+export type ProvisioningStep<A extends Action = Action> = {
+  [Name in A]: { action: Name; summary: string } & StepInputs[Name];
+}[A];
 
 /** What has been seen and only needs writing down. */
 export interface Findings {
@@ -39,7 +41,7 @@ export interface Findings {
   requests?: Requests;
 }
 
-export interface Plan {
+export interface ProvisioningPlan {
   revision: ResourceRevision;
   isDeleting: boolean;
   /** Set while the Provisioning lacks its finalizer or its cluster's name. */
@@ -47,11 +49,11 @@ export interface Plan {
   findings?: Findings;
   /** Absent until every node has a host. */
   cluster?: Cluster;
-  steps: Step[];
+  steps: ProvisioningStep[];
   /** What keeps the cluster from being Ready once the steps are done. */
   obstacle?: Obstacle;
 }
 
-export function stepOf<A extends Action>({ steps }: Plan, action: A): Step<A> | undefined {
-  return (steps as Step<A>[]).find((step) => step.action === action);
+export function stepOf<A extends Action>({ steps }: ProvisioningPlan, action: A): ProvisioningStep<A> | undefined {
+  return (steps as ProvisioningStep<A>[]).find((step) => step.action === action);
 }

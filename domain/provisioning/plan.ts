@@ -6,28 +6,28 @@ import { count, listSome } from '../resource/text.js';
 import { invalidSpec } from '../resource/validation.js';
 import { holdsName, refuseRenaming, refuseSharedName } from './cluster-name.js';
 import { addressConfigMapName, isClaimed, PROVISIONING_FINALIZER, type Cluster, type ClusterNode } from './cluster.js';
-import type { Facts } from './facts.js';
+import type { ProvisioningFacts } from './facts.js';
 import { obstacleFor, placeNodes, type Placement } from './hosts/placement.js';
 import { claimedRecord, releaseOf } from './hosts/records.js';
-import { decideRun, planKud, recordedRun, type KudDecision } from './kud/plan.js';
+import { decideRun, planKud, recordedRun, type KudDecision } from '../kud/plan.js';
 import { withNodeState } from './node-states.js';
 import { addressConfigMap, macConfigMap, matchesContent, refuseForeign } from './objects.js';
 import { checkProvisioning, type ParsedProvisioning } from './parse.js';
 import { planRemoval, strayClaims } from './plan-removal.js';
-import type { Findings, Plan, Step } from './plan-types.js';
+import type { Findings, ProvisioningPlan, ProvisioningStep } from './plan-types.js';
 import { openRequests } from './requests.js';
 import { PROVISIONINGS, type KudRun, type NodeStatus } from './schema.js';
 
-type Work = Pick<Plan, 'cluster' | 'steps' | 'obstacle' | 'findings'>;
+type Work = Pick<ProvisioningPlan, 'cluster' | 'steps' | 'obstacle' | 'findings'>;
 
 /** What stands between a Provisioning and Ready. The workflow runs these steps, and `metalflow plan` prints them. */
-export function planProvisioning(facts: Facts): Plan {
+export function planProvisioning(facts: ProvisioningFacts): ProvisioningPlan {
   const { provisioning, claims } = facts;
   if (provisioning.metadata.deletionTimestamp) return planRemoval(facts);
 
   // How the installer ended is written down whatever else is wrong, so that the result cannot be lost.
   const run = recordedRun(facts);
-  const conclude = (work: Work, register?: Plan['register']): Plan => ({
+  const conclude = (work: Work, register?: ProvisioningPlan['register']): ProvisioningPlan => ({
     revision: revisionOf(PROVISIONINGS, provisioning),
     isDeleting: false,
     register,
@@ -48,7 +48,7 @@ export function planProvisioning(facts: Facts): Plan {
   return conclude(parsed.spec.suspend ? suspended(work, facts) : work, register);
 }
 
-function planWork(parsed: ParsedProvisioning, run: KudRun | undefined, facts: Facts): Work {
+function planWork(parsed: ParsedProvisioning, run: KudRun | undefined, facts: ProvisioningFacts): Work {
   const placement = placeNodes({ ...facts, parsed });
   const faults = [...placement.faults];
   const waitForHosts = (obstacle: Obstacle): Work => ({
@@ -88,7 +88,7 @@ function toCluster(
   parsed: ParsedProvisioning,
   placement: Placement,
   run: KudRun | undefined,
-  facts: Facts,
+  facts: ProvisioningFacts,
 ): { cluster: Cluster; decision?: KudDecision } {
   const { cluster: name, installer, spec } = parsed;
   const revision = revisionOf(PROVISIONINGS, facts.provisioning);
@@ -102,16 +102,16 @@ function toCluster(
   return { cluster: { ...cluster, labels }, decision };
 }
 
-function heldNodes({ provisioning }: Facts): ClusterNode[] {
+function heldNodes({ provisioning }: ProvisioningFacts): ClusterNode[] {
   return (provisioning.status?.nodes ?? []).filter(isClaimed);
 }
 
 /** A cluster that cannot go on keeps the hosts that it had, and no others. */
-function blocked(obstacle: Obstacle, facts: Facts): Work {
+function blocked(obstacle: Obstacle, facts: ProvisioningFacts): Work {
   return { steps: planUndo(facts, heldNodes(facts)), obstacle };
 }
 
-function suspended(work: Work, facts: Facts): Work {
+function suspended(work: Work, facts: ProvisioningFacts): Work {
   if (work.steps.length === 0 && !work.obstacle) return work;
   const obstacle = stalled(
     'Suspended',
@@ -125,7 +125,7 @@ function whileWaiting(
   placement: Placement,
   { nodes, installer }: ParsedProvisioning,
   run: KudRun | undefined,
-  facts: Facts,
+  facts: ProvisioningFacts,
 ): NodeStatus[] {
   const now = new Map<string, NodeStatus>([...placement.nodes, ...placement.unplaced].map((node) => [node.name, node]));
   const held = heldNodes(facts).map((node) => {
@@ -142,7 +142,7 @@ function whileWaiting(
   ];
 }
 
-function refuseObjects(cluster: Cluster, { objects }: Facts): Obstacle | undefined {
+function refuseObjects(cluster: Cluster, { objects }: ProvisioningFacts): Obstacle | undefined {
   const isKud = cluster.installer === 'kud';
   const refusal =
     refuseForeign(objects.macConfigMap, 'ConfigMap', cluster) ??
@@ -153,14 +153,14 @@ function refuseObjects(cluster: Cluster, { objects }: Facts): Obstacle | undefin
   return refusal?.toObstacle();
 }
 
-function planUndo(facts: Facts, nodes: NodeStatus[]): Step[] {
+function planUndo(facts: ProvisioningFacts, nodes: NodeStatus[]): ProvisioningStep[] {
   const releases = strayClaims(facts, nodes);
   return releases.length
     ? [{ action: 'undoClaims', summary: `Give back ${count(releases.length, 'half-claimed host')}`, releases }]
     : [];
 }
 
-function planClaims(cluster: Cluster, { shortfalls }: Placement, facts: Facts): Step[] {
+function planClaims(cluster: Cluster, { shortfalls }: Placement, facts: ProvisioningFacts): ProvisioningStep[] {
   const { claims, inventory, objects } = facts;
   const held = new Set(heldNodes(facts).map(({ record }) => record));
   const lacksMark = ({ host }: ClusterNode): boolean =>
@@ -181,8 +181,8 @@ function planClaims(cluster: Cluster, { shortfalls }: Placement, facts: Facts): 
   return [{ action: 'claimHosts', summary, warnings: warnings.slice(0, 10) }];
 }
 
-function planHandOver(cluster: Cluster, { objects }: Facts): Step[] {
-  const steps: Step[] = [];
+function planHandOver(cluster: Cluster, { objects }: ProvisioningFacts): ProvisioningStep[] {
+  const steps: ProvisioningStep[] = [];
   const awaitsKubeadm =
     cluster.installer === 'kubeadm' && cluster.nodes.some(({ state }) => state !== 'Ready' && state !== 'Unavailable');
   if (awaitsKubeadm || !matchesContent(objects.addressConfigMap, addressConfigMap(cluster))) {
@@ -201,7 +201,7 @@ function planHandOver(cluster: Cluster, { objects }: Facts): Step[] {
 /** Only what the status does not say yet. */
 function unrecorded(
   { nodes, kud, requests = {} }: Findings,
-  { provisioning: { status } }: Facts,
+  { provisioning: { status } }: ProvisioningFacts,
 ): Findings | undefined {
   const findings: Findings = {
     ...(nodes && digestOf(nodes) !== digestOf(status?.nodes ?? []) && { nodes }),

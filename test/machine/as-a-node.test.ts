@@ -1,4 +1,4 @@
-import { kudJobName } from '../../domain/provisioning/kud/job.js';
+import { kudJobName } from '../../domain/kud/job.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { SOFTWARES } from '../../domain/software/schema.js';
 import { describeWithLab, useLab } from '../support/lab.js';

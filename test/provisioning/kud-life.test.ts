@@ -1,6 +1,6 @@
 import { BARE_METAL_HOSTS } from '../../domain/hosts/bare-metal-host.js';
 import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
-import { isLive } from '../../domain/provisioning/kud/job.js';
+import { isLive } from '../../domain/kud/job.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { CONFIG_MAPS, EVENTS, JOBS, PODS, SECRETS } from '../../domain/resource/builtin.js';
 import { secretText } from '../../domain/resource/secret-data.js';

@@ -1,4 +1,4 @@
-import { observeRun } from '../../domain/provisioning/kud/run.js';
+import { observeRun } from '../../domain/kud/run.js';
 
 const name = { namespace: 'default', name: 'kud-edge' };
 const pending = { number: 2, phase: 'Pending', replaces: { ...name, uid: 'old' } };

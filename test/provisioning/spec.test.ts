@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { parseHostAddress } from '../../domain/network/address.js';
 import { parseMac } from '../../domain/network/mac.js';
-import { kudJob } from '../../domain/provisioning/kud/job.js';
+import { kudJob } from '../../domain/kud/job.js';
 import { checkProvisioning, parseProvisioning } from '../../domain/provisioning/parse.js';
 import { workflowIdOf } from '../../domain/resource/installation.js';
 import { DNS_SUBDOMAIN, objectNameFor } from '../../domain/resource/names.js';

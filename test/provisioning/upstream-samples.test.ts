@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { BARE_METAL_HOSTS } from '../../domain/hosts/bare-metal-host.js';
-import { hostsIni } from '../../domain/provisioning/kud/hosts-ini.js';
+import { hostsIni } from '../../domain/kud/hosts-ini.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { sshSettings } from '../../domain/provisioning/ssh-settings.js';
 import { CONFIG_MAPS, JOBS, PODS, SECRETS } from '../../domain/resource/builtin.js';

@@ -1,5 +1,5 @@
 import { BARE_METAL_HOSTS } from '../../domain/hosts/bare-metal-host.js';
-import { kudJobName } from '../../domain/provisioning/kud/job.js';
+import { kudJobName } from '../../domain/kud/job.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { CONFIG_MAPS, JOBS, PODS, SECRETS } from '../../domain/resource/builtin.js';
 import { eventually } from './eventually.js';

@@ -1,6 +1,6 @@
 import { publishLeases } from '../../activities/leases/publish.js';
 import { createProvisioningActivities } from '../../activities/provisioning/activities.js';
-import { freshReader } from '../../activities/provisioning/cluster-objects.js';
+import { freshReader } from '../../activities/kud/read-objects.js';
 import { clusterNameOf } from '../../domain/provisioning/cluster.js';
 import { isSettled, repeatsItself, waitsForHosts } from '../../domain/provisioning/settled.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';

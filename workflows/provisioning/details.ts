@@ -1,9 +1,9 @@
-import type { Plan } from '../../domain/provisioning/plan-types.js';
+import type { ProvisioningPlan } from '../../domain/provisioning/plan-types.js';
 
 const NODES_SHOWN = 25;
 
 /** The plan as Markdown, for the Web UI. Names and addresses have passed schemas that allow no markup. */
-export function describePlan({ cluster, findings, steps }: Plan): string {
+export function describePlan({ cluster, findings, steps }: ProvisioningPlan): string {
   const nodes = cluster ? [...cluster.nodes, ...cluster.leaving] : (findings?.nodes ?? []);
   const lines = nodes
     .slice(0, NODES_SHOWN)

@@ -1,7 +1,7 @@
 import type { ResourceRef } from '../../domain/resource/object.js';
 import type { State } from '../../domain/resource/status.js';
 import { untilSettled } from '../convergence/until-settled.js';
-import { installKubernetes, stopKubernetes } from './installers.js';
+import { installKubernetes, stopKubernetes } from '../kud/runbook.js';
 import {
   claimHosts,
   conclude,

@@ -1,6 +1,6 @@
 import type { ProvisioningActivities } from '../../activities/provisioning/activities.js';
 import type { Cluster } from '../../domain/provisioning/cluster.js';
-import { stepOf, type Plan } from '../../domain/provisioning/plan-types.js';
+import { stepOf, type ProvisioningPlan } from '../../domain/provisioning/plan-types.js';
 import { readyMessage } from '../../domain/provisioning/ready-message.js';
 import { Problem } from '../../domain/resource/problem.js';
 import { ready, reconciling } from '../../domain/resource/status.js';
@@ -9,7 +9,7 @@ import { quickStepsOf, stepsOf } from '../convergence/steps.js';
 import { describePlan } from './details.js';
 
 /** A plan whose nodes all have hosts, and the pass that carries it out. */
-export interface Work extends Plan {
+export interface Work extends ProvisioningPlan {
   cluster: Cluster;
   pass: Pass;
 }

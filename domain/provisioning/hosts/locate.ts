@@ -8,7 +8,7 @@ import { keyOf } from '../../resource/object.js';
 import { Problem, stalled, waiting } from '../../resource/problem.js';
 import { listSome } from '../../resource/text.js';
 import type { ClusterNode } from '../cluster.js';
-import type { Facts } from '../facts.js';
+import type { ProvisioningFacts } from '../facts.js';
 import type { NodeSpec } from '../nodes.js';
 import type { ParsedProvisioning } from '../parse.js';
 
@@ -19,7 +19,7 @@ export interface Location extends Pick<ClusterNode, 'address' | 'addressSource' 
   known?: KnownHost;
 }
 
-export interface Search extends Pick<Facts, 'provisioning' | 'inventory' | 'claims' | 'isolateNamespaces'> {
+export interface Search extends Pick<ProvisioningFacts, 'provisioning' | 'inventory' | 'claims' | 'isolateNamespaces'> {
   parsed: ParsedProvisioning;
 }
 

@@ -2,7 +2,7 @@ import { indexClaims } from '../../../activities/hosts/claim-index.js';
 import { indexHosts, type HostIndex } from '../../../activities/hosts/host-index.js';
 import { networkDataOf, NetworkDataStore } from '../../../activities/hosts/network-data-store.js';
 import type { Watch } from '../../../adapters/kubernetes/watch.js';
-import { readClusterObjects, type ObjectReader } from '../../../activities/provisioning/cluster-objects.js';
+import { readClusterObjects, type ObjectReader } from '../../../activities/kud/read-objects.js';
 import {
   BARE_METAL_HOSTS,
   HARDWARE_DATA,
@@ -15,9 +15,9 @@ import type { HostRecord } from '../../../domain/hosts/host-record.js';
 import { isVirtletPod } from '../../../domain/hosts/virtlet.js';
 import { MACHINES, type Machine } from '../../../domain/machine/machine.js';
 import type { Claims } from '../../../domain/provisioning/facts.js';
-import { JOB_NAME_LABEL, KUD_JOB_PREFIX } from '../../../domain/provisioning/kud/job.js';
+import { JOB_NAME_LABEL, KUD_JOB_PREFIX } from '../../../domain/kud/job.js';
 import { isVirtletCluster } from '../../../domain/provisioning/parse.js';
-import type { Plan } from '../../../domain/provisioning/plan-types.js';
+import type { ProvisioningPlan } from '../../../domain/provisioning/plan-types.js';
 import { planProvisioning } from '../../../domain/provisioning/plan.js';
 import type { Provisioning } from '../../../domain/provisioning/schema.js';
 import {
@@ -48,7 +48,7 @@ export interface ProvisioningCaches {
   inventory: HostIndex;
   claims: Claims;
   reader: ObjectReader;
-  plan: (provisioning: Provisioning, reader: ObjectReader) => Promise<Plan>;
+  plan: (provisioning: Provisioning, reader: ObjectReader) => Promise<ProvisioningPlan>;
 }
 
 function addressesOnly({ metadata, spec, status }: Machine): Machine {
@@ -110,7 +110,7 @@ export function watchForProvisionings({ api, controller, namespace, options }: W
 
   const isolateNamespaces = options.isolateNamespaces === true;
   const canRunPods = !process.env.METALFLOW_EMBEDDED;
-  async function plan(provisioning: Provisioning, from: ObjectReader): Promise<Plan> {
+  async function plan(provisioning: Provisioning, from: ObjectReader): Promise<ProvisioningPlan> {
     if (isVirtletCluster(provisioning)) await watches.virtletPods().synced;
     const [objects] = await Promise.all([
       readClusterObjects(provisioning, from, isolateNamespaces),

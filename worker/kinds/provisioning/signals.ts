@@ -7,7 +7,7 @@ import { internalAddressOf } from '../../../domain/machine/machine.js';
 import { clusterNameOf } from '../../../domain/provisioning/cluster.js';
 import { isProvisioningRef } from '../../../domain/provisioning/hosts/ownership.js';
 import { ANY_HOST, ANYTHING_FREED, interestsOf, objectInterest } from '../../../domain/provisioning/interests.js';
-import { isLive, outcomeOf, troubleOf } from '../../../domain/provisioning/kud/job.js';
+import { isLive, outcomeOf, troubleOf } from '../../../domain/kud/job.js';
 import { listedMacs } from '../../../domain/provisioning/objects.js';
 import { isVirtletCluster } from '../../../domain/provisioning/parse.js';
 import { PROVISIONINGS, type Provisioning } from '../../../domain/provisioning/schema.js';

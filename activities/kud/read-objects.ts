@@ -5,8 +5,8 @@ import {
   macConfigMapName,
 } from '../../domain/provisioning/cluster.js';
 import type { ClusterObjects } from '../../domain/provisioning/facts.js';
-import { JOB_NAME_LABEL, kudJobName, outcomeOf } from '../../domain/provisioning/kud/job.js';
-import { jobsOf } from '../../domain/provisioning/kud/run.js';
+import { JOB_NAME_LABEL, kudJobName, outcomeOf } from '../../domain/kud/job.js';
+import { jobsOf } from '../../domain/kud/run.js';
 import { isControlledBy } from '../../domain/provisioning/objects.js';
 import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';

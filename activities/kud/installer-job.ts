@@ -1,10 +1,10 @@
 import type { Cluster } from '../../domain/provisioning/cluster.js';
-import { isLive, kudJob, kudJobName, RUN_ANNOTATION } from '../../domain/provisioning/kud/job.js';
-import { withJob } from '../../domain/provisioning/kud/run.js';
+import { isLive, kudJob, kudJobName, RUN_ANNOTATION } from '../../domain/kud/job.js';
+import { withJob } from '../../domain/kud/run.js';
 import { statesFollowing, touchedByInstaller } from '../../domain/provisioning/node-states.js';
 import { isControlledBy, laidOver, metadataFor } from '../../domain/provisioning/objects.js';
 import { parseProvisioning } from '../../domain/provisioning/parse.js';
-import type { Step } from '../../domain/provisioning/plan-types.js';
+import type { ProvisioningStep } from '../../domain/provisioning/plan-types.js';
 import { openRequests } from '../../domain/provisioning/requests.js';
 import { PROVISIONINGS, type KudRun, type ProvisioningStatus } from '../../domain/provisioning/schema.js';
 import { JOBS, PODS } from '../../domain/resource/builtin.js';
@@ -13,9 +13,9 @@ import { superseded } from '../../domain/resource/problem.js';
 import { hasCode } from '../../adapters/kubernetes/api-error.js';
 import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
 import { recordEvent } from '../status/events.js';
-import { listJobPods } from './cluster-objects.js';
-import type { ProvisioningDependencies } from './dependencies.js';
-import { changeStatus, withFindings } from './status.js';
+import { listJobPods } from './read-objects.js';
+import type { ProvisioningDependencies } from '../provisioning/dependencies.js';
+import { changeStatus, withFindings } from '../provisioning/status.js';
 
 /** An attempt that lags behind the status must not start its run a second time. */
 function isPast(run: KudRun, { kud }: ProvisioningStatus): boolean {
@@ -29,7 +29,7 @@ function withRun(status: ProvisioningStatus, run: KudRun): ProvisioningStatus {
 export async function adoptInstall(
   deps: ProvisioningDependencies,
   cluster: Cluster,
-  { run, warning }: Step<'adoptInstall'>,
+  { run, warning }: ProvisioningStep<'adoptInstall'>,
 ): Promise<void> {
   const { api } = deps;
   const { revision } = cluster;
@@ -51,7 +51,7 @@ export async function adoptInstall(
 export async function stopInstaller(
   deps: ProvisioningDependencies,
   cluster: Cluster,
-  { jobs, next, requests }: Step<'stopInstaller'>,
+  { jobs, next, requests }: ProvisioningStep<'stopInstaller'>,
 ): Promise<void> {
   const { api } = deps;
   const { revision } = cluster;
@@ -76,7 +76,7 @@ export async function stopInstaller(
 export async function startInstaller(
   deps: ProvisioningDependencies,
   cluster: Cluster,
-  { run, requests }: Step<'startInstaller'>,
+  { run, requests }: ProvisioningStep<'startInstaller'>,
 ): Promise<void> {
   const { api, kudImage } = deps;
   const { revision } = cluster;

@@ -1,7 +1,7 @@
 import { AGE_COLUMN, generateCrd, readyColumn } from '../resource/crd.js';
 import type { KindDefinition } from '../resource/definition.js';
-import { checkProvisioning } from './parse.js';
-import { PROVISIONINGS, provisioningSpec, provisioningStatus } from './schema.js';
+import { checkProvisioning } from '../provisioning/parse.js';
+import { PROVISIONINGS, provisioningSpec, provisioningStatus } from '../provisioning/schema.js';
 
 export const provisioningDefinition: KindDefinition = {
   type: PROVISIONINGS,

@@ -1,14 +1,14 @@
-import type { Job } from '../../resource/builtin.js';
-import { digestOf } from '../../resource/names.js';
-import { keyOf, type ObjectName } from '../../resource/object.js';
-import { stalled, waiting, type Problem } from '../../resource/problem.js';
-import type { Cluster } from '../cluster.js';
-import type { ClusterObjects, Facts } from '../facts.js';
-import { isControlledBy, isLeftOver } from '../objects.js';
-import type { ParsedProvisioning } from '../parse.js';
-import type { JobName } from '../plan-types.js';
-import type { Requests } from '../requests.js';
-import type { KudRun } from '../schema.js';
+import type { Job } from '../resource/builtin.js';
+import { digestOf } from '../resource/names.js';
+import { keyOf, type ObjectName } from '../resource/object.js';
+import { stalled, waiting, type Problem } from '../resource/problem.js';
+import type { Cluster } from '../provisioning/cluster.js';
+import type { ClusterObjects, ProvisioningFacts } from '../provisioning/facts.js';
+import { isControlledBy, isLeftOver } from '../provisioning/objects.js';
+import type { ParsedProvisioning } from '../provisioning/parse.js';
+import type { JobName } from '../provisioning/plan-types.js';
+import type { Requests } from '../provisioning/requests.js';
+import type { KudRun } from '../provisioning/schema.js';
 import { kudJobName, outcomeOf, RUN_ANNOTATION, troubleOf } from './job.js';
 
 const NO_POD_PATIENCE_MS = 30_000;
@@ -44,7 +44,10 @@ export function jobOfRun(run: KudRun, uid: string | undefined, { job, jobInDefau
 }
 
 /** The Jobs that are this cluster's to follow or to delete. */
-export function jobsOf(cluster: string, { provisioning, objects }: Pick<Facts, 'provisioning' | 'objects'>): Job[] {
+export function jobsOf(
+  cluster: string,
+  { provisioning, objects }: Pick<ProvisioningFacts, 'provisioning' | 'objects'>,
+): Job[] {
   const { metadata, status } = provisioning;
   const isOurs = (job: Job): boolean =>
     isControlledBy(job, metadata.uid) || job.metadata.uid === (status?.kud?.job ?? status?.kud?.replaces)?.uid;
@@ -87,7 +90,11 @@ export function failureOf(
 }
 
 /** What a run that has not ended is waiting for. `job` is absent if it is only about to be created. */
-export function waitForRun(cluster: Cluster, job: Job | undefined, { objects, canRunPods, now }: Facts): Problem {
+export function waitForRun(
+  cluster: Cluster,
+  job: Job | undefined,
+  { objects, canRunPods, now }: ProvisioningFacts,
+): Problem {
   const name = keyOf(job?.metadata ?? { namespace: cluster.revision.namespace, name: kudJobName(cluster.name) });
   const pods = job ? objects.installerPods.filter((pod) => isControlledBy(pod, job.metadata.uid)) : [];
   const installing = (recheckMs?: number): Problem =>

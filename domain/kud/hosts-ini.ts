@@ -1,12 +1,12 @@
 import { stringify } from 'ini';
-import { BPA_GROUP } from '../../resource/api-group.js';
-import type { Secret } from '../../resource/builtin.js';
-import { digestOf } from '../../resource/names.js';
-import { secretData } from '../../resource/secret-data.js';
-import { quote } from '../../ssh/shell.js';
-import { inventorySecretName, withRole, type Cluster } from '../cluster.js';
-import { metadataFor } from '../objects.js';
-import type { SshSettings } from '../ssh-settings.js';
+import { BPA_GROUP } from '../resource/api-group.js';
+import type { Secret } from '../resource/builtin.js';
+import { digestOf } from '../resource/names.js';
+import { secretData } from '../resource/secret-data.js';
+import { quote } from '../ssh/shell.js';
+import { inventorySecretName, withRole, type Cluster } from '../provisioning/cluster.js';
+import { metadataFor } from '../provisioning/objects.js';
+import type { SshSettings } from '../provisioning/ssh-settings.js';
 
 export const INVENTORY_KEY = 'hosts.ini';
 

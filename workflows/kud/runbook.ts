@@ -4,7 +4,7 @@ import { Problem, superseded } from '../../domain/resource/problem.js';
 import { reconciling } from '../../domain/resource/status.js';
 import { HOST_STEP, stepsOf } from '../convergence/steps.js';
 import { installWithKubeadm, removeWithKubeadm } from '../kubeadm/index.js';
-import type { Work } from './steps.js';
+import type { Work } from '../provisioning/steps.js';
 
 const steps = stepsOf<ProvisioningActivities>();
 const hostSteps = stepsOf<ProvisioningActivities>(HOST_STEP);

@@ -1,14 +1,14 @@
-import type { Job } from '../../resource/builtin.js';
-import { keyOf } from '../../resource/object.js';
-import { waiting, type Problem } from '../../resource/problem.js';
-import { count, listSome } from '../../resource/text.js';
-import { inventorySecretName, type Cluster } from '../cluster.js';
-import type { Facts } from '../facts.js';
-import { addressConfigMap, hasMetadata } from '../objects.js';
-import type { ParsedProvisioning } from '../parse.js';
-import type { JobName, Step } from '../plan-types.js';
-import { openRequests, type Requests } from '../requests.js';
-import type { KudRun } from '../schema.js';
+import type { Job } from '../resource/builtin.js';
+import { keyOf } from '../resource/object.js';
+import { waiting, type Problem } from '../resource/problem.js';
+import { count, listSome } from '../resource/text.js';
+import { inventorySecretName, type Cluster } from '../provisioning/cluster.js';
+import type { ProvisioningFacts } from '../provisioning/facts.js';
+import { addressConfigMap, hasMetadata } from '../provisioning/objects.js';
+import type { ParsedProvisioning } from '../provisioning/parse.js';
+import type { JobName, ProvisioningStep } from '../provisioning/plan-types.js';
+import { openRequests, type Requests } from '../provisioning/requests.js';
+import type { KudRun } from '../provisioning/schema.js';
 import { inventorySecret } from './hosts-ini.js';
 import { isLive, kudJobName } from './job.js';
 import { failureOf, isReplaced, jobOfRun, jobsOf, observeRun, waitForRun, wantedRun } from './run.js';
@@ -19,12 +19,12 @@ export interface KudDecision {
   isAdopted: boolean;
 }
 
-export function recordedRun({ provisioning, objects }: Facts): KudRun | undefined {
+export function recordedRun({ provisioning, objects }: ProvisioningFacts): KudRun | undefined {
   const run = provisioning.status?.kud;
   return run && observeRun(run, jobOfRun(run, provisioning.metadata.uid, objects), objects.logTail);
 }
 
-export function decideRun(cluster: Cluster, parsed: ParsedProvisioning, facts: Facts): KudDecision {
+export function decideRun(cluster: Cluster, parsed: ParsedProvisioning, facts: ProvisioningFacts): KudDecision {
   const recorded = recordedRun(facts);
   const wanted = wantedRun(cluster, parsed, (recorded?.number ?? 0) + 1);
   if (recorded)
@@ -45,9 +45,9 @@ export function planKud(
   cluster: Cluster,
   parsed: ParsedProvisioning,
   { run, isAdopted }: KudDecision,
-  facts: Facts,
-): { steps: Step[]; failure?: Problem } {
-  const steps: Step[] = isAdopted ? [adoption(cluster, run, facts)] : [];
+  facts: ProvisioningFacts,
+): { steps: ProvisioningStep[]; failure?: Problem } {
+  const steps: ProvisioningStep[] = isAdopted ? [adoption(cluster, run, facts)] : [];
   const isStarting = run.phase === 'Pending';
   const requests = openRequests(facts.provisioning);
   const name = kudJobName(cluster.name);
@@ -87,7 +87,12 @@ export function planKud(
 }
 
 /** Two installers never run at once, so whatever is left of the last one must be gone first. */
-export function planStop(cluster: string, facts: Facts, next?: KudRun, requests: Requests = {}): Step[] {
+export function planStop(
+  cluster: string,
+  facts: ProvisioningFacts,
+  next?: KudRun,
+  requests: Requests = {},
+): ProvisioningStep[] {
   const jobs = jobsOf(cluster, facts).map(nameOf);
   if (jobs.length === 0 && !facts.objects.installerPods.some(isLive)) return [];
   const name = kudJobName(cluster);
@@ -108,7 +113,7 @@ function nameOf({ metadata: { namespace = 'default', name, uid } }: Job): JobNam
   return { namespace, name, uid };
 }
 
-function adoption(cluster: Cluster, run: KudRun, { objects }: Facts): Step {
+function adoption(cluster: Cluster, run: KudRun, { objects }: ProvisioningFacts): ProvisioningStep {
   const listed = objects.addressConfigMap?.data;
   const unlisted = listed ? Object.keys(addressConfigMap(cluster).data ?? {}).filter((key) => !(key in listed)) : [];
   return {

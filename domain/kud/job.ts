@@ -1,10 +1,10 @@
-import { BPA_GROUP } from '../../resource/api-group.js';
-import type { Job, Pod } from '../../resource/builtin.js';
-import { fitName } from '../../resource/names.js';
-import { sh } from '../../ssh/shell.js';
-import { inventorySecretName, type Cluster } from '../cluster.js';
-import { metadataFor } from '../objects.js';
-import type { KudRun, ProvisioningSpec } from '../schema.js';
+import { BPA_GROUP } from '../resource/api-group.js';
+import type { Job, Pod } from '../resource/builtin.js';
+import { fitName } from '../resource/names.js';
+import { sh } from '../ssh/shell.js';
+import { inventorySecretName, type Cluster } from '../provisioning/cluster.js';
+import { metadataFor } from '../provisioning/objects.js';
+import type { KudRun, ProvisioningSpec } from '../provisioning/schema.js';
 import { hasOwnBastionKey, INVENTORY_KEY } from './hosts-ini.js';
 
 export const KUD_JOB_PREFIX = 'kud-';

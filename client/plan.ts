@@ -1,14 +1,15 @@
-import { freshReader, listJobPods, readClusterObjects } from '../activities/kud/read-objects.js';
+import { readPlan } from '../activities/installers/read-plan.js';
+import { freshReader, listJobPods } from '../activities/kud/read-objects.js';
+import type { KubeApi } from '../adapters/kubernetes/api.js';
 import type { SourceManifest } from '../domain/manifests/index.js';
 import { claimedRecord } from '../domain/provisioning/hosts/records.js';
 import { describeHost } from '../domain/hosts/identity.js';
-import { isVirtletCluster, parseProvisioning } from '../domain/provisioning/parse.js';
-import type { ProvisioningPlan } from '../domain/provisioning/plan-types.js';
-import { planProvisioning } from '../domain/provisioning/plan.js';
+import { isVirtletCluster } from '../domain/provisioning/parse.js';
+import { stepOf, summariesOf, type ProvisioningPlan } from '../domain/provisioning/plan-types.js';
+import { firstObstacle } from '../domain/provisioning/outcome.js';
 import { PROVISIONINGS, type Provisioning } from '../domain/provisioning/schema.js';
-import type { Obstacle } from '../domain/resource/problem.js';
 import { placeManifests } from './apply.js';
-import { previewKubeadm } from './kubeadm/preview.js';
+import { INSTALLER_PREVIEWS, type Preview } from './installer-previews.js';
 import type { Session } from './session.js';
 import { takeSnapshot, type Snapshot } from './snapshot.js';
 import type { NodeReport } from './status.js';
@@ -60,16 +61,7 @@ async function preview(
   const { inventory, claims, isolateNamespaces, records } = snapshot;
   const { api } = session;
   const reader = freshReader(api, { secret: snapshot.secret, recentPodsOfJob: (job) => listJobPods(api, job) });
-  const objects = await readClusterObjects(provisioning, reader, isolateNamespaces);
-  const plan = planProvisioning({
-    provisioning,
-    inventory,
-    claims,
-    objects,
-    isolateNamespaces,
-    canRunPods: true,
-    now: Date.now(),
-  });
+  const plan = await readPlan(provisioning, { inventory, claims, reader, isolateNamespaces, canRunPods: true });
   const { cluster, findings } = plan;
 
   // The next Provisioning in the same files must find these hosts taken.
@@ -80,7 +72,7 @@ async function preview(
   const nodes = cluster
     ? [...cluster.nodes, ...cluster.leaving]
     : (findings?.nodes ?? provisioning.status?.nodes ?? []);
-  const { lines, obstacle } = await walkThrough(plan, provisioning, session);
+  const { lines, obstacle } = await walkThrough(plan, provisioning, api);
   return {
     nodes: nodes.map(({ name, roles, state, mac, address, addressSource, host, message }) => {
       return { name, roles, state, mac, address, addressSource, host: host && describeHost(host), message };
@@ -94,22 +86,15 @@ async function preview(
   };
 }
 
-/** The plan's steps with the kubeadm installer's own in their place, up to whatever would stop them. */
-async function walkThrough(
-  { cluster, isDeleting, steps, obstacle }: ProvisioningPlan,
-  provisioning: Provisioning,
-  { api }: Session,
-): Promise<{ lines: string[]; obstacle?: Obstacle }> {
-  const lines: string[] = [];
-  for (const { action, summary } of steps) {
-    if (action !== 'runKubeadm' || !cluster || isDeleting) {
-      lines.push(summary);
-      continue;
-    }
-    const { spec, nodes } = parseProvisioning(provisioning);
-    const kubeadm = await previewKubeadm(api, spec, nodes, cluster, provisioning.status ?? {});
-    lines.push(...kubeadm.lines);
-    if (kubeadm.obstacle) return { lines, obstacle: kubeadm.obstacle };
-  }
-  return { lines, obstacle };
+/** The plan's steps with the installer's own in their place, up to whatever would stop them. */
+async function walkThrough(plan: ProvisioningPlan, provisioning: Provisioning, api: KubeApi): Promise<Preview> {
+  const { cluster, isDeleting, steps } = plan;
+  const step = stepOf(plan, 'runInstaller');
+  if (!step || !cluster || isDeleting) return { lines: summariesOf(steps), warnings: [], obstacle: plan.obstacle };
+
+  const installer = await INSTALLER_PREVIEWS[cluster.installer](api, provisioning, cluster, step.steps);
+  const obstacle = firstObstacle(plan.obstacle, installer.obstacle);
+  const [before, after] = [steps.slice(0, steps.indexOf(step)), steps.slice(steps.indexOf(step) + 1)];
+  const lines = [...summariesOf(before), ...installer.lines, ...(obstacle ? [] : summariesOf(after))];
+  return { lines, warnings: installer.warnings, obstacle };
 }

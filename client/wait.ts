@@ -5,6 +5,7 @@ import { mapConcurrently } from '../adapters/concurrently.js';
 import { Watch } from '../adapters/kubernetes/watch.js';
 import { definitionOf } from '../domain/kinds.js';
 import { keyOf, type KubeObject, type ResourceRef } from '../domain/resource/object.js';
+import { goesOnByItself } from '../domain/resource/status.js';
 import type { Session } from './session.js';
 import { reportOf, type ResourceReport } from './status.js';
 
@@ -68,7 +69,9 @@ export async function waitForResources(
       else {
         // A status may be about to change for a signal that is on its way, so the workflows must have ended too.
         await sleep(LOOK_AGAIN_MS);
-        const atRest = (await areAtRest(session, deciding)) ?? quietLooks >= LOOKS_WITHOUT_TEMPORAL;
+        const atRest =
+          deciding.some(goesOnByItself) ||
+          ((await areAtRest(session, deciding)) ?? quietLooks >= LOOKS_WITHOUT_TEMPORAL);
         if (atRest && seen === changes) return reports;
       }
       quietLooks = seen === changes ? quietLooks + 1 : 0;

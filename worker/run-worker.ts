@@ -94,6 +94,8 @@ function createWorker(
     taskQueue: workflows.taskQueue,
     workflowBundle: { codePath: fileURLToPath(new URL('../workflow-bundle.js', import.meta.url)) },
     activities,
+    // Kubernetes holds the state, so a run that this release cannot replay ends, and the controller starts another.
+    workflowFailureErrorTypes: { '*': ['NondeterminismError'] },
     interceptors: { activity: [stepInterceptor(metrics)] },
     maxConcurrentActivityTaskExecutions: options.maxActivities,
     // The default follows the heap's size, which in a container is not the memory limit.

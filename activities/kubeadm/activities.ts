@@ -14,7 +14,6 @@ import { withCluster } from './cluster-access.js';
 import { removeMember } from './etcd.js';
 import type { Clients } from './node-access.js';
 import { planPass, type PlannedPass } from './plan-pass.js';
-import { beginRetirement, finishRetirement } from './deletion.js';
 import { takeScheduledBackup } from './scheduled-backup.js';
 import { applyManifests } from './steps/apply-manifests.js';
 import { initCluster } from './steps/init-cluster.js';
@@ -73,8 +72,6 @@ export interface KubeadmActivities {
   unpackBackup: (site: StepContext, node: MarkedNode, request: string) => Promise<void>;
   restoreCluster: (site: StepContext, node: MarkedNode, request: string, nodes: string[]) => Promise<void>;
   takeScheduledBackup: (ref: ResourceRef, at: string) => Promise<void>;
-  beginRetirement: (cluster: Cluster) => Promise<ClusterIdentity | undefined>;
-  finishRetirement: (cluster: ClusterIdentity, leftovers: string[]) => Promise<void>;
 }
 
 export function createKubeadmActivities(context: KubeadmContext): KubeadmActivities {
@@ -100,8 +97,6 @@ export function createKubeadmActivities(context: KubeadmContext): KubeadmActivit
     unpackBackup: using(unpackBackup),
     restoreCluster: using(restoreCluster),
     takeScheduledBackup: using(takeScheduledBackup),
-    beginRetirement: using(beginRetirement),
-    finishRetirement: using(finishRetirement),
 
     async announceKubeadmStep(revision, state, isSafePoint) {
       if (isSafePoint) await readRevision(api, PROVISIONINGS, revision);

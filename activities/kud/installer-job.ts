@@ -1,10 +1,10 @@
 import type { Cluster } from '../../domain/provisioning/cluster.js';
 import { isLive, kudJob, kudJobName, RUN_ANNOTATION } from '../../domain/kud/job.js';
 import { withJob } from '../../domain/kud/run.js';
-import { statesFollowing, touchedByInstaller } from '../../domain/provisioning/node-states.js';
+import { touchedBy } from '../../domain/kud/node-states.js';
 import { isControlledBy, laidOver, metadataFor } from '../../domain/provisioning/objects.js';
 import { parseProvisioning } from '../../domain/provisioning/parse.js';
-import type { ProvisioningStep } from '../../domain/provisioning/plan-types.js';
+import type { KudStep } from '../../domain/kud/steps.js';
 import { openRequests } from '../../domain/provisioning/requests.js';
 import { PROVISIONINGS, type KudRun, type ProvisioningStatus } from '../../domain/provisioning/schema.js';
 import { JOBS, PODS } from '../../domain/resource/builtin.js';
@@ -14,8 +14,17 @@ import { hasCode } from '../../adapters/kubernetes/api-error.js';
 import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
 import { recordEvent } from '../status/events.js';
 import { listJobPods } from './read-objects.js';
-import type { ProvisioningDependencies } from '../provisioning/dependencies.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
+import type { SshHosts } from '../../adapters/ssh/hosts.js';
+import type { StatusWriter } from '../status/status-writer.js';
 import { changeStatus, withFindings } from '../provisioning/status.js';
+
+export interface KudDependencies {
+  api: KubeApi;
+  status: StatusWriter;
+  ssh: SshHosts;
+  kudImage: string;
+}
 
 /** An attempt that lags behind the status must not start its run a second time. */
 function isPast(run: KudRun, { kud }: ProvisioningStatus): boolean {
@@ -23,13 +32,13 @@ function isPast(run: KudRun, { kud }: ProvisioningStatus): boolean {
 }
 
 function withRun(status: ProvisioningStatus, run: KudRun): ProvisioningStatus {
-  return withFindings(status, { kud: run, nodes: touchedByInstaller(status.nodes ?? [], statesFollowing(run)) });
+  return withFindings(status, { kud: run, nodes: touchedBy(run, status.nodes ?? []) });
 }
 
 export async function adoptInstall(
-  deps: ProvisioningDependencies,
+  deps: KudDependencies,
   cluster: Cluster,
-  { run, warning }: ProvisioningStep<'adoptInstall'>,
+  { run, warning }: KudStep<'adoptInstall'>,
 ): Promise<void> {
   const { api } = deps;
   const { revision } = cluster;
@@ -49,9 +58,9 @@ export async function adoptInstall(
 }
 
 export async function stopInstaller(
-  deps: ProvisioningDependencies,
+  deps: KudDependencies,
   cluster: Cluster,
-  { jobs, next, requests }: ProvisioningStep<'stopInstaller'>,
+  { jobs, next, requests }: KudStep<'stopInstaller'>,
 ): Promise<void> {
   const { api } = deps;
   const { revision } = cluster;
@@ -74,9 +83,9 @@ export async function stopInstaller(
 }
 
 export async function startInstaller(
-  deps: ProvisioningDependencies,
+  deps: KudDependencies,
   cluster: Cluster,
-  { run, requests }: ProvisioningStep<'startInstaller'>,
+  { run, requests }: KudStep<'startInstaller'>,
 ): Promise<void> {
   const { api, kudImage } = deps;
   const { revision } = cluster;

@@ -1,10 +1,5 @@
-import {
-  addressConfigMapName,
-  clusterNameOf,
-  inventorySecretName,
-  macConfigMapName,
-} from '../../domain/provisioning/cluster.js';
-import type { ClusterObjects } from '../../domain/provisioning/facts.js';
+import type { KudObjects } from '../../domain/kud/facts.js';
+import { inventorySecretName } from '../../domain/provisioning/cluster.js';
 import { JOB_NAME_LABEL, kudJobName, outcomeOf } from '../../domain/kud/job.js';
 import { jobsOf } from '../../domain/kud/run.js';
 import { isControlledBy } from '../../domain/provisioning/objects.js';
@@ -20,7 +15,6 @@ import {
   type Pod,
   type Secret,
 } from '../../domain/resource/builtin.js';
-import { DNS_SUBDOMAIN } from '../../domain/resource/names.js';
 import { controllerOf, type ObjectName } from '../../domain/resource/object.js';
 import { redact } from '../../domain/ssh/redact.js';
 import { KubeApiError } from '../../adapters/kubernetes/api-error.js';
@@ -78,46 +72,33 @@ function hasFailed(job: Job): boolean {
   return (outcomeOf(job) ?? 'succeeded') !== 'succeeded';
 }
 
-export async function readClusterObjects(
+export async function readKudObjects(
   provisioning: Provisioning,
+  cluster: string,
   reader: ObjectReader,
   isolateNamespaces: boolean,
-): Promise<ClusterObjects> {
+): Promise<KudObjects> {
   const { metadata, status } = provisioning;
   const { namespace } = metadata;
-  const isHeld = status?.nodes?.some(({ record }) => record) || metadata.deletionTimestamp;
-  const cluster = (isHeld && status?.cluster) || clusterNameOf(provisioning);
-  if (!DNS_SUBDOMAIN.test(cluster)) return { hasSshSecret: false, installerPods: [] };
-
   const sshSecret = sshSettingsOf(provisioning)?.secretName;
   const usesKud = !rawSpecOf(provisioning).kubeadm || status?.installer === 'kud';
   const jobName = kudJobName(cluster);
   const mayBeInDefault =
     namespace !== 'default' &&
     (status?.kud ? (status.kud.job ?? status.kud.replaces)?.namespace === 'default' : !isolateNamespaces);
-  const [macConfigMap, addressConfigMap, inventorySecret, hasSshSecret, job, jobInDefault] = await Promise.all([
-    reader.configMap({ namespace, name: macConfigMapName(cluster) }),
-    reader.configMap({ namespace, name: addressConfigMapName(cluster) }),
+  const [inventorySecret, hasSshSecret, job, jobInDefault] = await Promise.all([
     reader.secret({ namespace, name: inventorySecretName(cluster) }),
     sshSecret !== undefined && Promise.resolve(reader.secret({ namespace, name: sshSecret })).then(Boolean),
     usesKud ? reader.job({ namespace, name: jobName }) : undefined,
     usesKud && mayBeInDefault ? reader.job({ namespace: 'default', name: jobName }) : undefined,
   ]);
-  const objects: ClusterObjects = {
-    macConfigMap,
-    addressConfigMap,
-    inventorySecret,
-    hasSshSecret,
-    job,
-    jobInDefault,
-    installerPods: [],
-  };
+  const objects: KudObjects = { inventorySecret, hasSshSecret, job, jobInDefault, installerPods: [] };
 
   // Our Job itself keeps a second installer from starting, so unless it has failed its pods only inform a message.
   const isOnCourse = job && isControlledBy(job, metadata.uid) && !hasFailed(job);
   const podsOf = isOnCourse ? reader.recentPodsOfJob : reader.podsOfJob;
   const ownPods = usesKud ? await podsOf({ namespace, name: jobName }) : [];
-  const jobs = jobsOf(cluster, { provisioning, objects });
+  const jobs = jobsOf(cluster, { provisioning, kud: objects });
   const podsInDefault =
     jobInDefault && jobs.includes(jobInDefault) ? await reader.podsOfJob(jobInDefault.metadata) : [];
   const foreignJob = job && !jobs.includes(job) ? job.metadata.uid : undefined;

@@ -1,20 +1,16 @@
-import { PROVISIONING_FINALIZER, type Cluster } from '../../domain/provisioning/cluster.js';
+import { readRevision, removeFinalizer } from '../../adapters/kubernetes/lifecycle.js';
+import { addressConfigMapName, PROVISIONING_FINALIZER, type Cluster } from '../../domain/provisioning/cluster.js';
 import type { Release } from '../../domain/provisioning/hosts/records.js';
-import { inventorySecret } from '../../domain/kud/hosts-ini.js';
-import { touchedByInstaller } from '../../domain/provisioning/node-states.js';
-import { addressConfigMap } from '../../domain/provisioning/objects.js';
-import { isVirtletCluster } from '../../domain/provisioning/parse.js';
+import { addressConfigMap, amendedAddresses } from '../../domain/provisioning/objects.js';
+import { withNews, type NodeNews } from '../../domain/provisioning/outcome.js';
 import type { Findings, ProvisioningPlan, ProvisioningStep } from '../../domain/provisioning/plan-types.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
-import { CONFIG_MAPS, SECRETS } from '../../domain/resource/builtin.js';
+import { CONFIG_MAPS } from '../../domain/resource/builtin.js';
 import type { Observed } from '../../domain/resource/messages.js';
 import type { ResourceRef, ResourceRevision } from '../../domain/resource/object.js';
-import { sshTargetOf } from '../../domain/ssh/target.js';
-import { mapConcurrently } from '../../adapters/concurrently.js';
-import { readRevision, removeFinalizer } from '../../adapters/kubernetes/lifecycle.js';
+import { recordEvent } from '../status/events.js';
 import { claimHosts } from './claim-hosts.js';
 import type { ProvisioningDependencies } from './dependencies.js';
-import { adoptInstall, startInstaller, stopInstaller } from '../kud/installer-job.js';
 import { removeOwned, writeOwned } from './owned-objects.js';
 import { releaseHosts } from './release-hosts.js';
 import { changeStatus, registerCluster, withFindings, withNodes } from './status.js';
@@ -24,20 +20,19 @@ export interface ProvisioningActivities {
   planProvisioning: (ref: ResourceRef, observed: Observed) => Promise<ProvisioningPlan | undefined>;
   registerCluster: (revision: ResourceRevision, cluster: Pick<Cluster, 'name' | 'installer'>) => Promise<void>;
   recordFindings: (revision: ResourceRevision, findings: Findings) => Promise<void>;
+  recordWarning: (revision: ResourceRevision, warning: { reason: string; message: string }) => Promise<void>;
   claimHosts: (cluster: Cluster, step: ProvisioningStep<'claimHosts'>) => Promise<void>;
-  adoptInstall: (cluster: Cluster, step: ProvisioningStep<'adoptInstall'>) => Promise<void>;
-  stopInstaller: (cluster: Cluster, step: ProvisioningStep<'stopInstaller'>) => Promise<void>;
-  verifyHosts: (cluster: Cluster) => Promise<void>;
-  writeInventory: (cluster: Cluster) => Promise<void>;
-  startInstaller: (cluster: Cluster, step: ProvisioningStep<'startInstaller'>) => Promise<void>;
+  recordNodeStates: (revision: ResourceRevision, news: NodeNews[]) => Promise<void>;
   publishAddresses: (cluster: Cluster) => Promise<void>;
+  /** For a cluster whose installer has got only part of the way. Both lists name HostRecords. */
+  amendAddresses: (cluster: Cluster, nodes: { joined: string[]; removed: string[] }) => Promise<void>;
   removeObjects: (cluster: Cluster) => Promise<void>;
   releaseHosts: (revision: ResourceRevision, releases: Release[]) => Promise<void>;
   finishDeletion: (revision: ResourceRevision) => Promise<void>;
 }
 
 export function createProvisioningActivities(deps: ProvisioningDependencies): ProvisioningActivities {
-  const { api, ssh } = deps;
+  const { api } = deps;
   return {
     async planProvisioning(ref, observed) {
       await deps.caughtUp(observed);
@@ -48,25 +43,24 @@ export function createProvisioningActivities(deps: ProvisioningDependencies): Pr
     async recordFindings(revision, findings) {
       await changeStatus(deps, revision, (status) => withFindings(status, findings));
     },
+    recordWarning: (revision, warning) => recordEvent(api, PROVISIONINGS, revision, { type: 'Warning', ...warning }),
     claimHosts: (cluster, { warnings }) => claimHosts(deps, cluster, warnings),
-    adoptInstall: (cluster, step) => adoptInstall(deps, cluster, step),
-    stopInstaller: (cluster, step) => stopInstaller(deps, cluster, step),
-    async verifyHosts(cluster) {
-      // Logging in checks the host key, the MAC and sudo.
-      await mapConcurrently(20, cluster.nodes, (node) =>
-        ssh.withHost(sshTargetOf(cluster, node), () => Promise.resolve()),
+    // What was seen on a host stays true after an edit.
+    async recordNodeStates(revision, news) {
+      await deps.status.update(PROVISIONINGS, revision, (status) =>
+        withNodes(status, withNews(status.nodes ?? [], news)),
       );
     },
-    async writeInventory(cluster) {
-      const provisioning = await readRevision(api, PROVISIONINGS, cluster.revision);
-      await writeOwned(api, SECRETS, cluster, inventorySecret(cluster, isVirtletCluster(provisioning)));
-    },
-    startInstaller: (cluster, step) => startInstaller(deps, cluster, step),
     async publishAddresses(cluster) {
-      await changeStatus(deps, cluster.revision, (status) =>
-        cluster.installer === 'kubeadm' ? withNodes(status, touchedByInstaller(status.nodes ?? [], 'Ready')) : status,
-      );
+      await readRevision(api, PROVISIONINGS, cluster.revision);
       await writeOwned(api, CONFIG_MAPS, cluster, addressConfigMap(cluster));
+    },
+    async amendAddresses(cluster, nodes) {
+      const { revision, name } = cluster;
+      await readRevision(api, PROVISIONINGS, revision);
+      const stored = await api.get(CONFIG_MAPS, { namespace: revision.namespace, name: addressConfigMapName(name) });
+      if (stored || nodes.joined.length)
+        await writeOwned(api, CONFIG_MAPS, cluster, amendedAddresses(stored, cluster, nodes));
     },
     removeObjects: (cluster) => removeOwned(api, cluster),
     releaseHosts: (revision, releases) => releaseHosts(deps, revision, releases),

@@ -3,14 +3,11 @@ import type { ProvisioningPlan } from '../../domain/provisioning/plan-types.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import type { Observed } from '../../domain/resource/messages.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
-import type { SshHosts } from '../../adapters/ssh/hosts.js';
 import type { StatusWriter } from '../status/status-writer.js';
 
 export interface ProvisioningDependencies {
   api: KubeApi;
   status: StatusWriter;
-  ssh: SshHosts;
-  kudImage: string;
   claims: Claims;
   /** Plans from the worker's indexes and from fresh reads of the cluster's own objects. */
   plan: (provisioning: Provisioning) => Promise<ProvisioningPlan>;

@@ -12,18 +12,18 @@ export function withNodes(status: ProvisioningStatus, nodes: NodeStatus[]): Prov
   return { ...status, nodes, nodeCount: nodes.filter(({ state }) => state !== 'Leaving').length };
 }
 
-export function withFindings(status: ProvisioningStatus, { nodes, kud, requests }: Findings): ProvisioningStatus {
+export function withFindings(status: ProvisioningStatus, { nodes, requests, ...fields }: Findings): ProvisioningStatus {
   const hasRequests = Object.keys(requests ?? {}).length > 0;
   return {
     ...(nodes ? withNodes(status, nodes) : status),
-    ...(kud && { kud }),
+    ...fields,
     ...(hasRequests && { requests: { ...status.requests, ...requests } }),
   };
 }
 
 /** Changes the status for one revision of the spec. Once the spec has moved on, it ends the pass instead. */
 export async function changeStatus(
-  { status }: ProvisioningDependencies,
+  { status }: Pick<ProvisioningDependencies, 'status'>,
   revision: ResourceRevision,
   change: (status: ProvisioningStatus) => ProvisioningStatus,
 ): Promise<void> {

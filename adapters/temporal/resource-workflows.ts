@@ -67,11 +67,17 @@ export class ResourceWorkflows {
   }
 
   async isRunning(ref: ResourceRef): Promise<boolean> {
+    return (await this.latestRun(ref)) === 'running';
+  }
+
+  /** A run is `lost` if it has ended before its work was done, or if Temporal knows of none. */
+  async latestRun(ref: ResourceRef): Promise<'running' | 'completed' | 'lost'> {
     try {
       const { status } = await this.promptly(() => this.client.workflow.getHandle(this.idOf(ref)).describe());
-      return status.name === 'RUNNING';
+      if (status.name === 'RUNNING') return 'running';
+      return status.name === 'COMPLETED' ? 'completed' : 'lost';
     } catch (error) {
-      if (error instanceof WorkflowNotFoundError) return false;
+      if (error instanceof WorkflowNotFoundError) return 'lost';
       throw error;
     }
   }

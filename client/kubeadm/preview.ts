@@ -5,9 +5,10 @@ import type { HostFacts } from '../../domain/kubeadm/facts.js';
 import { planCluster } from '../../domain/kubeadm/plan/index.js';
 import { settingsOf, type Settings } from '../../domain/kubeadm/settings.js';
 import { describeStep } from '../../domain/kubeadm/steps.js';
-import type { Cluster, ClusterNode } from '../../domain/provisioning/cluster.js';
-import type { NodeSpec } from '../../domain/provisioning/nodes.js';
-import type { ProvisioningSpec, ProvisioningStatus } from '../../domain/provisioning/schema.js';
+import type { ClusterNode } from '../../domain/provisioning/cluster.js';
+import type { HeldCluster } from '../../domain/provisioning/installer.js';
+import { parseProvisioning } from '../../domain/provisioning/parse.js';
+import type { Provisioning } from '../../domain/provisioning/schema.js';
 import type { KubeObject, ObjectName, ResourceType } from '../../domain/resource/object.js';
 import type { Obstacle } from '../../domain/resource/problem.js';
 import { listSome } from '../../domain/resource/text.js';
@@ -39,12 +40,12 @@ function blankHost({ record, address }: ClusterNode, { virtualIP }: Settings): H
  */
 export async function previewKubeadm(
   api: KubeApi,
-  spec: ProvisioningSpec,
-  nodes: NodeSpec[],
-  cluster: Cluster,
-  status: ProvisioningStatus,
-): Promise<{ lines: string[]; obstacle?: Obstacle }> {
-  if (!spec.kubeadm) return { lines: [] };
+  provisioning: Provisioning,
+  cluster: HeldCluster,
+): Promise<{ lines: string[]; warnings: string[]; obstacle?: Obstacle }> {
+  if (cluster.refusal || cluster.awaitsHosts) return { lines: [], warnings: [], obstacle: cluster.refusal };
+  const [{ spec, nodes }, { status = {} }] = [parseProvisioning(provisioning), provisioning];
+  if (!spec.kubeadm) return { lines: [], warnings: [] };
   const settings = settingsOf(spec.kubeadm, spec.PodSubnet);
   const held = new Set(status.nodes?.filter(({ state }) => state !== 'Waiting').map(({ record }) => record));
   const unseen = cluster.nodes.filter(({ record }) => !held.has(record));
@@ -55,12 +56,12 @@ export async function previewKubeadm(
 
   // A Provisioning that is made again: its Secret is there, and none of its hosts has been seen.
   if (facts.identity && unseen.length === cluster.nodes.length && cluster.leaving.length === 0) {
-    return { lines: ['Take back the running cluster that the kubeconfig Secret belongs to'] };
+    return { lines: ['Take back the running cluster that the kubeconfig Secret belongs to'], warnings: [] };
   }
   const { steps, obstacle } = planCluster(goal, facts);
   const lines = steps
     .map(describeStep)
     .map(({ summary, downtime }) => (downtime ? `${summary} (${downtime})` : summary));
   const check = `Check ${listSome(unseen.map(({ name }) => name))} (not dialled yet; the steps below are for blank hosts)`;
-  return { lines: unseen.length ? [check, ...lines] : lines, obstacle };
+  return { lines: unseen.length ? [check, ...lines] : lines, warnings: [], obstacle };
 }

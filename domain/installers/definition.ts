@@ -2,12 +2,13 @@ import { AGE_COLUMN, generateCrd, readyColumn } from '../resource/crd.js';
 import type { KindDefinition } from '../resource/definition.js';
 import { checkProvisioning } from '../provisioning/parse.js';
 import { PROVISIONINGS, provisioningSpec, provisioningStatus } from '../provisioning/schema.js';
+import { INSTALLERS } from './index.js';
 
 export const provisioningDefinition: KindDefinition = {
   type: PROVISIONINGS,
   workflowType: 'provisionCluster',
   check(manifest) {
-    const checked = checkProvisioning(manifest);
+    const checked = checkProvisioning(manifest, INSTALLERS);
     return checked.ok ? [] : checked.issues;
   },
   crd: () =>

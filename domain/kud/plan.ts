@@ -3,10 +3,10 @@ import { keyOf } from '../resource/object.js';
 import { waiting, type Problem } from '../resource/problem.js';
 import { count, listSome } from '../resource/text.js';
 import { inventorySecretName, type Cluster } from '../provisioning/cluster.js';
-import type { ProvisioningFacts } from '../provisioning/facts.js';
+import type { KudFacts } from './facts.js';
 import { addressConfigMap, hasMetadata } from '../provisioning/objects.js';
 import type { ParsedProvisioning } from '../provisioning/parse.js';
-import type { JobName, ProvisioningStep } from '../provisioning/plan-types.js';
+import type { JobName, KudStep } from './steps.js';
 import { openRequests, type Requests } from '../provisioning/requests.js';
 import type { KudRun } from '../provisioning/schema.js';
 import { inventorySecret } from './hosts-ini.js';
@@ -19,12 +19,12 @@ export interface KudDecision {
   isAdopted: boolean;
 }
 
-export function recordedRun({ provisioning, objects }: ProvisioningFacts): KudRun | undefined {
+export function recordedRun({ provisioning, kud }: KudFacts): KudRun | undefined {
   const run = provisioning.status?.kud;
-  return run && observeRun(run, jobOfRun(run, provisioning.metadata.uid, objects), objects.logTail);
+  return run && observeRun(run, jobOfRun(run, provisioning.metadata.uid, kud), kud.logTail);
 }
 
-export function decideRun(cluster: Cluster, parsed: ParsedProvisioning, facts: ProvisioningFacts): KudDecision {
+export function decideRun(cluster: Cluster, parsed: ParsedProvisioning, facts: KudFacts): KudDecision {
   const recorded = recordedRun(facts);
   const wanted = wantedRun(cluster, parsed, (recorded?.number ?? 0) + 1);
   if (recorded)
@@ -35,7 +35,7 @@ export function decideRun(cluster: Cluster, parsed: ParsedProvisioning, facts: P
 
   // With no run on record, a Job or an address ConfigMap is the work of the BPA operator.
   const job = jobsOf(cluster.name, facts).find(({ metadata }) => !metadata.deletionTimestamp);
-  if (job) return { run: observeRun(wanted, job, facts.objects.logTail), isAdopted: true };
+  if (job) return { run: observeRun(wanted, job, facts.kud.logTail), isAdopted: true };
   if (facts.objects.addressConfigMap) return { run: { ...wanted, phase: 'Succeeded' }, isAdopted: true };
   return { run: wanted, isAdopted: false };
 }
@@ -45,9 +45,9 @@ export function planKud(
   cluster: Cluster,
   parsed: ParsedProvisioning,
   { run, isAdopted }: KudDecision,
-  facts: ProvisioningFacts,
-): { steps: ProvisioningStep[]; failure?: Problem } {
-  const steps: ProvisioningStep[] = isAdopted ? [adoption(cluster, run, facts)] : [];
+  facts: KudFacts,
+): { steps: KudStep[]; failure?: Problem } {
+  const steps: KudStep[] = isAdopted ? [adoption(cluster, run, facts)] : [];
   const isStarting = run.phase === 'Pending';
   const requests = openRequests(facts.provisioning);
   const name = kudJobName(cluster.name);
@@ -59,7 +59,7 @@ export function planKud(
       summary: `Check the identity of ${count(cluster.nodes.length, 'host')} over SSH`,
     });
   }
-  const stored = facts.objects.inventorySecret;
+  const stored = facts.kud.inventorySecret;
   if (isStarting || !stored || !hasMetadata(stored, inventorySecret(cluster, parsed.virtlet))) {
     steps.push({ action: 'writeInventory', summary: `Write hosts.ini to Secret ${inventorySecretName(cluster.name)}` });
   }
@@ -76,7 +76,7 @@ export function planKud(
     });
   }
   if (isStarting || run.phase === 'Running') {
-    const job = jobOfRun(run, cluster.revision.uid, facts.objects);
+    const job = jobOfRun(run, cluster.revision.uid, facts.kud);
     steps.push({
       action: 'awaitInstaller',
       summary: `Wait for Job ${name} to end`,
@@ -87,14 +87,9 @@ export function planKud(
 }
 
 /** Two installers never run at once, so whatever is left of the last one must be gone first. */
-export function planStop(
-  cluster: string,
-  facts: ProvisioningFacts,
-  next?: KudRun,
-  requests: Requests = {},
-): ProvisioningStep[] {
+export function planStop(cluster: string, facts: KudFacts, next?: KudRun, requests: Requests = {}): KudStep[] {
   const jobs = jobsOf(cluster, facts).map(nameOf);
-  if (jobs.length === 0 && !facts.objects.installerPods.some(isLive)) return [];
+  if (jobs.length === 0 && !facts.kud.installerPods.some(isLive)) return [];
   const name = kudJobName(cluster);
   const obstacle = waiting('StoppingInstaller', `Waiting until Job ${name} and its pods are gone.`).toObstacle();
   return [
@@ -113,7 +108,7 @@ function nameOf({ metadata: { namespace = 'default', name, uid } }: Job): JobNam
   return { namespace, name, uid };
 }
 
-function adoption(cluster: Cluster, run: KudRun, { objects }: ProvisioningFacts): ProvisioningStep {
+function adoption(cluster: Cluster, run: KudRun, { objects }: KudFacts): KudStep {
   const listed = objects.addressConfigMap?.data;
   const unlisted = listed ? Object.keys(addressConfigMap(cluster).data ?? {}).filter((key) => !(key in listed)) : [];
   return {

@@ -3,10 +3,10 @@ import { digestOf } from '../resource/names.js';
 import { keyOf, type ObjectName } from '../resource/object.js';
 import { stalled, waiting, type Problem } from '../resource/problem.js';
 import type { Cluster } from '../provisioning/cluster.js';
-import type { ClusterObjects, ProvisioningFacts } from '../provisioning/facts.js';
+import type { KudObjects, KudFacts } from './facts.js';
 import { isControlledBy, isLeftOver } from '../provisioning/objects.js';
 import type { ParsedProvisioning } from '../provisioning/parse.js';
-import type { JobName } from '../provisioning/plan-types.js';
+import type { JobName } from './steps.js';
 import type { Requests } from '../provisioning/requests.js';
 import type { KudRun } from '../provisioning/schema.js';
 import { kudJobName, outcomeOf, RUN_ANNOTATION, troubleOf } from './job.js';
@@ -36,7 +36,7 @@ export function isReplaced(run: KudRun, wanted: KudRun, { retry, reprovision }: 
 }
 
 /** A Job that was created just before a crash is known by its annotation alone. */
-export function jobOfRun(run: KudRun, uid: string | undefined, { job, jobInDefault }: ClusterObjects): Job | undefined {
+export function jobOfRun(run: KudRun, uid: string | undefined, { job, jobInDefault }: KudObjects): Job | undefined {
   if (run.job) return [job, jobInDefault].find((candidate) => candidate?.metadata.uid === run.job?.uid);
   return job && isControlledBy(job, uid) && job.metadata.annotations?.[RUN_ANNOTATION] === String(run.number)
     ? job
@@ -44,10 +44,7 @@ export function jobOfRun(run: KudRun, uid: string | undefined, { job, jobInDefau
 }
 
 /** The Jobs that are this cluster's to follow or to delete. */
-export function jobsOf(
-  cluster: string,
-  { provisioning, objects }: Pick<ProvisioningFacts, 'provisioning' | 'objects'>,
-): Job[] {
+export function jobsOf(cluster: string, { provisioning, kud: objects }: Pick<KudFacts, 'provisioning' | 'kud'>): Job[] {
   const { metadata, status } = provisioning;
   const isOurs = (job: Job): boolean =>
     isControlledBy(job, metadata.uid) || job.metadata.uid === (status?.kud?.job ?? status?.kud?.replaces)?.uid;
@@ -93,7 +90,7 @@ export function failureOf(
 export function waitForRun(
   cluster: Cluster,
   job: Job | undefined,
-  { objects, canRunPods, now }: ProvisioningFacts,
+  { kud: objects, canRunPods, now }: KudFacts,
 ): Problem {
   const name = keyOf(job?.metadata ?? { namespace: cluster.revision.namespace, name: kudJobName(cluster.name) });
   const pods = job ? objects.installerPods.filter((pod) => isControlledBy(pod, job.metadata.uid)) : [];

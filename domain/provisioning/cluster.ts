@@ -1,6 +1,6 @@
 import { BPA_GROUP } from '../resource/api-group.js';
 import type { KubeObject, ResourceRevision } from '../resource/object.js';
-import type { AddressSource, NodeStatus, Role } from './schema.js';
+import type { AddressSource, NodeStatus, Provisioning, Role } from './schema.js';
 import type { SshSettings } from './ssh-settings.js';
 
 /** A node whose host is known. */
@@ -30,6 +30,10 @@ export function clusterNameOf({ metadata }: KubeObject): string {
 
 export function isClaimed(node: NodeStatus): node is ClusterNode {
   return node.record !== undefined;
+}
+
+export function heldNodes({ status }: Provisioning): ClusterNode[] {
+  return (status?.nodes ?? []).filter(isClaimed);
 }
 
 export function withRole<T extends { roles: Role[] }>(nodes: T[], role: Role): T[] {

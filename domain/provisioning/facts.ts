@@ -1,7 +1,7 @@
 import type { HostRecord } from '../hosts/host-record.js';
 import type { HostIdentity } from '../hosts/identity.js';
 import type { Inventory } from '../hosts/inventory.js';
-import type { ConfigMap, Job, Pod, Secret } from '../resource/builtin.js';
+import type { ConfigMap } from '../resource/builtin.js';
 import type { Provisioning } from './schema.js';
 
 /** Who holds which host and which cluster name, behind indexes. */
@@ -20,25 +20,14 @@ export interface Claims {
 export interface ClusterObjects {
   macConfigMap?: ConfigMap;
   addressConfigMap?: ConfigMap;
-  /** Of a Secret, only the metadata. */
-  inventorySecret?: Secret;
-  hasSshSecret: boolean;
-  job?: Job;
-  /** A Job of this cluster's name in `default`, where the BPA operator put them. */
-  jobInDefault?: Job;
-  installerPods: Pod[];
-  /** The end of the installer's output, once it has failed. */
-  logTail?: string;
 }
 
-/** All that the plan of one Provisioning depends on. */
+/** What the plan of one Provisioning depends on, whichever its installer. */
 export interface ProvisioningFacts {
   provisioning: Provisioning;
   inventory: Inventory;
   claims: Claims;
   objects: ClusterObjects;
   isolateNamespaces: boolean;
-  /** False on the embedded stack, which has no kubelet. */
-  canRunPods: boolean;
   now: number;
 }

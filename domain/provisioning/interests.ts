@@ -1,8 +1,7 @@
 import { describeHost } from '../hosts/identity.js';
 import { stateOf } from '../resource/status.js';
 import { bastionRecordName, sshSecretNames } from '../ssh/target.js';
-import { addressConfigMapName, clusterNameOf, inventorySecretName, macConfigMapName } from './cluster.js';
-import { kudJobName } from '../kud/job.js';
+import { addressConfigMapName, clusterNameOf, macConfigMapName } from './cluster.js';
 import { checkNodes } from './nodes.js';
 import type { Provisioning } from './schema.js';
 import { sshSettingsOf } from './ssh-settings.js';
@@ -37,9 +36,6 @@ export function interestsOf(provisioning: Provisioning): Set<string> {
     state?.phase === 'Ready' || state?.reason === 'Installing' ? undefined : ANYTHING_FREED,
     object('ConfigMap', addressConfigMapName(cluster)),
     object('ConfigMap', macConfigMapName(cluster)),
-    object('Secret', inventorySecretName(cluster)),
-    object('Job', kudJobName(cluster)),
-    objectInterest('Job', { namespace: 'default', name: kudJobName(cluster) }),
     ...(ssh ? [...sshSecretNames(ssh).map((name) => object('Secret', name)), record(bastionRecordName(ssh))] : []),
   ];
   return new Set(interests.filter((interest) => interest !== undefined));

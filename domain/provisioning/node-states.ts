@@ -1,42 +1,41 @@
 import { wasReimaged } from '../hosts/identity.js';
-import type { Cluster, ClusterNode } from './cluster.js';
-import type { KudRun, NodeStatus } from './schema.js';
+import { heldNodes, isClaimed, type ClusterNode } from './cluster.js';
+import type { ProvisioningFacts } from './facts.js';
+import type { Placement } from './hosts/placement.js';
+import type { InstallerRules } from './installer-rules.js';
+import type { ParsedProvisioning } from './parse.js';
+import type { NodeStatus } from './schema.js';
 
-const KUD_STATES = { Pending: 'Installing', Running: 'Installing', Succeeded: 'Ready', Failed: 'Claimed' } as const;
-
-/** `run` is KUD's latest. With kubeadm, a node stays `Installing` until the addresses are published. */
-export function withNodeState(
+export function withState<Facts extends ProvisioningFacts>(
   node: ClusterNode,
-  installer: Cluster['installer'],
-  run: KudRun | undefined,
+  facts: Facts,
+  installer: InstallerRules<Facts>,
 ): ClusterNode {
   if (node.state === 'Leaving') return node;
   if (node.installed && wasReimaged(node.installed.image, node.image)) {
     return { ...node, state: 'Reimaged', message: 'The OS was installed again after Kubernetes was.' };
   }
-  if (installer === 'kubeadm') {
-    return {
-      ...node,
-      state: node.state === 'Ready' ? 'Ready' : 'Installing',
-      installed: node.installed ?? { image: node.image },
-    };
-  }
-  return { ...node, state: node.installed && run ? KUD_STATES[run.phase] : 'Claimed' };
+  return installer.withState(node, facts);
 }
 
-/** The nodes once an installer has started, or finished, on them. */
-export function touchedByInstaller(nodes: NodeStatus[], state: 'Installing' | 'Ready' | 'Claimed'): NodeStatus[] {
-  return nodes.map((node) => {
-    if (node.record === undefined || node.state === 'Leaving' || node.state === 'Unavailable') return node;
-    return {
-      ...node,
-      state,
-      installed: { image: node.image },
-      message: node.state === 'Reimaged' ? undefined : node.message,
-    };
+/** The claims as they were, beside what each new node has found or is waiting for. */
+export function rowsWhileWaiting<Facts extends ProvisioningFacts>(
+  placement: Placement,
+  { nodes }: ParsedProvisioning,
+  facts: Facts,
+  installer: InstallerRules<Facts>,
+): NodeStatus[] {
+  const now = new Map<string, NodeStatus>([...placement.nodes, ...placement.unplaced].map((node) => [node.name, node]));
+  const held = heldNodes(facts.provisioning).map((node) => {
+    const placed = now.get(node.name);
+    if (placed?.record !== node.record || !isClaimed(placed)) return node;
+    const kept = { ...placed, roles: node.roles, locator: node.locator };
+    return placement.faults.has(node.name) ? kept : withState(kept, facts, installer);
   });
-}
-
-export function statesFollowing(run: KudRun): 'Installing' | 'Ready' | 'Claimed' {
-  return KUD_STATES[run.phase];
+  const heldNames = new Set(held.map(({ name }) => name));
+  const waitingNodes = nodes.flatMap(({ name }) => (heldNames.has(name) ? [] : (now.get(name) ?? [])));
+  return [
+    ...held,
+    ...waitingNodes.map(({ record, locator, installed, ...node }): NodeStatus => ({ ...node, state: 'Waiting' })),
+  ];
 }

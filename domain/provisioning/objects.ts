@@ -41,6 +41,21 @@ export function addressConfigMap(cluster: Cluster): ConfigMap {
   return { metadata: metadataFor(cluster, addressConfigMapName(cluster.name)), data: Object.fromEntries(entries) };
 }
 
+/** The published addresses with those of `joined` added and those of `removed` taken out. The others stay as they are. */
+export function amendedAddresses(
+  stored: ConfigMap | undefined,
+  cluster: Cluster,
+  { joined, removed }: Record<'joined' | 'removed', string[]>,
+): ConfigMap {
+  const entriesOf = (nodes: Cluster['nodes'], records: string[]): Record<string, string> => {
+    const wanted = new Set(records);
+    return addressConfigMap({ ...cluster, nodes: nodes.filter(({ record }) => wanted.has(record)) }).data ?? {};
+  };
+  const gone = entriesOf(cluster.leaving, removed);
+  const kept = Object.entries(stored?.data ?? {}).filter(([key, address]) => gone[key] !== address);
+  return { ...addressConfigMap(cluster), data: { ...Object.fromEntries(kept), ...entriesOf(cluster.nodes, joined) } };
+}
+
 export function isControlledBy(object: KubeObject, uid: string | undefined): boolean {
   return uid !== undefined && controllerOf(object)?.uid === uid;
 }

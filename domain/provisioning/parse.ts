@@ -1,4 +1,3 @@
-import { checkKubeadmSpec } from '../kubeadm/check.js';
 import { withoutNulls } from '../resource/fields.js';
 import { DNS_SUBDOMAIN } from '../resource/names.js';
 import type { KubeObject } from '../resource/object.js';
@@ -19,25 +18,30 @@ export interface ParsedProvisioning {
   nodes: NodeSpec[];
 }
 
+type InstallerChecks = Record<
+  ParsedProvisioning['installer'],
+  { check: (spec: ProvisioningSpec, nodes: NodeSpec[]) => FieldIssue[] }
+>;
+
 type Manifest = KubeObject & { spec?: unknown };
 
 export function isVirtletCluster({ metadata }: KubeObject): boolean {
   return metadata.labels?.['cluster-type'] === 'virtlet-vm';
 }
 
-/** Finds every fault at once, so that one round of edits mends them all. */
-export function checkProvisioning(manifest: Manifest): Checked<ParsedProvisioning> {
+/** Finds every fault at once, so that one round of edits mends them all. Without `installers`, it leaves out their rules. */
+export function checkProvisioning(manifest: Manifest, installers?: InstallerChecks): Checked<ParsedProvisioning> {
   const input = withoutNulls(manifest.spec);
   const spec = checkSchema(provisioningSpec, input, ['spec']);
   const { nodes, issues: nodeIssues } = checkNodes(input);
+  const installer = spec.ok && spec.value.kubeadm ? 'kubeadm' : 'kud';
   const issues = [
     ...checkClusterName(manifest),
-    ...(spec.ok ? checkInstaller(spec.value, nodes) : spec.issues),
+    ...(spec.ok ? (installers?.[installer].check(spec.value, nodes) ?? []) : spec.issues),
     ...nodeIssues,
   ];
   if (!spec.ok || issues.length) return { ok: false, issues };
 
-  const installer = spec.value.kubeadm ? 'kubeadm' : 'kud';
   const value = {
     cluster: clusterNameOf(manifest),
     installer,
@@ -48,7 +52,7 @@ export function checkProvisioning(manifest: Manifest): Checked<ParsedProvisionin
   return { ok: true, value };
 }
 
-/** Throws a stall that lists the faults. */
+/** For a spec that the plan has accepted. Throws a stall that lists the faults. */
 export function parseProvisioning(manifest: Manifest): ParsedProvisioning {
   const checked = checkProvisioning(manifest);
   if (!checked.ok) throw invalidSpec(checked.issues);
@@ -62,20 +66,4 @@ function checkClusterName(manifest: Manifest): FieldIssue[] {
   return manifest.metadata.labels?.cluster === undefined
     ? [{ path: ['metadata', 'name'], message: `${rule}; or name the cluster with the label "cluster"` }]
     : [{ path: ['metadata', 'labels', 'cluster'], message: rule }];
-}
-
-function checkInstaller(spec: ProvisioningSpec, nodes: NodeSpec[]): FieldIssue[] {
-  if (!spec.kubeadm) {
-    const message = 'works only with spec.kubeadm; remove it, or install with kubeadm';
-    const paths = nodes.flatMap(({ path, labels, taints }) => [
-      labels && [...path, 'labels'],
-      taints && [...path, 'taints'],
-    ]);
-    if (spec.deletionPolicy === 'Reset') paths.push(['spec', 'deletionPolicy']);
-    return paths.flatMap((path) => (path ? [{ path, message }] : []));
-  }
-  const issues = checkKubeadmSpec(spec, nodes.filter(({ roles }) => roles.includes('master')).length);
-  if (spec.KUDPlugins.length)
-    issues.push({ path: ['spec', 'KUDPlugins'], message: 'has no effect with spec.kubeadm; use kubeadm.manifests' });
-  return issues;
 }

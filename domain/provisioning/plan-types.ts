@@ -2,44 +2,39 @@ import type { ResourceRevision } from '../resource/object.js';
 import type { Obstacle } from '../resource/problem.js';
 import type { Cluster } from './cluster.js';
 import type { Release } from './hosts/records.js';
-import type { Requests } from './requests.js';
-import type { KudRun, NodeStatus } from './schema.js';
+import type { HeldCluster } from './installer.js';
+import type { ProvisioningStatus } from './schema.js';
 
-export interface JobName {
-  namespace: string;
-  name: string;
-  uid?: string;
+export interface PlannedStep {
+  action: string;
+  summary: string;
 }
 
-/** The inputs of each step beyond the cluster, in the order in which the steps run. */
-interface StepInputs {
+/** The steps whose inputs, beyond the cluster, are listed by action in `Inputs`. */
+export type StepsWith<Inputs> = { [Action in keyof Inputs]: { action: Action; summary: string } & Inputs[Action] };
+
+export interface InstallerWork {
+  /** Only the installer knows what they mean. */
+  steps: PlannedStep[];
+  /** The installer would find nothing to do. */
+  isSettled: boolean;
+}
+
+/** In the order in which they run. */
+type ProvisioningSteps = StepsWith<{
   undoClaims: { releases: Release[] };
   claimHosts: { warnings: string[] };
-  adoptInstall: { run: KudRun; warning?: string };
-  /** `next` is absent when the cluster is being deleted. */
-  stopInstaller: { jobs: JobName[]; next?: KudRun; requests: Requests; obstacle: Obstacle };
-  verifyHosts: object;
-  writeInventory: object;
-  /** `awaitsQuiet` is set when an edit replaces an earlier run, since more edits may follow. */
-  startInstaller: { run: KudRun; requests: Requests; awaitsQuiet: boolean };
-  awaitInstaller: { obstacle: Obstacle };
-  runKubeadm: object;
+  runInstaller: InstallerWork;
   publishAddresses: object;
   removeObjects: object;
   releaseHosts: { releases: Release[] };
-}
+}>;
 
-export type Action = keyof StepInputs;
-export type ProvisioningStep<A extends Action = Action> = {
-  [Name in A]: { action: Name; summary: string } & StepInputs[Name];
-}[A];
+type Action = keyof ProvisioningSteps;
+export type ProvisioningStep<A extends Action = Action> = ProvisioningSteps[A];
 
 /** What has been seen and only needs writing down. */
-export interface Findings {
-  nodes?: NodeStatus[];
-  kud?: KudRun;
-  requests?: Requests;
-}
+export type Findings = Pick<ProvisioningStatus, 'nodes' | 'requests' | 'kud'>;
 
 export interface ProvisioningPlan {
   revision: ResourceRevision;
@@ -47,13 +42,24 @@ export interface ProvisioningPlan {
   /** Set while the Provisioning lacks its finalizer or its cluster's name. */
   register?: Pick<Cluster, 'name' | 'installer'>;
   findings?: Findings;
-  /** Absent until every node has a host. */
-  cluster?: Cluster;
+  /** For a Warning Event. The obstacle's message holds it too. */
+  warning?: { reason: string; message: string };
+  /** Absent if there is nothing that an installer could work on. */
+  cluster?: HeldCluster;
   steps: ProvisioningStep[];
   /** What keeps the cluster from being Ready once the steps are done. */
   obstacle?: Obstacle;
 }
 
 export function stepOf<A extends Action>({ steps }: ProvisioningPlan, action: A): ProvisioningStep<A> | undefined {
-  return (steps as ProvisioningStep<A>[]).find((step) => step.action === action);
+  return steps.find((step): step is ProvisioningStep<A> => step.action === action);
+}
+
+export function installerStep(work: InstallerWork | undefined): ProvisioningStep[] {
+  return work ? [{ action: 'runInstaller', summary: 'Run the installer', ...work }] : [];
+}
+
+/** With the installer's own steps in its place. */
+export function summariesOf(steps: ProvisioningStep[]): string[] {
+  return steps.flatMap((step) => (step.action === 'runInstaller' ? step.steps : [step]).map(({ summary }) => summary));
 }

@@ -1,191 +1,129 @@
-import { refuseKubeadmChange } from '../kubeadm/check.js';
 import { digestOf } from '../resource/names.js';
 import { revisionOf } from '../resource/object.js';
-import { stalled, type Obstacle } from '../resource/problem.js';
-import { count, listSome } from '../resource/text.js';
+import type { Obstacle } from '../resource/problem.js';
+import { listSome } from '../resource/text.js';
 import { invalidSpec } from '../resource/validation.js';
 import { holdsName, refuseRenaming, refuseSharedName } from './cluster-name.js';
-import { addressConfigMapName, isClaimed, PROVISIONING_FINALIZER, type Cluster, type ClusterNode } from './cluster.js';
+import { addressConfigMapName, heldNodes, PROVISIONING_FINALIZER, type Cluster, type ClusterNode } from './cluster.js';
 import type { ProvisioningFacts } from './facts.js';
 import { obstacleFor, placeNodes, type Placement } from './hosts/placement.js';
-import { claimedRecord, releaseOf } from './hosts/records.js';
-import { decideRun, planKud, recordedRun, type KudDecision } from '../kud/plan.js';
-import { withNodeState } from './node-states.js';
-import { addressConfigMap, macConfigMap, matchesContent, refuseForeign } from './objects.js';
+import { releaseOf } from './hosts/records.js';
+import type { InstallerRules, Installers } from './installer-rules.js';
+import { rowsWhileWaiting, withState } from './node-states.js';
+import { addressConfigMap, matchesContent, refuseForeign } from './objects.js';
 import { checkProvisioning, type ParsedProvisioning } from './parse.js';
-import { planRemoval, strayClaims } from './plan-removal.js';
-import type { Findings, ProvisioningPlan, ProvisioningStep } from './plan-types.js';
-import { openRequests } from './requests.js';
-import { PROVISIONINGS, type KudRun, type NodeStatus } from './schema.js';
-
-type Work = Pick<ProvisioningPlan, 'cluster' | 'steps' | 'obstacle' | 'findings'>;
+import { blocked, refused, suspended, type PlannedWork } from './plan-blocked.js';
+import { planClaims, planUndo } from './plan-claims.js';
+import { planRemoval } from './plan-removal.js';
+import { installerStep, type Findings, type ProvisioningPlan, type ProvisioningStep } from './plan-types.js';
+import { PROVISIONINGS } from './schema.js';
 
 /** What stands between a Provisioning and Ready. The workflow runs these steps, and `metalflow plan` prints them. */
-export function planProvisioning(facts: ProvisioningFacts): ProvisioningPlan {
+export function planProvisioning<Facts extends ProvisioningFacts>(
+  facts: Facts,
+  installers: Installers<Facts>,
+): ProvisioningPlan {
   const { provisioning, claims } = facts;
-  if (provisioning.metadata.deletionTimestamp) return planRemoval(facts);
+  if (provisioning.metadata.deletionTimestamp) return planRemoval(facts, installers);
 
-  // How the installer ended is written down whatever else is wrong, so that the result cannot be lost.
-  const run = recordedRun(facts);
-  const conclude = (work: Work, register?: ProvisioningPlan['register']): ProvisioningPlan => ({
+  const observed = Object.values(installers).reduce<Findings>(
+    (all, { observe }) => ({ ...all, ...observe?.(facts) }),
+    {},
+  );
+  const conclude = (work: PlannedWork, register?: ProvisioningPlan['register']): ProvisioningPlan => ({
     revision: revisionOf(PROVISIONINGS, provisioning),
     isDeleting: false,
     register,
     ...work,
-    findings: unrecorded({ kud: run, ...work.findings }, facts),
+    findings: unrecorded({ ...observed, ...work.findings }, facts),
   });
 
-  const checked = checkProvisioning(provisioning);
-  if (!checked.ok) return conclude(blocked(invalidSpec(checked.issues).toObstacle(), facts));
+  const checked = checkProvisioning(provisioning, installers);
+  if (!checked.ok) return conclude(refused(invalidSpec(checked.issues).toObstacle(), facts, installers));
   const parsed = checked.value;
   const refusal = refuseRenaming(provisioning, parsed) ?? refuseSharedName(provisioning, parsed, claims);
-  if (refusal) return conclude(blocked(refusal.toObstacle(), facts));
+  if (refusal) return conclude(refused(refusal.toObstacle(), facts, installers));
 
-  const work = planWork(parsed, run, facts);
+  const work = planWork(parsed, facts, installers);
   const isRegistered =
     holdsName(provisioning, parsed) && provisioning.metadata.finalizers?.includes(PROVISIONING_FINALIZER);
   const register = isRegistered ? undefined : { name: parsed.cluster, installer: parsed.installer };
-  return conclude(parsed.spec.suspend ? suspended(work, facts) : work, register);
+  return conclude(parsed.spec.suspend ? suspended(work, facts, installers) : work, register);
 }
 
-function planWork(parsed: ParsedProvisioning, run: KudRun | undefined, facts: ProvisioningFacts): Work {
+function planWork<Facts extends ProvisioningFacts>(
+  parsed: ParsedProvisioning,
+  facts: Facts,
+  installers: Installers<Facts>,
+): PlannedWork {
+  const installer = installers[parsed.installer];
   const placement = placeNodes({ ...facts, parsed });
   const faults = [...placement.faults];
-  const waitForHosts = (obstacle: Obstacle): Work => ({
-    ...blocked(obstacle, facts),
-    findings: { nodes: whileWaiting(placement, parsed, run, facts) },
-  });
   const hostObstacle = obstacleFor(parsed.cluster, faults);
-  const isBlocking = placement.unplaced.length > 0 || faults.some(([, { reason }]) => reason === 'DuplicateHost');
-  if (hostObstacle && isBlocking) return waitForHosts(hostObstacle);
+  const cluster = toCluster(parsed, placement, facts, installer);
+  const refusal = refuseObjects(cluster, facts) ?? installer.refuse(cluster, parsed, facts);
+  const waiting = (work: PlannedWork): PlannedWork => ({
+    ...work,
+    findings: { nodes: rowsWhileWaiting(placement, parsed, facts, installer) },
+  });
 
-  const { cluster, decision } = toCluster(parsed, placement, run, facts);
-  // KUD works on every node at once. An installed cluster, and kubeadm, can do without one for a while.
-  if (hostObstacle && decision?.run.phase === 'Pending') return waitForHosts(hostObstacle);
-  const refusal =
-    refuseObjects(cluster, facts) ?? refuseKubeadmChange(parsed.spec, cluster, facts.provisioning.status ?? {});
-  if (refusal) return blocked(refusal, facts);
+  if (hostObstacle && faults.some(([, { reason }]) => reason === 'DuplicateHost'))
+    return waiting(refused(hostObstacle, facts, installers));
+  if (hostObstacle && placement.unplaced.length > 0) {
+    const held = heldPart(cluster, facts);
+    if (!installer.servesHeldNodes || heldNodes(facts.provisioning).length === 0)
+      return waiting(blocked(hostObstacle, facts));
+    // With every held node dropped, only those of the status are left to serve.
+    if (refusal || held.nodes.length === 0) return waiting(refused(refusal ?? hostObstacle, facts, installers));
+    const { work } = installer.plan(held, parsed, facts);
+    const steps = [...blocked(hostObstacle, facts).steps, ...installerStep(work), ...planHandOver(held, facts)];
+    return waiting({ cluster: held, steps, obstacle: hostObstacle });
+  }
 
-  const steps = [...planUndo(facts, [...cluster.nodes, ...cluster.leaving]), ...planClaims(cluster, placement, facts)];
-  const findings: Findings = steps.some(({ action }) => action === 'claimHosts')
-    ? {}
-    : { nodes: [...cluster.nodes, ...cluster.leaving] };
-  if (decision) {
-    const kud = planKud(cluster, parsed, decision, facts);
-    steps.push(...kud.steps);
-    // A retry of a run that has not failed is spent, or it would undo the next stall unasked.
-    if (decision.run.phase !== 'Pending' && !decision.isAdopted) findings.requests = openRequests(facts.provisioning);
-    if (kud.failure) return { cluster, steps, findings, obstacle: kud.failure.toObstacle() };
-  } else
-    steps.push({
-      action: 'runKubeadm',
-      summary: `Bring Kubernetes on ${count(cluster.nodes.length, 'node')} in line with the spec`,
-    });
+  const { work, spent, failure, needsEveryHost } = installer.plan(cluster, parsed, facts);
+  if (hostObstacle && needsEveryHost) return waiting(blocked(hostObstacle, facts));
+  if (refusal) return refused(refusal, facts, installers);
+
+  const nodes = [...cluster.nodes, ...cluster.leaving];
+  const claiming = planClaims(cluster, placement, facts);
+  const steps = [...planUndo(facts, nodes), ...claiming, ...installerStep(work)];
+  const findings = { nodes: claiming.length ? undefined : nodes, requests: spent };
+  if (failure) return { cluster, steps, findings, obstacle: failure };
   return { cluster, findings, steps: [...steps, ...planHandOver(cluster, facts)] };
 }
 
-function toCluster(
+function toCluster<Facts extends ProvisioningFacts>(
   parsed: ParsedProvisioning,
   placement: Placement,
-  run: KudRun | undefined,
-  facts: ProvisioningFacts,
-): { cluster: Cluster; decision?: KudDecision } {
+  facts: Facts,
+  rules: InstallerRules<Facts>,
+): Cluster {
   const { cluster: name, installer, spec } = parsed;
   const revision = revisionOf(PROVISIONINGS, facts.provisioning);
-  const nodes = placement.nodes.map((node) =>
-    placement.faults.has(node.name) ? node : withNodeState(node, installer, run),
-  );
+  const nodes = placement.nodes.map((node) => (placement.faults.has(node.name) ? node : withState(node, facts, rules)));
   const cluster: Cluster = { revision, name, installer, ssh: spec.ssh, nodes, leaving: placement.leaving };
-  const decision = installer === 'kud' ? decideRun(cluster, parsed, facts) : undefined;
-  const version = String(decision?.run.generation ?? revision.generation);
+  const version = String(rules.generationOf?.(cluster, parsed, facts) ?? revision.generation);
   const labels = { ...facts.provisioning.metadata.labels, cluster: name, 'provisioning-version': version };
-  return { cluster: { ...cluster, labels }, decision };
+  return { ...cluster, labels };
 }
 
-function heldNodes({ provisioning }: ProvisioningFacts): ClusterNode[] {
-  return (provisioning.status?.nodes ?? []).filter(isClaimed);
-}
-
-/** A cluster that cannot go on keeps the hosts that it had, and no others. */
-function blocked(obstacle: Obstacle, facts: ProvisioningFacts): Work {
-  return { steps: planUndo(facts, heldNodes(facts)), obstacle };
-}
-
-function suspended(work: Work, facts: ProvisioningFacts): Work {
-  if (work.steps.length === 0 && !work.obstacle) return work;
-  const obstacle = stalled(
-    'Suspended',
-    'spec.suspend is true, so no step starts. Set it to false to go on.',
-  ).toObstacle();
-  return blocked(obstacle, facts);
-}
-
-/** The claims as they were, beside what each new node has found or is waiting for. */
-function whileWaiting(
-  placement: Placement,
-  { nodes, installer }: ParsedProvisioning,
-  run: KudRun | undefined,
-  facts: ProvisioningFacts,
-): NodeStatus[] {
-  const now = new Map<string, NodeStatus>([...placement.nodes, ...placement.unplaced].map((node) => [node.name, node]));
-  const held = heldNodes(facts).map((node) => {
-    const placed = now.get(node.name);
-    if (placed?.record !== node.record || !isClaimed(placed)) return node;
-    const kept = { ...placed, roles: node.roles, locator: node.locator };
-    return placement.faults.has(node.name) ? kept : withNodeState(kept, installer, run);
-  });
-  const heldNames = new Set(held.map(({ name }) => name));
-  const waitingNodes = nodes.flatMap(({ name }) => (heldNames.has(name) ? [] : (now.get(name) ?? [])));
-  return [
-    ...held,
-    ...waitingNodes.map(({ record, locator, installed, ...node }): NodeStatus => ({ ...node, state: 'Waiting' })),
-  ];
+/** New hosts are claimed all together or not at all, so those that are found already must wait too. */
+function heldPart(cluster: Cluster, { provisioning }: ProvisioningFacts): Cluster & { awaitsHosts: true } {
+  const held = new Set(heldNodes(provisioning).map(({ record }) => record));
+  const isHeld = ({ record }: ClusterNode): boolean => held.has(record);
+  return { ...cluster, nodes: cluster.nodes.filter(isHeld), awaitsHosts: true };
 }
 
 function refuseObjects(cluster: Cluster, { objects }: ProvisioningFacts): Obstacle | undefined {
-  const isKud = cluster.installer === 'kud';
   const refusal =
     refuseForeign(objects.macConfigMap, 'ConfigMap', cluster) ??
-    refuseForeign(objects.addressConfigMap, 'ConfigMap', cluster) ??
-    (isKud
-      ? (refuseForeign(objects.inventorySecret, 'Secret', cluster) ?? refuseForeign(objects.job, 'Job', cluster))
-      : undefined);
+    refuseForeign(objects.addressConfigMap, 'ConfigMap', cluster);
   return refusal?.toObstacle();
-}
-
-function planUndo(facts: ProvisioningFacts, nodes: NodeStatus[]): ProvisioningStep[] {
-  const releases = strayClaims(facts, nodes);
-  return releases.length
-    ? [{ action: 'undoClaims', summary: `Give back ${count(releases.length, 'half-claimed host')}`, releases }]
-    : [];
-}
-
-function planClaims(cluster: Cluster, { shortfalls }: Placement, facts: ProvisioningFacts): ProvisioningStep[] {
-  const { claims, inventory, objects } = facts;
-  const held = new Set(heldNodes(facts).map(({ record }) => record));
-  const lacksMark = ({ host }: ClusterNode): boolean =>
-    host?.kind === 'BareMetalHost' && inventory.host(host)?.consumer?.uid !== cluster.revision.uid;
-  const isUnclaimed = (node: ClusterNode): boolean =>
-    !held.has(node.record) || claimedRecord(claims.record(node.record), cluster, node) !== undefined || lacksMark(node);
-  const unclaimed = cluster.nodes.filter((node) => node.state !== 'Unavailable' && isUnclaimed(node));
-  if (unclaimed.length === 0 && matchesContent(objects.macConfigMap, macConfigMap(cluster))) return [];
-
-  const fresh = unclaimed.filter(({ record }) => !held.has(record));
-  const names = listSome(fresh.map(({ name }) => name));
-  const warnings = fresh.flatMap(({ name }) =>
-    shortfalls.has(name) ? `${cluster.name}/${name}: ${shortfalls.get(name)}` : [],
-  );
-  const summary = fresh.length
-    ? `Claim ${count(fresh.length, 'host')} for ${names}`
-    : 'Bring the claims and the MAC ConfigMap up to date';
-  return [{ action: 'claimHosts', summary, warnings: warnings.slice(0, 10) }];
 }
 
 function planHandOver(cluster: Cluster, { objects }: ProvisioningFacts): ProvisioningStep[] {
   const steps: ProvisioningStep[] = [];
-  const awaitsKubeadm =
-    cluster.installer === 'kubeadm' && cluster.nodes.some(({ state }) => state !== 'Ready' && state !== 'Unavailable');
-  if (awaitsKubeadm || !matchesContent(objects.addressConfigMap, addressConfigMap(cluster))) {
+  if (!matchesContent(objects.addressConfigMap, addressConfigMap(cluster))) {
     steps.push({
       action: 'publishAddresses',
       summary: `Publish the addresses in ConfigMap ${addressConfigMapName(cluster.name)}`,
@@ -199,14 +137,9 @@ function planHandOver(cluster: Cluster, { objects }: ProvisioningFacts): Provisi
 }
 
 /** Only what the status does not say yet. */
-function unrecorded(
-  { nodes, kud, requests = {} }: Findings,
-  { provisioning: { status } }: ProvisioningFacts,
-): Findings | undefined {
-  const findings: Findings = {
-    ...(nodes && digestOf(nodes) !== digestOf(status?.nodes ?? []) && { nodes }),
-    ...(kud && digestOf(kud) !== digestOf(status?.kud) && { kud }),
-    ...(Object.keys(requests).length > 0 && { requests }),
-  };
+function unrecorded({ requests = {}, ...fields }: Findings, { provisioning }: ProvisioningFacts): Findings | undefined {
+  const status: Record<string, unknown> = { nodes: [], ...provisioning.status };
+  const news = Object.entries(fields).filter(([field, value]) => value && digestOf(value) !== digestOf(status[field]));
+  const findings: Findings = { ...Object.fromEntries(news), ...(Object.keys(requests).length > 0 && { requests }) };
   return Object.keys(findings).length ? findings : undefined;
 }

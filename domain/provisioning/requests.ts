@@ -1,10 +1,7 @@
 import { REPROVISION_ANNOTATION, RETRY_ANNOTATION } from '../resource/api-group.js';
 import type { Provisioning } from './schema.js';
 
-export interface Requests {
-  retry?: string;
-  reprovision?: string;
-}
+export type Requests = Partial<Record<'retry' | 'reprovision', string>>;
 
 /** The requests whose present value has not been taken up yet. */
 export function openRequests({ metadata, status }: Provisioning): Requests {

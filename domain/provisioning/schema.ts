@@ -92,7 +92,7 @@ export const provisioningSpec = z.strictObject({
 const nodeStatus = z.object({
   name: z.string(),
   roles: z.array(z.enum(['master', 'worker'])),
-  state: z.enum(['Waiting', 'Claimed', 'Installing', 'Ready', 'Reimaged', 'Unavailable', 'Leaving']),
+  state: z.enum(['Waiting', 'Claimed', 'Installing', 'Ready', 'NotReady', 'Reimaged', 'Unavailable', 'Leaving']),
   message: z.string().optional(),
   mac: z.string().optional(),
   address: z.string().optional(),

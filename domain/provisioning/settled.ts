@@ -2,9 +2,9 @@ import { stateOf, statusMessage } from '../resource/status.js';
 import type { ProvisioningPlan } from './plan-types.js';
 import type { Provisioning } from './schema.js';
 
-/** Nothing is left for a workflow to do. The kubeadm installer keeps its own account. */
+/** Nothing is left for a workflow to do. */
 export function isSettled({ register, findings, steps, obstacle }: ProvisioningPlan): boolean {
-  return !register && !findings && !obstacle && steps.every(({ action }) => action === 'runKubeadm');
+  return !register && !findings && !obstacle && steps.every((step) => step.action === 'runInstaller' && step.isSettled);
 }
 
 export function waitsForHosts(provisioning: Provisioning): boolean {
@@ -16,7 +16,8 @@ export function repeatsItself(
   { register, findings, steps, obstacle }: ProvisioningPlan,
   provisioning: Provisioning,
 ): boolean {
-  if (register || findings || steps.length || !obstacle) return false;
+  // The held nodes are served on edits and timers. News of other hosts changes nothing for them.
+  if (register || findings || !obstacle || steps.some(({ action }) => action === 'undoClaims')) return false;
   const state = stateOf(provisioning);
   return state?.reason === obstacle.reason && state.message === statusMessage(obstacle.message);
 }

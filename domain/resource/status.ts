@@ -45,6 +45,11 @@ export function stateFor({ remedy, reason, message }: Obstacle): State {
   return { phase: remedy === 'stall' ? 'Stalled' : 'Reconciling', reason, message };
 }
 
+/** A stall whose workflow keeps running, so that the work goes on as soon as a person has cleared the way. */
+export function goesOnByItself(state: State | undefined): boolean {
+  return state?.phase === 'Stalled' && state.reason === 'DrainBlocked';
+}
+
 export function statusMessage(message: string): string {
   return clip(printable(message), MESSAGE_LIMIT);
 }

@@ -1,5 +1,6 @@
 import { refuseKubeadmChange } from '../../domain/kubeadm/check.js';
 import { fixedSettingsOf, packageRepositoryOf, settingsOf } from '../../domain/kubeadm/settings.js';
+import { INSTALLERS } from '../../domain/installers/index.js';
 import { checkProvisioning, parseProvisioning } from '../../domain/provisioning/parse.js';
 import { formatIssue } from '../../domain/resource/validation.js';
 
@@ -7,7 +8,7 @@ const manifest = (kubeadm = {}, spec = {}) => ({
   metadata: { name: 'edge' },
   spec: { masters: [{ cp: { address: '192.0.2.11' } }], kubeadm: { version: '1.34.3', ...kubeadm }, ...spec },
 });
-const faults = (...args) => checkProvisioning(manifest(...args)).issues?.map(formatIssue) ?? [];
+const faults = (...args) => checkProvisioning(manifest(...args), INSTALLERS).issues?.map(formatIssue) ?? [];
 const cluster = (settings) => ({ config: { ClusterConfiguration: settings } });
 const TWO_MASTERS = { masters: [{ a: { address: '192.0.2.11' } }, { b: { address: '192.0.2.12' } }] };
 

@@ -6,6 +6,7 @@ import fc from 'fast-check';
 import { parseHostAddress } from '../../domain/network/address.js';
 import { parseMac } from '../../domain/network/mac.js';
 import { kudJob } from '../../domain/kud/job.js';
+import { INSTALLERS } from '../../domain/installers/index.js';
 import { checkProvisioning, parseProvisioning } from '../../domain/provisioning/parse.js';
 import { workflowIdOf } from '../../domain/resource/installation.js';
 import { DNS_SUBDOMAIN, objectNameFor } from '../../domain/resource/names.js';
@@ -17,7 +18,8 @@ const manifest = (spec, metadata = {}) => ({
   metadata: { name: 'edge', ...metadata },
   spec: { masters: [{ m: A }], ...spec },
 });
-const faultsOf = (spec, metadata = {}) => checkProvisioning(manifest(spec, metadata)).issues?.map(formatIssue) ?? [];
+const faultsOf = (spec, metadata = {}) =>
+  checkProvisioning(manifest(spec, metadata), INSTALLERS).issues?.map(formatIssue) ?? [];
 const rolesOf = (spec) =>
   parseProvisioning(manifest(spec)).nodes.map(({ name, roles }) => `${name}:${roles.join('+')}`);
 
@@ -100,7 +102,10 @@ describe('nodes', () => {
       ),
     }));
     fc.assert(
-      fc.property(value, (spec) => typeof checkProvisioning({ metadata: { name: 'edge' }, spec }).ok === 'boolean'),
+      fc.property(
+        value,
+        (spec) => typeof checkProvisioning({ metadata: { name: 'edge' }, spec }, INSTALLERS).ok === 'boolean',
+      ),
       { seed: 5, numRuns: 1000 },
     );
   });

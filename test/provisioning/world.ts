@@ -2,6 +2,7 @@ import { indexClaims } from '../../activities/hosts/claim-index.js';
 import { indexHosts } from '../../activities/hosts/host-index.js';
 import { networkDataOf, NetworkDataStore } from '../../activities/hosts/network-data-store.js';
 import { Store } from '../../adapters/kubernetes/store.js';
+import { INSTALLERS } from '../../domain/installers/index.js';
 import { LEASES_LABEL } from '../../domain/leases/published.js';
 import { planProvisioning } from '../../domain/provisioning/plan.js';
 import { secretData } from '../../domain/resource/secret-data.js';
@@ -37,23 +38,27 @@ export async function planIn(world, spec, { status = undefined, namespace = 'def
     data: Object.fromEntries(leaseEntries),
   };
   const configMaps = new Store([published, ...(world.configMaps ?? [])]);
-  return planProvisioning({
-    provisioning: resource,
-    inventory: indexHosts({
-      hosts: new Store(hosts),
-      hardware: new Store(hardware),
-      machines: new Store(machines),
-      virtletPods: () => new Store(pods),
-      networkData,
-      configMaps,
-      leaseNamespace: 'default',
-    }),
-    claims: indexClaims({ records: new Store(records), configMaps, provisionings: new Store([resource, ...others]) }),
-    objects: { hasSshSecret: true, installerPods: [] },
-    isolateNamespaces: world.isolateNamespaces ?? false,
-    canRunPods: true,
-    now: 0,
-  });
+  return planProvisioning(
+    {
+      provisioning: resource,
+      inventory: indexHosts({
+        hosts: new Store(hosts),
+        hardware: new Store(hardware),
+        machines: new Store(machines),
+        virtletPods: () => new Store(pods),
+        networkData,
+        configMaps,
+        leaseNamespace: 'default',
+      }),
+      claims: indexClaims({ records: new Store(records), configMaps, provisionings: new Store([resource, ...others]) }),
+      objects: world.objects ?? {},
+      kud: { hasSshSecret: true, installerPods: [] },
+      isolateNamespaces: world.isolateNamespaces ?? false,
+      canRunPods: true,
+      now: world.now ?? 0,
+    },
+    INSTALLERS,
+  );
 }
 
 /** "ADDRESS from SOURCE" for a cluster of this one node, or "REASON: MESSAGE". */

@@ -4,11 +4,18 @@ import { fileURLToPath } from 'node:url';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import * as workflows from '../../workflows/index.js';
 
-const folder = fileURLToPath(new URL('histories', import.meta.url));
 const workflowBundle = { codePath: fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url)) };
-const files = readdirSync(folder, { recursive: true }).filter((file) => file.endsWith('.json'));
-const textOf = (file) => readFileSync(join(folder, file), 'utf8');
-const saved = files.map((file) => ({ workflowId: file, history: JSON.parse(textOf(file)) }));
+
+function historiesIn(name) {
+  const folder = fileURLToPath(new URL(name, import.meta.url));
+  const files = readdirSync(folder, { recursive: true }).filter((file) => file.endsWith('.json'));
+  return files.map((file) => {
+    const text = readFileSync(join(folder, file), 'utf8');
+    return { workflowId: file, text, history: JSON.parse(text) };
+  });
+}
+const saved = historiesIn('histories');
+const handedOver = historiesIn('handed-over');
 
 beforeAll(() => {
   const logging = { filter: { core: 'ERROR', other: 'ERROR' } };
@@ -33,15 +40,29 @@ test('the present workflows can take over every saved run', async () => {
   expect(await failuresOf(saved)).toEqual([]);
 });
 
+test.each(handedOver.map((run) => [run.workflowId, run]))(
+  'the released run %s is refused at its first step',
+  async (_, run) => {
+    const { events } = run.history;
+    const firstStep = events.findIndex(({ eventType }) => /MARKER_RECORDED/.test(eventType));
+    const history = { events: events.slice(0, firstStep + 1) };
+    expect(await failuresOf([run, { ...run, history }])).toEqual([
+      expect.stringMatching(/Nondeterminism/),
+      expect.stringMatching(/Nondeterminism/),
+    ]);
+  },
+);
+
 test('replay notices a run that took another step', async () => {
-  const file = files.find((name) => textOf(name).includes('"claimHosts"'));
-  const history = JSON.parse(textOf(file).replace('"claimHosts"', '"anotherStep"'));
-  expect(await failuresOf([{ workflowId: file, history }])).toEqual([expect.stringContaining('anotherStep')]);
+  const { workflowId, text } = saved.find((run) => run.text.includes('"claimHosts"'));
+  const history = JSON.parse(text.replace('"claimHosts"', '"anotherStep"'));
+  expect(await failuresOf([{ workflowId, history }])).toEqual([expect.stringContaining('anotherStep')]);
 });
 
 test('no history names a folder of the machine that recorded it', () => {
   const decoded = (text) => text.replace(/"data":"([^"]+)"/g, (_, data) => atob(data));
-  expect(
-    files.filter((file) => /file:\/\/|node_modules|\/dist\/|\/tmp\/metalflow-/.test(decoded(textOf(file)))),
-  ).toEqual([]);
+  const telling = [...saved, ...handedOver].filter(({ text }) =>
+    /file:\/\/|node_modules|\/dist\/|\/tmp\/metalflow-/.test(decoded(text)),
+  );
+  expect(telling.map(({ workflowId }) => workflowId)).toEqual([]);
 });

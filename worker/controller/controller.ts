@@ -26,6 +26,8 @@ export type KindSummary = { kind: string; phases: () => (string | undefined)[] }
 >;
 
 const RECENT_MS = 10_000;
+/** After taking the lead. Runs of an earlier release end at their first signal, and should not be missed for long. */
+const EARLY_RESYNCS_MS = [1_000, 2_000, 4_000, 8_000];
 
 /** Every worker watches, since activities read the caches. Only the leader signals. */
 export class Controller {
@@ -108,6 +110,7 @@ export class Controller {
       this.term = term;
       for (const kind of this.kinds) kind.reviewAll();
       for (const task of this.leaderTasks) void this.keepRunning(task, term);
+      void this.resyncEarly(term);
       void this.resyncUntil(term);
     });
   }
@@ -128,6 +131,13 @@ export class Controller {
 
   private async keepRunning(task: (term: AbortSignal) => Promise<void>, term: AbortSignal): Promise<void> {
     while (!term.aborted && !(await this.attempt(() => task(term)))) await nap(5_000, term);
+  }
+
+  private async resyncEarly(term: AbortSignal): Promise<void> {
+    for (const pause of EARLY_RESYNCS_MS) {
+      await nap(pause, term);
+      for (const kind of this.kinds) kind.resync();
+    }
   }
 
   private async resyncUntil(term: AbortSignal): Promise<void> {

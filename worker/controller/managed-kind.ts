@@ -3,9 +3,9 @@ import type { Watch } from '../../adapters/kubernetes/watch.js';
 import type { ResourceWorkflows } from '../../adapters/temporal/resource-workflows.js';
 import type { Observed } from '../../domain/resource/messages.js';
 import { digestOf } from '../../domain/resource/names.js';
-import { keyOf, type KubeObject, type ObjectName, type ResourceRef } from '../../domain/resource/object.js';
+import { keyOf, refOf, type KubeObject, type ObjectName, type ResourceRef } from '../../domain/resource/object.js';
 import { messageOf } from '../../domain/resource/problem.js';
-import { stateOf, type Resource, type State } from '../../domain/resource/status.js';
+import { goesOnByItself, stateOf, type Resource, type State } from '../../domain/resource/status.js';
 import { WorkQueue } from './work-queue.js';
 
 export interface KindRules<T> {
@@ -17,6 +17,10 @@ export interface KindRules<T> {
   isConverged?: (resource: T) => boolean | Promise<boolean>;
   /** Whether a waiting resource would only say again what its status says. Such a one is not signalled. */
   isStillWaiting?: (resource: T) => Promise<boolean>;
+  /** Ours, if the kind has one. A deleted resource that lacks it has no work left, whoever else holds it up. */
+  finalizer?: string;
+  /** When the resource is woken though nothing has changed, or NaN. The default is `status.nextCheckAt`. */
+  nextCheckOf?: (resource: T) => number;
   /** For the Web UI's filter. The default is the label `cluster`. */
   clusterOf?: (resource: T) => string | undefined;
 }
@@ -38,6 +42,8 @@ interface Request {
 }
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** A stall may keep a run from making its check, which then stays due. */
+const OVERDUE_RETRY_MS = 3_600_000;
 
 /** Decides when the workflows of one kind of resource are started and signalled. */
 export class ManagedKind<T extends KubeObject> {
@@ -45,6 +51,8 @@ export class ManagedKind<T extends KubeObject> {
   private readonly timers = new Map<string, NodeJS.Timeout>();
   /** Signalled, and not yet seen to have converged. If Temporal loses the signal, the resync makes up for it. */
   private readonly unconfirmed = new Set<string>();
+  /** When a stalled resource was last started for a check that is still due. */
+  private readonly overdueStarts = new Map<string, number>();
 
   constructor(
     readonly resources: Watch<T>,
@@ -84,15 +92,20 @@ export class ManagedKind<T extends KubeObject> {
 
   /** A new leader cannot know which events nobody passed on. */
   reviewAll(): void {
-    for (const { metadata } of this.list()) this.review(metadata, 'A worker took the lead');
+    const cause = 'A worker took the lead';
+    // A waiting run may be an earlier release's, and the signal makes it hand over now.
+    for (const resource of this.list()) {
+      if (this.phaseOf(resource) === 'Reconciling') this.wake(resource.metadata, cause);
+      else this.review(resource.metadata, cause);
+    }
   }
 
   resync(): void {
     for (const resource of this.list()) {
       const { metadata } = resource;
       const phase = this.phaseOf(resource);
-      const isBusy = phase === undefined || phase === 'Reconciling';
-      if (isBusy || isDue(resource) || this.unconfirmed.has(keyOf(metadata)))
+      const isBusy = phase === undefined || phase === 'Reconciling' || goesOnByItself(stateOf(resource));
+      if (isBusy || this.isDue(resource) || this.unconfirmed.has(keyOf(metadata)))
         this.request({ name: metadata, priority: 'resync', cause: '' });
     }
   }
@@ -123,26 +136,51 @@ export class ManagedKind<T extends KubeObject> {
     if (!isLeading()) return;
     const ref: ResourceRef = { kind: this.kind, namespace: name.namespace ?? 'default', name: name.name };
     const resource = this.resources.get(name);
-    if (!resource || !this.isOurs(resource)) {
+    if (!resource || !this.isOurs(resource) || this.isLetGo(resource)) {
       this.unconfirmed.delete(key);
       if (priority === 'wake') await workflows.signalIfRunning(ref, { cause });
       return;
     }
 
-    const restsStalled = priority === 'resync' && this.phaseOf(resource) === 'Stalled';
-    if (restsStalled || (priority !== 'wake' && (await this.isSettled(resource)))) {
+    if (priority !== 'wake' && (await this.isSettled(resource))) {
       this.unconfirmed.delete(key);
       return;
     }
     const cluster = this.rules.clusterOf ? this.rules.clusterOf(resource) : resource.metadata.labels?.cluster;
-    if (priority === 'resync') return workflows.startIfMissing(ref, cluster);
+    if (priority === 'resync') return this.restartIfLost(key, resource, () => workflows.startIfMissing(ref, cluster));
     if (priority === 'review' && (await this.rules.isStillWaiting?.(resource).catch(() => false))) return;
     this.unconfirmed.add(key);
     await workflows.wake(ref, { cause, observed: observed() }, cluster);
   }
 
+  private async restartIfLost(key: string, resource: T, start: () => Promise<void>): Promise<void> {
+    const restsStalled = this.phaseOf(resource) === 'Stalled' && !goesOnByItself(stateOf(resource));
+    const isOverdue = this.isDue(resource) && Date.now() - (this.overdueStarts.get(key) ?? 0) > OVERDUE_RETRY_MS;
+    if (restsStalled && !isOverdue && !this.unconfirmed.has(key)) return;
+
+    const run = await this.signalling.workflows.latestRun(refOf(this.resources.type, resource));
+    if (run === 'running') return;
+    // A run that was lost may have taken our signal with it.
+    if (restsStalled && !isOverdue && run === 'completed') return void this.unconfirmed.delete(key);
+    this.unconfirmed.add(key);
+    await start();
+    if (restsStalled && isOverdue) this.overdueStarts.set(key, Date.now());
+  }
+
+  private isLetGo({ metadata: { deletionTimestamp, finalizers = [] } }: T): boolean {
+    return deletionTimestamp !== undefined && !finalizers.some((name) => name === this.rules.finalizer);
+  }
+
+  private nextCheckOf(resource: T): number {
+    return (this.rules.nextCheckOf ?? recordedCheckOf)(resource);
+  }
+
+  private isDue(resource: T): boolean {
+    return this.nextCheckOf(resource) <= Date.now();
+  }
+
   private async isSettled(resource: T): Promise<boolean> {
-    if (this.phaseOf(resource) !== 'Ready' || resource.metadata.deletionTimestamp || isDue(resource)) return false;
+    if (this.phaseOf(resource) !== 'Ready' || resource.metadata.deletionTimestamp || this.isDue(resource)) return false;
     try {
       return (await this.rules.isConverged?.(resource)) ?? true;
     } catch {
@@ -156,7 +194,8 @@ export class ManagedKind<T extends KubeObject> {
     clearTimeout(this.timers.get(key));
     this.timers.delete(key);
     // Beyond a timer's range, or already due, the resync takes over.
-    const delay = resource ? nextCheckOf(resource) - Date.now() : NaN;
+    const delay = resource ? this.nextCheckOf(resource) - Date.now() : NaN;
+    if (!(delay <= 0)) this.overdueStarts.delete(key);
     if (!(delay > 0 && delay < LONGEST_TIMER_MS)) return;
     this.timers.set(key, setTimeout(() => this.wake(name, 'Its next check is due'), delay + 20).unref());
   }
@@ -167,10 +206,6 @@ function inputsOf({ metadata: { uid, generation, deletionTimestamp, labels, anno
   return digestOf([uid, generation, deletionTimestamp, labels ?? {}, annotations ?? {}]);
 }
 
-function nextCheckOf({ status }: Resource): number {
+export function recordedCheckOf({ status }: Resource): number {
   return Date.parse(status?.nextCheckAt ?? '');
-}
-
-function isDue(resource: Resource): boolean {
-  return nextCheckOf(resource) <= Date.now();
 }

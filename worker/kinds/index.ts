@@ -1,6 +1,7 @@
 import { createStatusActivities } from '../../activities/status/activities.js';
 import type { WorkerContext, WorkerKind } from '../context.js';
 import { registerKubeadm } from './kubeadm.js';
+import { registerKud } from './kud.js';
 import { registerMachine } from './machine.js';
 import { registerProvisioning } from './provisioning.js';
 import { registerSoftware } from './software.js';
@@ -12,6 +13,7 @@ export function registerKinds(context: WorkerContext): object {
   const kinds: (WorkerKind | false)[] = [
     ({ status }) => createStatusActivities(status),
     registerProvisioning,
+    registerKud,
     registerKubeadm,
     registerSoftware,
     vino && registerVino,

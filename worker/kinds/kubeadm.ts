@@ -1,6 +1,7 @@
 import { Gauge } from 'prom-client';
 import { createKubeadmActivities } from '../../activities/kubeadm/activities.js';
 import { BackupSchedules } from '../../activities/kubeadm/backup-schedules.js';
+import { createDeletionActivities } from '../../activities/kubeadm/deletion.js';
 import { inputsDigest } from '../../activities/kubeadm/inputs.js';
 import { kubeconfigSecretName } from '../../domain/kubeadm/names.js';
 import { kubeadmSpec, type KubeadmSpec } from '../../domain/kubeadm/schema.js';
@@ -90,5 +91,6 @@ export const registerKubeadm: WorkerKind = (context) => {
     },
   });
 
-  return createKubeadmActivities({ api, ssh, status, schedules, backupDir: options.backupDir });
+  const activities = createKubeadmActivities({ api, ssh, status, schedules, backupDir: options.backupDir });
+  return { ...activities, ...createDeletionActivities(api, schedules) };
 };

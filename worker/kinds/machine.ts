@@ -47,6 +47,7 @@ export const registerMachine: WorkerKind = ({ api, status, controller, workflows
   }
 
   const kind: ManagedKind<Machine> = controller.manage(machines, {
+    finalizer: MACHINE_FINALIZER,
     phaseOf,
     isConverged,
     clusterOf: (machine) => ownerOf(machine).clusterId,

@@ -1,12 +1,14 @@
 import { publishLeases } from '../../activities/leases/publish.js';
 import { createProvisioningActivities } from '../../activities/provisioning/activities.js';
 import { freshReader } from '../../activities/kud/read-objects.js';
-import { clusterNameOf } from '../../domain/provisioning/cluster.js';
+import { clusterNameOf, PROVISIONING_FINALIZER } from '../../domain/provisioning/cluster.js';
+import { INSTALLERS } from '../../domain/installers/index.js';
+import { isSuspended, suspensionWarningOf } from '../../domain/provisioning/plan-blocked.js';
 import { isSettled, repeatsItself, waitsForHosts } from '../../domain/provisioning/settled.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import { retryable } from '../../domain/resource/problem.js';
 import type { WorkerContext, WorkerKind } from '../context.js';
-import type { ManagedKind } from '../controller/managed-kind.js';
+import { recordedCheckOf, type ManagedKind } from '../controller/managed-kind.js';
 import { watchForProvisionings } from './provisioning/caches.js';
 import { signalProvisionings } from './provisioning/signals.js';
 
@@ -19,11 +21,20 @@ export function provisioningKind(context: WorkerContext): ManagedKind<Provisioni
   return kind;
 }
 
+/** A suspended cluster gets no checks, and is woken only for its installer's warning. */
+function nextCheckOf(provisioning: Provisioning): number {
+  if (!isSuspended(provisioning)) return recordedCheckOf(provisioning);
+  const warning = suspensionWarningOf(provisioning, INSTALLERS);
+  return warning && !warning.isGiven ? warning.from : NaN;
+}
+
 export const registerProvisioning: WorkerKind = (context) => {
-  const { api, controller, logger, namespace, options, ssh, status } = context;
+  const { api, controller, logger, namespace, options, status } = context;
   const caches = watchForProvisionings(context);
   const kind = controller.manage(caches.provisionings, {
     clusterOf: clusterNameOf,
+    finalizer: PROVISIONING_FINALIZER,
+    nextCheckOf,
     isConverged: async (provisioning) => isSettled(await caches.plan(provisioning, caches.reader)),
     isStillWaiting: async (provisioning) =>
       waitsForHosts(provisioning) && repeatsItself(await caches.plan(provisioning, caches.reader), provisioning),
@@ -38,8 +49,6 @@ export const registerProvisioning: WorkerKind = (context) => {
   return createProvisioningActivities({
     api,
     status,
-    ssh,
-    kudImage: options.kudImage,
     claims: caches.claims,
     plan: (provisioning) => caches.plan(provisioning, reader),
     caughtUp: (observed) => controller.caughtUp(observed),

@@ -30,6 +30,7 @@ export const registerVino: WorkerKind = ({ api, controller, status, workflows })
   const runtime = { api, namespace };
 
   const vinos = controller.manage(controller.watch('vinoes', VINOES, { optional: true }), {
+    finalizer: names.VINO_FINALIZER,
     async isConverged(vino) {
       const { steps, hindrances } = await summarizePlan(runtime, vino);
       return (

@@ -1,3 +1,3 @@
 export { backUpCluster } from './back-up-cluster.js';
 export { removeWithKubeadm } from './remove.js';
-export { installWithKubeadm } from './runbook.js';
+export { convergeWithKubeadm } from './runbook.js';

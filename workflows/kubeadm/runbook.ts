@@ -4,6 +4,7 @@ import type { NodeRef } from '../../domain/kubeadm/facts.js';
 import type { MarkedNode } from '../../domain/kubeadm/step-context.js';
 import { describeStep, stepState, type Step } from '../../domain/kubeadm/steps.js';
 import type { Cluster } from '../../domain/provisioning/cluster.js';
+import type { HeldCluster, Outcome } from '../../domain/provisioning/installer.js';
 import { Problem, retryable, superseded } from '../../domain/resource/problem.js';
 import type { Pass } from '../convergence/pass.js';
 import { announceKubeadmStep, steps, waits } from './activities.js';
@@ -16,8 +17,16 @@ const NODES_PER_STEP = 20;
 /** After these a node is half-way, and an edit has to wait. */
 const UNFINISHED: Step['kind'][] = ['init', 'drain', 'dropMember', 'reset', 'unpackBackup', 'restore'];
 
+export async function convergeWithKubeadm(pass: Pass, held: HeldCluster): Promise<Outcome> {
+  const outcome = { ready: [], down: [], removed: [], wiped: [], obstacle: held.refusal };
+  if (held.refusal || held.awaitsHosts) return outcome;
+  const { wiped } = await installWithKubeadm(pass, held);
+  const [ready, removed] = [held.nodes.map(({ record }) => record), held.leaving.map(({ record }) => record)];
+  return { ...outcome, ready, removed, wiped };
+}
+
 /** Looks, plans and acts until a plan is empty. Gives the records of the leaving hosts that are clean. */
-export async function installWithKubeadm(pass: Pass, cluster: Cluster): Promise<{ wiped: string[] }> {
+async function installWithKubeadm(pass: Pass, cluster: Cluster): Promise<{ wiped: string[] }> {
   for (let round = 1; ; round++) {
     const plan = await steps.planKubeadm('Look at the hosts, and plan', cluster);
     if (!plan?.steps.length) {

@@ -1,4 +1,4 @@
-import type { ProvisioningPlan } from '../../domain/provisioning/plan-types.js';
+import { summariesOf, type ProvisioningPlan } from '../../domain/provisioning/plan-types.js';
 
 const NODES_SHOWN = 25;
 
@@ -10,7 +10,14 @@ export function describePlan({ cluster, findings, steps }: ProvisioningPlan): st
     .map(({ name, roles, address }) => `- \`${name}\`: ${roles.join(' and ')}${address ? `, at \`${address}\`` : ''}`);
   if (nodes.length > NODES_SHOWN) lines.push(`- and ${nodes.length - NODES_SHOWN} more`);
   return [
-    ...(steps.length ? ['**Plan**', steps.map(({ summary }, index) => `${index + 1}. ${summary}`).join('\n')] : []),
+    ...(steps.length
+      ? [
+          '**Plan**',
+          summariesOf(steps)
+            .map((summary, index) => `${index + 1}. ${summary}`)
+            .join('\n'),
+        ]
+      : []),
     ...(lines.length ? ['**Nodes**', lines.join('\n')] : []),
   ].join('\n\n');
 }

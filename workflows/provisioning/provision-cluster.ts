@@ -1,35 +1,39 @@
+import { ApplicationFailure, patched } from '@temporalio/workflow';
 import type { ResourceRef } from '../../domain/resource/object.js';
 import type { State } from '../../domain/resource/status.js';
 import { untilSettled } from '../convergence/until-settled.js';
-import { installKubernetes, stopKubernetes } from '../kud/runbook.js';
-import {
-  claimHosts,
-  conclude,
-  findHostsAndPlan,
-  finishDeletion,
-  publishAddresses,
-  releaseHosts,
-  removeObjects,
-} from './steps.js';
+import { handOver, releaseAllHosts } from './hand-over.js';
+import { claimHosts, conclude, findHostsAndPlan, finishDeletion, removeObjects, runInstaller } from './steps.js';
+
+/** Only a worker with the same mark can replay a run. Any other run ends, and the controller starts a new one. */
+const RUNBOOK = 'runbook-2';
 
 /** Turns a Provisioning's hosts into a cluster. Each step runs only if the plan holds it. */
 export function provisionCluster(ref: ResourceRef): Promise<State | undefined> {
+  if (!patched(RUNBOOK)) return refuseReplay();
+
   return untilSettled(ref, async (pass) => {
     const work = await findHostsAndPlan(pass);
     if (!work) return;
 
     if (work.isDeleting) {
-      const { wiped } = await stopKubernetes(work);
+      const outcome = await runInstaller(work, 'remove');
       await removeObjects(work);
-      await releaseHosts(work, wiped);
-      await finishDeletion(work);
+      await releaseAllHosts(work, outcome);
+      await finishDeletion(work, outcome);
       return;
     }
 
     await claimHosts(work);
-    const { wiped } = await installKubernetes(work);
-    await publishAddresses(work);
-    await releaseHosts(work, wiped);
-    await conclude(work);
+    const outcome = await runInstaller(work, 'converge');
+    await handOver(work, outcome);
+    await conclude(work, outcome);
   });
+}
+
+/** Ending here contradicts the history at its first step, so none of its steps is taken for one of ours. */
+function refuseReplay(): Promise<never> {
+  return Promise.reject(
+    ApplicationFailure.nonRetryable('An earlier release began this run. A new run takes over.', 'HandedOver'),
+  );
 }

@@ -112,7 +112,19 @@ function claim(
   const { name, roles } = spec;
   const state = before && before.state !== 'Leaving' ? before.state : 'Claimed';
   const image = place.image ?? before?.image;
-  return { name, roles, state, ...place, image, record, locator: locatorOf(spec), installed: before?.installed };
+  // Only the installer's next look can say more about a node that it found down.
+  const message = state === 'NotReady' ? before?.message : place.message;
+  return {
+    name,
+    roles,
+    state,
+    ...place,
+    message,
+    image,
+    record,
+    locator: locatorOf(spec),
+    installed: before?.installed,
+  };
 }
 
 function shortfallOf(spec: NodeSpec, { known }: Location): string | undefined {

@@ -2,7 +2,8 @@ import { indexClaims } from '../../../activities/hosts/claim-index.js';
 import { indexHosts, type HostIndex } from '../../../activities/hosts/host-index.js';
 import { networkDataOf, NetworkDataStore } from '../../../activities/hosts/network-data-store.js';
 import type { Watch } from '../../../adapters/kubernetes/watch.js';
-import { readClusterObjects, type ObjectReader } from '../../../activities/kud/read-objects.js';
+import { readPlan } from '../../../activities/installers/read-plan.js';
+import type { ObjectReader } from '../../../activities/kud/read-objects.js';
 import {
   BARE_METAL_HOSTS,
   HARDWARE_DATA,
@@ -18,7 +19,6 @@ import type { Claims } from '../../../domain/provisioning/facts.js';
 import { JOB_NAME_LABEL, KUD_JOB_PREFIX } from '../../../domain/kud/job.js';
 import { isVirtletCluster } from '../../../domain/provisioning/parse.js';
 import type { ProvisioningPlan } from '../../../domain/provisioning/plan-types.js';
-import { planProvisioning } from '../../../domain/provisioning/plan.js';
 import type { Provisioning } from '../../../domain/provisioning/schema.js';
 import {
   JOBS,
@@ -112,19 +112,8 @@ export function watchForProvisionings({ api, controller, namespace, options }: W
   const canRunPods = !process.env.METALFLOW_EMBEDDED;
   async function plan(provisioning: Provisioning, from: ObjectReader): Promise<ProvisioningPlan> {
     if (isVirtletCluster(provisioning)) await watches.virtletPods().synced;
-    const [objects] = await Promise.all([
-      readClusterObjects(provisioning, from, isolateNamespaces),
-      networkData.refresh(),
-    ]);
-    return planProvisioning({
-      provisioning,
-      inventory,
-      claims,
-      objects,
-      isolateNamespaces,
-      canRunPods,
-      now: Date.now(),
-    });
+    await networkData.refresh();
+    return readPlan(provisioning, { inventory, claims, reader: from, isolateNamespaces, canRunPods });
   }
   return { ...watches, inventory, claims, reader, plan };
 }

@@ -7,6 +7,7 @@ import { internalAddressOf } from '../../../domain/machine/machine.js';
 import { clusterNameOf } from '../../../domain/provisioning/cluster.js';
 import { isProvisioningRef } from '../../../domain/provisioning/hosts/ownership.js';
 import { ANY_HOST, ANYTHING_FREED, interestsOf, objectInterest } from '../../../domain/provisioning/interests.js';
+import { kudInterestsOf } from '../../../domain/kud/interests.js';
 import { isLive, outcomeOf, troubleOf } from '../../../domain/kud/job.js';
 import { listedMacs } from '../../../domain/provisioning/objects.js';
 import { isVirtletCluster } from '../../../domain/provisioning/parse.js';
@@ -34,7 +35,8 @@ function isOurNewObject({ current, previous }: { current?: KubeObject; previous?
 export function signalProvisionings(kind: ManagedKind<Provisioning>, caches: ProvisioningCaches): void {
   const remembered = new WeakMap<Provisioning, Set<string>>();
   const interestedIn = caches.provisionings.index((provisioning) => {
-    const interests = remembered.get(provisioning) ?? interestsOf(provisioning);
+    const interests =
+      remembered.get(provisioning) ?? new Set([...interestsOf(provisioning), ...kudInterestsOf(provisioning)]);
     remembered.set(provisioning, interests);
     return interests;
   });

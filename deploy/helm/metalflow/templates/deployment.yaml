@@ -7,6 +7,8 @@ metadata:
   labels: {{- include "metalflow.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
+  # An old pod may go first, or a new one that needs its node or its volume would never start.
+  strategy: { type: RollingUpdate, rollingUpdate: { maxUnavailable: 1, maxSurge: 1 } }
   selector:
     matchLabels: {{- include "metalflow.selector" . | nindent 6 }}
   template:

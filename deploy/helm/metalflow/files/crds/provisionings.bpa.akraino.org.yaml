@@ -464,6 +464,7 @@ spec:
                           - Claimed
                           - Installing
                           - Ready
+                          - NotReady
                           - Reimaged
                           - Unavailable
                           - Leaving

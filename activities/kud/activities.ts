@@ -1,0 +1,38 @@
+import { mapConcurrently } from '../../adapters/concurrently.js';
+import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
+import { inventorySecret } from '../../domain/kud/hosts-ini.js';
+import type { KudStep } from '../../domain/kud/steps.js';
+import type { Cluster } from '../../domain/provisioning/cluster.js';
+import { isVirtletCluster } from '../../domain/provisioning/parse.js';
+import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
+import { SECRETS } from '../../domain/resource/builtin.js';
+import { sshTargetOf } from '../../domain/ssh/target.js';
+import { writeOwned } from '../provisioning/owned-objects.js';
+import { adoptInstall, startInstaller, stopInstaller, type KudDependencies } from './installer-job.js';
+
+export interface KudActivities {
+  adoptInstall: (cluster: Cluster, step: KudStep<'adoptInstall'>) => Promise<void>;
+  stopInstaller: (cluster: Cluster, step: KudStep<'stopInstaller'>) => Promise<void>;
+  verifyHosts: (cluster: Cluster) => Promise<void>;
+  writeInventory: (cluster: Cluster) => Promise<void>;
+  startInstaller: (cluster: Cluster, step: KudStep<'startInstaller'>) => Promise<void>;
+}
+
+export function createKudActivities(deps: KudDependencies): KudActivities {
+  const { api, ssh } = deps;
+  return {
+    adoptInstall: (cluster, step) => adoptInstall(deps, cluster, step),
+    stopInstaller: (cluster, step) => stopInstaller(deps, cluster, step),
+    async verifyHosts(cluster) {
+      // Logging in checks the host key, the MAC and sudo.
+      await mapConcurrently(20, cluster.nodes, (node) =>
+        ssh.withHost(sshTargetOf(cluster, node), () => Promise.resolve()),
+      );
+    },
+    async writeInventory(cluster) {
+      const provisioning = await readRevision(api, PROVISIONINGS, cluster.revision);
+      await writeOwned(api, SECRETS, cluster, inventorySecret(cluster, isVirtletCluster(provisioning)));
+    },
+    startInstaller: (cluster, step) => startInstaller(deps, cluster, step),
+  };
+}

@@ -1,0 +1,26 @@
+import type { KubeApi } from '../adapters/kubernetes/api.js';
+import type { HeldCluster } from '../domain/provisioning/installer.js';
+import type { PlannedStep } from '../domain/provisioning/plan-types.js';
+import type { Provisioning } from '../domain/provisioning/schema.js';
+import type { Obstacle } from '../domain/resource/problem.js';
+import { previewKubeadm } from './kubeadm/preview.js';
+
+export interface Preview {
+  lines: string[];
+  warnings: string[];
+  obstacle?: Obstacle;
+}
+
+type Previewer = (
+  api: KubeApi,
+  provisioning: Provisioning,
+  held: HeldCluster,
+  planned: PlannedStep[],
+) => Promise<Preview>;
+
+/** What each installer would do. None of them writes anything. */
+export const INSTALLER_PREVIEWS: Record<HeldCluster['installer'], Previewer> = {
+  kud: (_api, _provisioning, _held, planned) =>
+    Promise.resolve({ lines: planned.map(({ summary }) => summary), warnings: [] }),
+  kubeadm: previewKubeadm,
+};

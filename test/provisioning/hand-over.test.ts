@@ -16,7 +16,9 @@ async function beginReleasedRun({ ref }) {
   const { workflowService } = temporal;
   const namespace = 'default';
   const { taskToken, workflowExecution } = await eventually(async () => {
-    const task = await workflowService.pollWorkflowTaskQueue({ namespace, taskQueue: { name: workflows.taskQueue } });
+    const task = await temporal.withDeadline(Date.now() + 30_000, () =>
+      workflowService.pollWorkflowTaskQueue({ namespace, taskQueue: { name: workflows.taskQueue } }),
+    );
     expect(task.workflowExecution?.workflowId).toContain(ref.name);
     return task;
   });

@@ -89,7 +89,10 @@ function planWork<Facts extends ProvisioningFacts>(
   const steps = [...planUndo(facts, nodes), ...claiming, ...installerStep(work)];
   const findings = { nodes: claiming.length ? undefined : nodes, requests: spent };
   if (failure) return { cluster, steps, findings, obstacle: failure };
-  return { cluster, findings, steps: [...steps, ...planHandOver(cluster, facts)] };
+  // A cluster is Ready without a host that is out of reach for a while, but not with one that has two owners.
+  const taken = faults.filter(([, { reason }]) => reason === 'HostTaken');
+  const obstacle = obstacleFor(parsed.cluster, taken);
+  return { cluster, findings, steps: [...steps, ...planHandOver(cluster, facts)], obstacle };
 }
 
 function toCluster<Facts extends ProvisioningFacts>(

@@ -3,8 +3,9 @@ import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { ApiProxy } from '../support/api-proxy.js';
 import { chartKubeconfig } from '../support/chart.js';
+import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import { newSite, readyCondition } from '../support/provisioning.js';
+import { newHost, newSite, readyCondition } from '../support/provisioning.js';
 
 // With every Keyword attribute in use, the worker cannot register its own.
 const temporalFlags = Array.from({ length: 10 }, (_, index) => `--search-attribute=Taken${index}=Keyword`);
@@ -60,6 +61,45 @@ test('a consumer that arrives between the plan and the claim keeps its host, and
 
   await site.remove();
   expect((await metalflow.api.get(BARE_METAL_HOSTS, contested)).spec.consumerRef).toEqual(consumerRef);
+});
+
+test.each([
+  ['has no UID', () => undefined],
+  ["is another Provisioning's", ({ metadata }) => metadata.uid],
+])('a held host whose consumerRef %s is HostTaken, and is not written to until it is freed', async (_, uidOf) => {
+  const [site, other] = [await newSite(metalflow, { hosts: 1 }), await newSite(metalflow)];
+  const rival = await other.apply({ masters: { cp: newHost() } });
+  await site.install({ masters: { cp: site.hosts[0] } });
+  const host = { namespace: site.namespace, name: site.hosts[0].name };
+  const consumerOf = async () => (await metalflow.api.get(BARE_METAL_HOSTS, host)).spec.consumerRef;
+
+  await metalflow.api.patch(BARE_METAL_HOSTS, host, {
+    spec: { consumerRef: { ...other.ref, uid: uidOf(rival) ?? null } },
+  });
+  const taken = await site.reaches('HostTaken');
+  expect(readyCondition(taken).message).toContain(`belongs to Provisioning ${other.name}/${other.name}`);
+  expect(taken.status.nodes).toMatchObject([{ state: 'Unavailable' }]);
+  expect((await consumerOf()).uid).toBe(uidOf(rival));
+
+  await metalflow.api.patch(BARE_METAL_HOSTS, host, { spec: { consumerRef: null } });
+  expect((await site.reaches('Ready')).status.nodes).toMatchObject([{ state: 'Ready' }]);
+  expect((await consumerOf()).uid).toBe(taken.metadata.uid);
+});
+
+test('a step that keeps contradicting the plan goes into the status, and is tried again after a pause', async () => {
+  const site = await newSite(metalflow, { hosts: 1 });
+  await site.install({ masters: { cp: site.hosts[0] } });
+  const host = { namespace: site.namespace, name: site.hosts[0].name };
+  proxy.before = ({ path }) => (path.endsWith(`/baremetalhosts/${host.name}`) ? 404 : undefined);
+  await metalflow.api.patch(BARE_METAL_HOSTS, host, { spec: { consumerRef: null } });
+
+  await site.reaches('NotConverging');
+  await eventually(async () => {
+    const { events } = await metalflow.handle(PROVISIONINGS, site.ref).fetchHistory();
+    expect(events.some((event) => event.timerFiredEventAttributes)).toBe(true);
+  });
+  proxy.before = () => undefined;
+  await site.reaches('Ready');
 });
 
 test('when publishing the addresses fails after a successful Job, only that write is repeated', async () => {

@@ -10,7 +10,17 @@ const changed = defineSignal<[Change?]>(CHANGED_SIGNAL);
 const progress = defineQuery<Progress>(PROGRESS_QUERY);
 
 const FIRST_BACKOFF_MS = 2_000;
+/** Passes in a row that a step may end as outdated though no signal has come. A lost race for a host is one. */
+const MOST_RESTARTS = 10;
 export const LONGEST_WAIT_MS = 5 * 60_000;
+
+const NOT_CONVERGING: Obstacle = {
+  remedy: 'retry',
+  reason: 'NotConverging',
+  message:
+    'A step keeps finding that an object has changed since the plan. Look for another program that writes to it. ' +
+    "The workflow's history names the step.",
+};
 
 /**
  * Walks through `runbook` until a walk ends with nothing changed meanwhile. A `Problem`, thrown in the runbook or
@@ -28,9 +38,12 @@ export async function untilSettled(
   setHandler(progress, () => ({ state: pass.state }), { description: 'What the workflow is doing or waiting for' });
 
   let failures = 0;
+  let restarts = 0;
   for (;;) {
     pass.restart();
-    const obstacle = await walk(pass, runbook);
+    const met = await runbook(pass).then(() => undefined, obstacleOf);
+    restarts = met?.reason === SUPERSEDED && !pass.isOutdated ? restarts + 1 : 0;
+    const obstacle = await reported(pass, restarts > MOST_RESTARTS ? NOT_CONVERGING : met);
     failures = obstacle?.remedy === 'retry' ? failures + 1 : 0;
 
     // No await may come between this check and the return, or a signal could be lost.
@@ -41,8 +54,7 @@ export async function untilSettled(
   }
 }
 
-async function walk(pass: Pass, runbook: (pass: Pass) => Promise<void>): Promise<Obstacle | undefined> {
-  const obstacle = await runbook(pass).then(() => undefined, obstacleOf);
+async function reported(pass: Pass, obstacle: Obstacle | undefined): Promise<Obstacle | undefined> {
   if (obstacle?.reason === SUPERSEDED) pass.notice();
   else if (obstacle) {
     // The workflow must not end on a stall that nobody can see.

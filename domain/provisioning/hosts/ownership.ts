@@ -47,6 +47,17 @@ export function recordNameFor(identity: HostIdentity, uid: string | undefined, c
   return (records.find(isSurelySame) ?? records.find(isOurs))?.metadata.name ?? name;
 }
 
+/** A reference with no UID cannot be told to be ours, or stale, and so counts as another's. */
+function isAnothers(uid: string | undefined, claimant: Claimant, claims: Claims): boolean {
+  return uid !== claimant.uid && (!uid || claims.provisioningExists(uid));
+}
+
+export function otherConsumer(known: KnownHost | undefined, claimant: Claimant, claims: Claims): string | undefined {
+  const consumer = known?.consumer;
+  const isTaken = consumer && (!isProvisioningRef(consumer) || isAnothers(consumer.uid, claimant, claims));
+  return isTaken ? describeConsumer(consumer) : undefined;
+}
+
 /** Who else has this machine, by any of the three marks. A claim whose Provisioning is gone no longer counts. */
 export function otherOwner(
   identity: HostIdentity,
@@ -54,13 +65,12 @@ export function otherOwner(
   claimant: Claimant,
   claims: Claims,
 ): string | undefined {
-  const isOther = (uid: string | undefined): boolean =>
-    uid !== claimant.uid && (!uid || claims.provisioningExists(uid));
-  const owner = recordsOf(identity, claims).find(({ spec }) => spec.owner && isOther(spec.owner.uid))?.spec.owner;
+  const owners = recordsOf(identity, claims).flatMap(({ spec }) => spec.owner ?? []);
+  const owner = owners.find(({ uid }) => isAnothers(uid, claimant, claims));
   if (owner) return `cluster ${owner.cluster} (Provisioning ${keyOf(owner)})`;
 
-  const consumer = known?.consumer;
-  if (consumer && (!isProvisioningRef(consumer) || isOther(consumer.uid))) return describeConsumer(consumer);
+  const consumer = otherConsumer(known, claimant, claims);
+  if (consumer) return consumer;
 
   const ownListing = keyOf({ namespace: claimant.namespace, name: macConfigMapName(claimant.cluster) });
   const macs = [...(identity.mac ? [identity.mac] : []), ...(known?.macs ?? [])];

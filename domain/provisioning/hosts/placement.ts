@@ -6,7 +6,7 @@ import { locatorOf, type NodeSpec } from '../nodes.js';
 import type { NodeStatus } from '../schema.js';
 import type { SshSettings } from '../ssh-settings.js';
 import { locate, type Location, type Search } from './locate.js';
-import { describeConsumer, isProvisioningRef, otherOwner, recordNameFor } from './ownership.js';
+import { otherConsumer, otherOwner, recordNameFor } from './ownership.js';
 import { isBigEnough, selectHosts } from './select.js';
 
 /** Which host each node of the spec gets. */
@@ -99,12 +99,10 @@ function claim(
   const record = held?.record ?? recordNameFor(identity, provisioning.metadata.uid, claims);
   const before = byRecord.get(record);
 
-  // A claim that we hold stands against all but a product that writes over our consumerRef.
+  // A claim that we hold stands against all but whoever writes over our consumerRef.
   const isOurs = before !== undefined && claims.record(record)?.spec.owner?.uid === provisioning.metadata.uid;
-  const intruder = known?.consumer && !isProvisioningRef(known.consumer) ? describeConsumer(known.consumer) : undefined;
-  const owner = isOurs
-    ? intruder
-    : otherOwner(identity, known, { ...provisioning.metadata, cluster: parsed.cluster }, claims);
+  const claimant = { ...provisioning.metadata, cluster: parsed.cluster };
+  const owner = isOurs ? otherConsumer(known, claimant, claims) : otherOwner(identity, known, claimant, claims);
   if (owner) {
     const host = location.host ? describeHost(location.host) : (location.mac ?? location.address);
     return waiting('HostTaken', `${host} belongs to ${owner}. Waiting for it to be freed.`);

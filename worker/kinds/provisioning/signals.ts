@@ -70,7 +70,11 @@ function signalHostChanges(notify: Notify, caches: ProvisioningCaches): void {
       ...inspectedAddresses(previous?.status?.hardware),
       ...inspectedAddresses(current?.status?.hardware),
     ].flat(2);
-    if (wasFreed || differs(change, withoutOurMark))
+    // Our own claims only ever mark a host that is free or stale, and always with a UID.
+    const wasOverwritten =
+      differs(change, ({ spec }) => spec?.consumerRef) &&
+      (previous?.spec?.consumerRef !== undefined || !current?.spec?.consumerRef?.uid);
+    if (wasFreed || wasOverwritten || differs(change, withoutOurMark))
       hostChanged(object.metadata, wasFreed ? [ANYTHING_FREED, ...nics] : nics);
   });
   hardware.onChange(({ object, previous }) =>

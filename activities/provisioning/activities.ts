@@ -13,7 +13,7 @@ import { claimHosts } from './claim-hosts.js';
 import type { ProvisioningDependencies } from './dependencies.js';
 import { removeOwned, writeOwned } from './owned-objects.js';
 import { releaseHosts } from './release-hosts.js';
-import { changeStatus, registerCluster, withFindings, withNodes } from './status.js';
+import { answerEdit, changeStatus, registerCluster, withFindings, withNodes } from './status.js';
 
 export interface ProvisioningActivities {
   /** Nothing if the Provisioning is gone. */
@@ -22,6 +22,8 @@ export interface ProvisioningActivities {
   recordFindings: (revision: ResourceRevision, findings: Findings) => Promise<void>;
   recordWarning: (revision: ResourceRevision, warning: { reason: string; message: string }) => Promise<void>;
   claimHosts: (cluster: Cluster, step: ProvisioningStep<'claimHosts'>) => Promise<void>;
+  /** `step` is what the pass of this earlier revision last said that it was doing. */
+  answerEdit: (revision: ResourceRevision, step: string | undefined) => Promise<void>;
   recordNodeStates: (revision: ResourceRevision, news: NodeNews[]) => Promise<void>;
   publishAddresses: (cluster: Cluster) => Promise<void>;
   /** For a cluster whose installer has got only part of the way. Both lists name HostRecords. */
@@ -45,6 +47,7 @@ export function createProvisioningActivities(deps: ProvisioningDependencies): Pr
     },
     recordWarning: (revision, warning) => recordEvent(api, PROVISIONINGS, revision, { type: 'Warning', ...warning }),
     claimHosts: (cluster, { warnings }) => claimHosts(deps, cluster, warnings),
+    answerEdit: (revision, step) => answerEdit(deps, revision, step),
     // What was seen on a host stays true after an edit.
     async recordNodeStates(revision, news) {
       await deps.status.update(PROVISIONINGS, revision, (status) =>

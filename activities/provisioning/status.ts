@@ -4,7 +4,7 @@ import type { Findings } from '../../domain/provisioning/plan-types.js';
 import { PROVISIONINGS, type NodeStatus, type ProvisioningStatus } from '../../domain/provisioning/schema.js';
 import type { ResourceRevision } from '../../domain/resource/object.js';
 import { superseded } from '../../domain/resource/problem.js';
-import { reconciling } from '../../domain/resource/status.js';
+import { reconciling, stateOf, withState } from '../../domain/resource/status.js';
 import { addFinalizer, isRevision } from '../../adapters/kubernetes/lifecycle.js';
 import type { ProvisioningDependencies } from './dependencies.js';
 
@@ -32,6 +32,20 @@ export async function changeStatus(
     return change(stored);
   });
   if (!written) throw superseded();
+}
+
+/** Writes nothing unless the spec has moved on from `revision`, and has no status of its own yet. */
+export async function answerEdit(
+  { status }: ProvisioningDependencies,
+  revision: ResourceRevision,
+  step = 'Looking at the hosts.',
+): Promise<void> {
+  await status.update(PROVISIONINGS, revision, (stored, resource) => {
+    if (isRevision(resource, revision) || stateOf(resource)) return stored;
+    const { generation = 0, deletionTimestamp } = resource.metadata;
+    const message = `The ${deletionTimestamp ? 'deletion' : 'edit'} waits for the step that is under way: ${step}`;
+    return withState(stored, reconciling('FinishingStep', message), generation, new Date());
+  });
 }
 
 /** Adds the finalizer and takes the cluster's name. Of two that take it at once, the later sees the earlier and lets go. */

@@ -23,8 +23,9 @@ export class Pass {
   /** For the worker's `caughtUp`, before an activity reads a cache. */
   observed: Observed = {};
   state: State | undefined;
+  /** How many changes have been noticed since this pass began. */
+  signals = 0;
   private revision: ResourceRevision | undefined;
-  private signalled = false;
   private phase: string | undefined;
   private details = '';
 
@@ -35,16 +36,16 @@ export class Pass {
 
   /** Something has changed since this pass began, so another will follow. */
   get isOutdated(): boolean {
-    return this.signalled;
+    return this.signals > 0;
   }
 
   notice(change?: Change): void {
-    this.signalled = true;
+    this.signals++;
     this.observed = { ...this.observed, ...change?.observed };
   }
 
   restart(): void {
-    this.signalled = false;
+    this.signals = 0;
     this.revision = undefined;
   }
 
@@ -79,7 +80,7 @@ export class Pass {
 
   /** Waits for a signal, at most this long. True if one came. */
   waitForChange(summary: string, milliseconds: number): Promise<boolean> {
-    if (this.signalled) return Promise.resolve(true);
-    return condition(() => this.signalled, milliseconds, { summary: summaryOf(summary) });
+    if (this.isOutdated) return Promise.resolve(true);
+    return condition(() => this.isOutdated, milliseconds, { summary: summaryOf(summary) });
   }
 }

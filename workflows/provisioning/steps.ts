@@ -7,6 +7,7 @@ import { Problem } from '../../domain/resource/problem.js';
 import { ready, reconciling } from '../../domain/resource/status.js';
 import type { Pass } from '../convergence/pass.js';
 import { quickStepsOf, stepsOf } from '../convergence/steps.js';
+import { answeringEdits } from './answer-edits.js';
 import { describePlan } from './details.js';
 import { INSTALLERS, type Installer } from './installers.js';
 
@@ -48,7 +49,7 @@ export async function claimHosts(work: Work): Promise<void> {
 export async function runInstaller(work: Work, task: keyof Installer): Promise<Outcome> {
   const { pass, cluster } = work;
   const step = stepOf(work, 'runInstaller');
-  if (step) return INSTALLERS[cluster.installer][task](pass, cluster, step.steps);
+  if (step) return answeringEdits(pass, work.revision, INSTALLERS[cluster.installer][task](pass, cluster, step.steps));
   return { ...NO_NEWS, removed: cluster.leaving.map(({ record }) => record) };
 }
 

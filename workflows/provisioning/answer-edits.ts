@@ -1,0 +1,27 @@
+import { condition } from '@temporalio/workflow';
+import type { ProvisioningActivities } from '../../activities/provisioning/activities.js';
+import type { ResourceRevision } from '../../domain/resource/object.js';
+import { obstacleOf } from '../convergence/obstacles.js';
+import type { Pass } from '../convergence/pass.js';
+import { quickStepsOf } from '../convergence/steps.js';
+
+const { answerEdit } = quickStepsOf<ProvisioningActivities>();
+
+/** Most steps end sooner, and the next pass then speaks for the edit. */
+const PATIENCE_MS = 2_000;
+
+/** A step on a host may outlast its spec by minutes. Meanwhile the status of the new spec names that step. */
+export async function answeringEdits<T>(pass: Pass, revision: ResourceRevision, work: Promise<T>): Promise<T> {
+  let isOver = false;
+  async function answer(): Promise<void> {
+    for (let answered = 0; ;) {
+      await condition(() => isOver || pass.signals > answered);
+      if (isOver || (await condition(() => isOver, PATIENCE_MS, { summary: 'Give the step a moment to end' }))) return;
+      answered = pass.signals;
+      // A status that cannot be written must not end the step.
+      await answerEdit('Say what an edit waits for', revision, pass.state?.message).catch(obstacleOf);
+    }
+  }
+  await Promise.allSettled([work.finally(() => (isOver = true)), answer()]);
+  return work;
+}

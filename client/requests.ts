@@ -1,6 +1,9 @@
+import { checksHostsOnRetry } from '../domain/installers/index.js';
+import { HOST_NOT_RESET } from '../domain/provisioning/leftovers.js';
 import { rawSpecOf } from '../domain/provisioning/raw-spec.js';
 import { PROVISIONINGS } from '../domain/provisioning/schema.js';
 import { REPROVISION_ANNOTATION, RETRY_ANNOTATION } from '../domain/resource/api-group.js';
+import { EVENTS } from '../domain/resource/builtin.js';
 import { refOf, type ResourceRef } from '../domain/resource/object.js';
 import { wakeWorkflows } from './apply.js';
 import type { Session } from './session.js';
@@ -20,10 +23,16 @@ export async function ask(
   return found.map(({ type, resource }) => refOf(type, resource));
 }
 
-/** Tries again whatever of this name or cluster is not Ready, and gives those resources. */
+/** Tries again whatever of this name or cluster is not Ready or has hosts to look at, and gives those resources. */
 export async function retry(session: Session, name: string): Promise<ResourceRef[]> {
-  const unready = (await findResources(session, name)).filter((found) => reportOf(found).phase !== 'Ready');
-  return ask(session, unready, RETRY_ANNOTATION, 'A person asked for a retry');
+  const hasUse = (found: Found): boolean =>
+    reportOf(found).phase !== 'Ready' || (found.type.kind === PROVISIONINGS.kind && checksHostsOnRetry(found.resource));
+  return ask(
+    session,
+    (await findResources(session, name)).filter(hasUse),
+    RETRY_ANNOTATION,
+    'A person asked for a retry',
+  );
 }
 
 export async function reprovision(session: Session, name: string): Promise<ResourceRef[]> {
@@ -33,6 +42,13 @@ export async function reprovision(session: Session, name: string): Promise<Resou
 
 export function wipesHostsOnDeletion({ type, resource }: Found): boolean {
   return type.kind === PROVISIONINGS.kind && rawSpecOf(resource).deletionPolicy === 'Reset';
+}
+
+/** Between them, these messages name every host that a finished deletion did not wipe. */
+export async function leftoversOf({ api }: Session, { resource: { metadata } }: Found): Promise<string[]> {
+  const fieldSelector = `involvedObject.uid=${metadata.uid},reason=${HOST_NOT_RESET}`;
+  const events = await api.list(EVENTS, { namespace: metadata.namespace, fieldSelector });
+  return [...new Set(events.flatMap(({ message }) => message ?? []))];
 }
 
 /** Deletes exactly the version that was read, since that is the one that the user agreed to. */

@@ -1,3 +1,4 @@
+import { checksHostsOnRetry } from '../domain/installers/index.js';
 import { KINDS } from '../domain/kinds.js';
 import { RESTORE_ANNOTATION } from '../domain/kubeadm/names.js';
 import { isEcsMachine, MACHINES, machineStateOf, type Machine } from '../domain/machine/machine.js';
@@ -37,11 +38,12 @@ export function isManaged(type: ResourceType, resource: KubeObject): boolean {
   return isOurKind && (type.kind !== MACHINES.kind || isEcsMachine(resource));
 }
 
-/** These two requests are for clusters that may well be Ready. */
+/** These requests are for clusters that may well be Ready. */
 function awaitsRequest(provisioning: Provisioning): boolean {
   const restore = provisioning.metadata.annotations?.[RESTORE_ANNOTATION];
   const awaitsRestore = provisioning.status?.kubeadm && restore && restore !== provisioning.status.requests?.restore;
-  return Boolean(awaitsRestore) || openRequests(provisioning).reprovision !== undefined;
+  const { retry, reprovision } = openRequests(provisioning);
+  return Boolean(awaitsRestore || (retry && checksHostsOnRetry(provisioning))) || reprovision !== undefined;
 }
 
 function currentState(type: ResourceType, resource: Resource): State {

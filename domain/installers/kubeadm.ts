@@ -40,6 +40,8 @@ export const kubeadmRules: InstallerRules = {
 
   servesHeldNodes: true,
 
+  checksHostsOnRetry: true,
+
   planRemoval: ({ leaving }) => (leaving.length ? work('Apply the deletion policy') : undefined),
 
   suspensionWarning({ status }) {

@@ -43,6 +43,8 @@ export interface InstallerRules<Facts extends ProvisioningFacts = ProvisioningFa
   planUpkeep?: (facts: Facts) => InstallerWork | undefined;
   /** Set if the held nodes are served while a new node has no host. */
   servesHeldNodes?: boolean;
+  /** Set if a retry of a Ready cluster has a use: the installer then looks at the hosts. */
+  checksHostsOnRetry?: boolean;
   planRemoval: (cluster: Cluster, facts: Facts) => InstallerWork | undefined;
   suspensionWarning?: (provisioning: Provisioning) => SuspensionWarning | undefined;
 }

@@ -10,6 +10,7 @@ import { retryable } from '../../domain/resource/problem.js';
 import type { WorkerContext, WorkerKind } from '../context.js';
 import { recordedCheckOf, type ManagedKind } from '../controller/managed-kind.js';
 import { watchForProvisionings } from './provisioning/caches.js';
+import { keepSecretsForReset } from './provisioning/keep-secrets.js';
 import { signalProvisionings } from './provisioning/signals.js';
 
 const managedKinds = new WeakMap<WorkerContext, ManagedKind<Provisioning>>();
@@ -41,6 +42,7 @@ export const registerProvisioning: WorkerKind = (context) => {
   });
   managedKinds.set(context, kind);
   signalProvisionings(kind, caches);
+  keepSecretsForReset(context, caches);
   controller.whileLeading((signal) =>
     publishLeases({ api, namespace, files: options.leaseFile ?? [], logger, signal }),
   );

@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
 import { refOf } from '../../../domain/resource/object.js';
+import { messageOf } from '../../../domain/resource/problem.js';
 import type { ConnectOptions, Session } from '../../session.js';
 import type { Found } from '../../status.js';
 import { examples, filesFlag, withConnectionFlags, withSession, withWaitFlags, type WaitFlags } from '../command.js';
-import { confirm, print } from '../output.js';
+import { confirm, print, warn } from '../output.js';
 import { titleOf } from '../reports.js';
 
 export const group = 'Describe clusters:';
@@ -47,18 +48,26 @@ async function findInFiles(session: Session, files: string[]): Promise<Found[]> 
 }
 
 async function remove(session: Session, name: string | undefined, options: Options): Promise<void> {
-  const [{ deleteResource, wipesHostsOnDeletion }, { findOne }, { waitIfAsked }] = await Promise.all([
+  const [{ deleteResource, leftoversOf, wipesHostsOnDeletion }, { findOne }, { waitIfAsked }] = await Promise.all([
     import('../../requests.js'),
     import('../../status.js'),
     import('../progress.js'),
   ]);
   const found =
     name === undefined ? await findInFiles(session, options.filename ?? []) : [await findOne(session, name)];
-  const wiped = found.filter(wipesHostsOnDeletion).map(({ resource }) => resource.metadata.name);
-  if (wiped.length) await confirm(`Wipe Kubernetes and its data from every host of ${wiped.join(', ')}?`, options.yes);
+  const wiped = found.filter(wipesHostsOnDeletion);
+  const names = wiped.map(({ resource }) => resource.metadata.name).join(', ');
+  if (wiped.length) await confirm(`Wipe Kubernetes and its data from every host of ${names}?`, options.yes);
 
   for (const each of found) await deleteResource(session, each);
   const refs = found.map(({ type, resource }) => refOf(type, resource));
   await waitIfAsked(session, refs, options);
   for (const ref of refs) print(`${titleOf(ref)} ${options.wait ? 'deleted' : 'is being deleted'}`);
+  for (const each of options.wait ? wiped : []) {
+    const title = titleOf(refOf(each.type, each.resource));
+    const notices = await leftoversOf(session, each).catch((error: unknown) => [
+      `cannot tell whether every host was wiped: ${messageOf(error)}`,
+    ]);
+    for (const notice of notices) warn(`warning: ${title}: ${notice}`);
+  }
 }

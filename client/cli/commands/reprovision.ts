@@ -30,7 +30,7 @@ export function define(program: Command): void {
       ]);
       await withSession(options, async (session) => {
         const resources = await reprovision(session, name);
-        for (const resource of resources) print(`${titleOf(resource)} is being installed again`);
+        for (const resource of resources) print(`${titleOf(resource)} is handed to its installer again`);
         await waitIfAsked(session, resources, options);
       });
     });

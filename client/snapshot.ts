@@ -17,7 +17,7 @@ import { withoutNulls } from '../domain/resource/fields.js';
 import { ISOLATION_ANNOTATION, LEADER_LEASE } from '../domain/resource/installation.js';
 import { digestOf } from '../domain/resource/names.js';
 import { keyOf, type KubeObject, type ObjectName, type ResourceType } from '../domain/resource/object.js';
-import { secretData } from '../domain/resource/secret-data.js';
+import { withDrafts } from './drafts.js';
 import type { Session } from './session.js';
 
 /** A store that a preview may write to, to see what its own earlier steps would do. */
@@ -29,6 +29,8 @@ class DraftStore<T extends KubeObject> extends Store<T> {
 
 /** What a worker holds in its caches, read once. */
 export interface Snapshot {
+  /** For what the snapshot does not hold. Its ConfigMaps and Secrets have the drafts laid over them. */
+  api: KubeApi;
   inventory: Inventory;
   claims: Claims;
   records: DraftStore<HostRecord>;
@@ -48,7 +50,7 @@ export async function findLeaderLease(api: KubeApi): Promise<Lease | undefined> 
 
 /** `drafts` are objects that are not applied yet, and are taken as if they were. */
 export async function takeSnapshot(session: Session, drafts: KubeObject[], withVms: boolean): Promise<Snapshot> {
-  const { api } = session;
+  const api = withDrafts(session.api, drafts);
   const warnings: string[] = [];
   const ifAllowed = <T>(reading: Promise<T>, what: string): Promise<T | undefined> =>
     reading.catch((error: unknown) => {
@@ -75,9 +77,8 @@ export async function takeSnapshot(session: Session, drafts: KubeObject[], withV
     load(CONFIG_MAPS, { labelSelector: LEASES_LABEL }),
     withVms ? load(PODS, { fieldSelector: 'status.phase=Running' }) : undefined,
   ]);
-  const draftSecrets = new Store(draftsOf(SECRETS).map(withDataEncoded));
-  const secret = async (name: ObjectName): Promise<Secret | undefined> =>
-    draftSecrets.get(name) ?? ifAllowed(api.get(SECRETS, name), `Secrets in ${name.namespace}`);
+  const secret = (name: ObjectName): Promise<Secret | undefined> =>
+    ifAllowed(api.get(SECRETS, name), `Secrets in ${name.namespace}`);
   const networkData = new NetworkDataStore(secret);
   for (const name of hosts.list().flatMap((host) => networkDataOf(host) ?? [])) networkData.markStale(name);
   await networkData.refresh();
@@ -86,6 +87,7 @@ export async function takeSnapshot(session: Session, drafts: KubeObject[], withV
   const configMaps = new Store([...listings.list(), ...published.list()]);
   const virtletPods = pods?.list().filter(isVirtletPod) ?? [];
   return {
+    api,
     inventory: indexHosts({
       hosts,
       hardware,
@@ -130,8 +132,4 @@ function overlay<T extends KubeObject>(stored: T | undefined, draft: T): T {
       generation: (metadata.generation ?? 0) + Number(digestOf(before) !== digestOf(withoutNulls(after))),
     },
   };
-}
-
-function withDataEncoded(secret: Secret): Secret {
-  return { ...secret, data: { ...secret.data, ...secretData(secret.stringData ?? {}) } };
 }

@@ -1,5 +1,9 @@
 import { firstObstacle, newsOf, NO_NEWS, withNews } from '../../domain/provisioning/outcome.js';
 import { claimedRecord } from '../../domain/provisioning/hosts/records.js';
+import { specDigest } from '../../domain/kubeadm/settled.js';
+import { PROVISIONING_FINALIZER } from '../../domain/provisioning/cluster.js';
+import { stepOf } from '../../domain/provisioning/plan-types.js';
+import { provisioning } from '../support/provisioning.js';
 import { planIn } from './world.js';
 
 const kubeadm = { version: '1.34.3' };
@@ -54,6 +58,26 @@ describe('under an invalid edit', () => {
     const plan = await planEdit({ ...invalid, ...edit });
     expect([plan.cluster, plan.steps, plan.obstacle.reason]).toEqual([undefined, [], 'InvalidSpec']);
   });
+});
+
+test.each(['restore', 'retry', 'reprovision'])('an open %s request unsettles a Ready cluster', async (request) => {
+  const spec = { masters: { cp }, kubeadm };
+  const { cluster } = await planIn({}, spec);
+  const status = {
+    cluster: 'edge',
+    installer: 'kubeadm',
+    nodes: cluster.nodes.map((node) => ({ ...node, state: 'Ready', installed: {} })),
+    kubeadm: { digest: specDigest(provisioning({ namespace: 'default', name: 'edge' }, spec), cluster) },
+    nextCheckAt: '2100-01-01T00:00:00Z',
+  };
+  async function isSettledWith(annotations) {
+    const metadata = { annotations, finalizers: [PROVISIONING_FINALIZER] };
+    return stepOf(await planIn({}, spec, { status, metadata }), 'runInstaller').isSettled;
+  }
+  expect([await isSettledWith({}), await isSettledWith({ [`bpa.akraino.org/${request}`]: 'now' })]).toEqual([
+    true,
+    false,
+  ]);
 });
 
 test("each node's row follows the installer's look, and stays as it is without one", () => {

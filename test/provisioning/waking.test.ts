@@ -3,9 +3,10 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { EVENTS, SECRETS } from '../../domain/resource/builtin.js';
+import { withState } from '../../domain/resource/status.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import { newHost, newSite, readyCondition } from '../support/provisioning.js';
+import { newHost, newSite, provisioning, readyCondition } from '../support/provisioning.js';
 
 const metalflow = useInstallation({ worker: ['--resync', '1'] });
 const DAY_MS = 86_400_000;
@@ -57,6 +58,25 @@ test("a deleted Provisioning that only someone else's finalizer holds gets no mo
   const last = await site.rests();
   await afterResyncs(3);
   expect(await runOf(site)).toBe(last);
+});
+
+test('DrainBlocked ends apply --wait though its run goes on, and the resync restarts that run if it is lost', async () => {
+  const site = await newSite(metalflow);
+  const spec = { masters: { cp: newHost() } };
+  await site.apply(spec);
+  // Any waiting run will do. The test writes the status that a drain would.
+  const { status, metadata } = await site.reaches('HostNotFound');
+  const blocked = { phase: 'Stalled', reason: 'DrainBlocked', message: 'A budget holds the pod web.' };
+  const stalled = withState(status, blocked, metadata.generation, new Date());
+  await afterResyncs(1);
+  await metalflow.api.patch(PROVISIONINGS, site.ref, { status: stalled }, 'status');
+
+  const input = JSON.stringify(provisioning(site.ref, spec));
+  const { code, stderr } = await metalflow.cli(['apply', '-f', '-', '--wait', '--timeout', '2m'], { input });
+  expect([code, stderr]).toEqual([1, expect.stringContaining('(DrainBlocked)')]);
+
+  await metalflow.handle(PROVISIONINGS, site.ref).terminate();
+  await site.reaches('HostNotFound');
 });
 
 test('while a step outlasts its spec, the status of the new spec says what it waits for', () =>

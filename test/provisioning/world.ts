@@ -9,7 +9,7 @@ import { secretData } from '../../domain/resource/secret-data.js';
 import { provisioning } from '../support/provisioning.js';
 
 /** Plans over plain lists of objects, through the worker's own indexes. `leases` maps MACs to addresses. */
-export async function planIn(world, spec, { status = undefined, namespace = 'default' } = {}) {
+export async function planIn(world, spec, { status = undefined, namespace = 'default', metadata = {} } = {}) {
   const {
     hosts = [],
     hardware = [],
@@ -21,7 +21,7 @@ export async function planIn(world, spec, { status = undefined, namespace = 'def
     machines = [],
   } = world;
   const resource = { ...provisioning({ namespace, name: 'edge' }, spec), status };
-  Object.assign(resource.metadata, { uid: 'ours', generation: 1 });
+  Object.assign(resource.metadata, { uid: 'ours', generation: 1 }, metadata);
 
   const networkData = new NetworkDataStore(
     async ({ name }) => secrets[name] && { metadata: { name }, data: secretData({ networkData: secrets[name] }) },

@@ -63,6 +63,11 @@ describeUnless(helm ? undefined : 'It needs helm.', 'the Helm chart', () => {
     expect(ofKind(await renderChart({ vino: { enabled: true, defaultTemplate: false } }), 'ConfigMap')).toEqual([]);
   });
 
+  test('lets an old worker go first, since a new one may need its node or its volume', async () => {
+    const [{ spec }] = ofKind(await renderChart({ replicas: 1 }), 'Deployment');
+    expect(spec.strategy.rollingUpdate.maxUnavailable).toBe(1);
+  });
+
   test('refuses a misspelt value', async () => {
     await expect(renderChart({ temporal: { adress: 'x' } })).rejects.toThrow(/adress/);
   });

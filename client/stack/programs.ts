@@ -15,6 +15,7 @@ const CONDA_PACKAGES = {
   'ansible-inventory': 'ansible-core',
   'docker-compose': 'docker-compose',
   actionlint: 'actionlint',
+  shellcheck: 'shellcheck=0.11.0',
 };
 
 export type Program = keyof typeof CONDA_PACKAGES;

@@ -13,7 +13,6 @@ import { TEMPLATE_KEY } from '../../domain/vino/network-data.js';
 import { previewAllocator, previewVino, type HostPreview } from '../../domain/vino/preview.js';
 import { VINOES } from '../../domain/vino/schema.js';
 import { checkVino, type ValidVino } from '../../domain/vino/validation.js';
-import { indent, table } from '../cli/output.js';
 import { loadManifests } from '../manifest-files.js';
 
 const SAMPLE_HOST = 'node-a';
@@ -73,33 +72,4 @@ function namedNodes(hosts: string[]): KubeObject[] {
     return { metadata: { name, labels: bridge ? { [BRIDGE_KEY]: bridge } : {} } };
   });
   return [...new Map(nodes.map((node) => [node.metadata.name, node])).values()];
-}
-
-export function describePreviews(vinos: VinoPreview[]): string {
-  return vinos.flatMap((vino) => vino.hosts.map((host) => describeHost(vino, host))).join('\n\n');
-}
-
-function describeHost(vino: VinoName, { name, annotation, bridges, vms, awaitsBridge }: HostPreview): string {
-  const rows = [
-    ...bridges.map(({ network, ipAddress, macAddress, dhcpBlock }) => [
-      '(bridge)',
-      '',
-      network,
-      ipAddress,
-      macAddress,
-      dhcpBlock && `${dhcpBlock.start}-${dhcpBlock.stop}`,
-    ]),
-    ...vms.flatMap((vm) =>
-      vm.interfaces.map((each) => [vm.name, each.name, each.network, each.ipAddress, each.macAddress, '']),
-    ),
-  ];
-  const networkData = awaitsBridge
-    ? [`Network data waits for the bridge's address. Give it as --host ${name}=ADDRESS.`]
-    : vms.map((vm) => `Network data of ${vm.bmhName}:\n${indent(vm.networkData?.trimEnd() ?? '')}`);
-  return [
-    `Vino ${keyOf(vino)} on host ${name}`,
-    table([['VM', 'INTERFACE', 'NETWORK', 'ADDRESS', 'MAC', 'DHCP BLOCK'], ...rows]),
-    `Builder annotation:\n${indent(annotation.trimEnd())}`,
-    ...networkData,
-  ].join('\n\n');
 }

@@ -24,6 +24,7 @@ mount_disk() {
   # crashes, and leaves a mark in the work folder that would refuse the next mount.
   rm -rf "$FOLDER/work"
   mkdir -p "$FOLDER/work" "$root"
+  # shellcheck disable=SC2153 # LAYERS is a setting.
   local layers="lowerdir=$LAYERS,upperdir=$FOLDER/disk,workdir=$FOLDER/work"
   mount -t overlay -o "$layers,volatile" overlay "$root" || mount -t overlay -o "$layers" overlay "$root"
 }
@@ -56,6 +57,7 @@ mount_cgroups() {
   fi
   local controllers name
   mount -t tmpfs -o mode=755 tmpfs sys/fs/cgroup
+  # shellcheck disable=SC2013 # Each line is one word, and the empty one of cgroup v2 is to be skipped.
   for controllers in $(cut -d: -f2 proc/self/cgroup); do
     name=${controllers#name=}
     [ -d "/sys/fs/cgroup/$name" ] || continue

@@ -51,7 +51,8 @@ export function define(program: Command): void {
         const { renderTemplateFile } = await import('../../vino/template-file.js');
         process.stdout.write(await renderTemplateFile(template, data, model));
       } else if (filename) {
-        const { describePreviews, previewFiles } = await import('../../vino/preview-files.js');
+        const { previewFiles } = await import('../../vino/preview-files.js');
+        const { describePreviews } = await import('../vino-previews.js');
         const vinos = await previewFiles(filename, flags.namespace, flags.host);
         report(flags, { vinos }, () => describePreviews(vinos));
       } else command.error('error: give -f FILE... or --template FILE');

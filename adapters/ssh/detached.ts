@@ -9,7 +9,7 @@ import {
   type DetachedResult,
 } from '../../domain/ssh/detached.js';
 import { withEnvironment } from '../../domain/ssh/shell.js';
-import type { Host } from './host.js';
+import type { ScriptRunner } from './script-runner.js';
 
 const DEFAULT_TIMEOUT_MS = 3_600_000;
 const PROGRESS_SECONDS = 3;
@@ -31,7 +31,7 @@ export interface DetachedCommand extends WaitOptions {
   env?: Record<string, string>;
 }
 
-export async function runDetached(host: Host, command: DetachedCommand): Promise<DetachedResult> {
+export async function runDetached(host: ScriptRunner, command: DetachedCommand): Promise<DetachedResult> {
   const { name, script, key = digestOf(script), stdin = '', env } = command;
   const start = startScript(name, key, withEnvironment(script, env));
   // A lost connection looks like the end of the input, so the host counts the bytes.
@@ -49,12 +49,16 @@ export async function runDetached(host: Host, command: DetachedCommand): Promise
   }
 }
 
-export function awaitDetached(host: Host, name: string, options: WaitOptions): Promise<DetachedResult | undefined> {
+export function awaitDetached(
+  host: ScriptRunner,
+  name: string,
+  options: WaitOptions,
+): Promise<DetachedResult | undefined> {
   return follow(host, name, undefined, options);
 }
 
 async function follow(
-  host: Host,
+  host: ScriptRunner,
   name: string,
   run: string | undefined,
   { timeoutMs = DEFAULT_TIMEOUT_MS, onProgress }: WaitOptions,

@@ -6,7 +6,7 @@ import type { KubeApi } from '../kubernetes/api.js';
 import { Connection, jitter } from './connection.js';
 import { Credentials, type Credential, type KeyFileOptions } from './credentials.js';
 import { pinHostKey, refuseUntrustedKey } from './host-keys.js';
-import { ConnectionPool, type Lease } from './pool.js';
+import { ConnectionPool, type ConnectionLease } from './pool.js';
 
 export interface SshOptions extends KeyFileOptions {
   /** A connection counts as lost after three of these intervals with no answer. The default is 10 s. */
@@ -42,7 +42,7 @@ export class Dialer {
   }
 
   /** Pins no key for `hop` itself: the caller does, once it knows that this is the right machine. */
-  async lease(hop: Hop): Promise<Lease & { policy: KeyPolicy }> {
+  async lease(hop: Hop): Promise<ConnectionLease & { policy: KeyPolicy }> {
     const [credential, record] = await Promise.all([
       this.credentials.read(hop.target.namespace, hop.secretName),
       this.api.get(HOST_RECORDS, { name: hop.record }),

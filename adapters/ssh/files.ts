@@ -2,7 +2,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { Transform, type Readable, type Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { sh } from '../../domain/ssh/shell.js';
-import type { Host } from './host.js';
+import type { ScriptRunner } from './script-runner.js';
 
 const TRANSFER_TIMEOUT_MS = 3_600_000;
 const MISSING = 44;
@@ -17,7 +17,7 @@ export interface Transfer {
   size: number;
 }
 
-export async function readFile(host: Host, path: string): Promise<Buffer | undefined> {
+export async function readFile(host: ScriptRunner, path: string): Promise<Buffer | undefined> {
   const result = await host.run(sh`[ -e ${path} ] || exit ${MISSING}; cat -- ${path}`);
   if (result.status === MISSING) return undefined;
   // Without stdout, which is the file's content.
@@ -26,7 +26,12 @@ export async function readFile(host: Host, path: string): Promise<Buffer | undef
 }
 
 /** The content goes to a draft beside the file, and takes its place only if it has arrived whole. */
-export async function writeFile(host: Host, path: string, content: Buffer, options: FileOptions): Promise<boolean> {
+export async function writeFile(
+  host: ScriptRunner,
+  path: string,
+  content: Buffer,
+  options: FileOptions,
+): Promise<boolean> {
   const sha256 = createHash('sha256').update(content).digest('hex');
   const script = sh`file=$(readlink -m -- ${path}); mode=${options.mode?.toString(8) ?? ''}
 if [ -f "$file" ] && [ "$(sha256sum <"$file")" = ${`${sha256}  -`} ]; then
@@ -43,7 +48,12 @@ sync "$draft"; mv -T "$draft" "$file"; echo changed`;
   return (await host.check(script, { what: `Writing ${path}`, stdin: content, timeoutMs: options.timeoutMs })) !== '';
 }
 
-export async function upload(host: Host, path: string, source: Readable, options: FileOptions): Promise<Transfer> {
+export async function upload(
+  host: ScriptRunner,
+  path: string,
+  source: Readable,
+  options: FileOptions,
+): Promise<Transfer> {
   const { mode = 0o600, timeoutMs = TRANSFER_TIMEOUT_MS } = options;
   const what = `Uploading ${path}`;
   const draft = `${path}.${randomUUID()}.part`;
@@ -66,7 +76,12 @@ export async function upload(host: Host, path: string, source: Readable, options
   }
 }
 
-export async function download(host: Host, path: string, sink: Writable, options: FileOptions): Promise<Transfer> {
+export async function download(
+  host: ScriptRunner,
+  path: string,
+  sink: Writable,
+  options: FileOptions,
+): Promise<Transfer> {
   const { timeoutMs = TRANSFER_TIMEOUT_MS } = options;
   const what = `Downloading ${path}`;
   const meter = new Meter();
@@ -98,7 +113,7 @@ class Meter extends Transform {
     done(null, chunk);
   }
 
-  confirm(host: Host, what: string, checksumLine: string): Transfer {
+  confirm(host: ScriptRunner, what: string, checksumLine: string): Transfer {
     const sha256 = this.hash.digest('hex');
     if (checksumLine.startsWith(sha256)) return { sha256, size: this.size };
     throw host.problem('retry', 'CommandFailed', `${what} failed: the copy differs from the original.`);

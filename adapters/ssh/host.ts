@@ -10,16 +10,9 @@ import { runCommand, type Command, type CommandResult, type RunOptions } from '.
 import type { Connection } from './connection.js';
 import { awaitDetached, runDetached, type DetachedCommand, type WaitOptions } from './detached.js';
 import { download, readFile, upload, writeFile, type FileOptions, type Transfer } from './files.js';
+import type { FailureOptions, ScriptRunner } from './script-runner.js';
 
 const TUNNEL_TIMEOUT_MS = 20_000;
-
-/** How to report a command that fails. */
-export interface Step {
-  /** Completes "... failed", as in "Loading br_netfilter". */
-  what: string;
-  reason?: string;
-  remedy?: Remedy;
-}
 
 /** Connections are shared, so their problems learn only here which node they are about. */
 export async function labelled<T>(label: string, work: Promise<T>): Promise<T> {
@@ -32,7 +25,7 @@ export async function labelled<T>(label: string, work: Promise<T>): Promise<T> {
 }
 
 /** A machine that has proved its identity. Scripts are POSIX sh, and run as root under `set -eu`. */
-export class Host {
+export class Host implements ScriptRunner {
   private readonly secrets = new Set<string>();
   private readonly tunnels = new Set<Duplex>();
 
@@ -52,13 +45,16 @@ export class Host {
   }
 
   /** The stdout of a script that must succeed. */
-  async check(script: string, options: Step & RunOptions): Promise<string> {
+  async check(script: string, options: FailureOptions & RunOptions): Promise<string> {
     const result = await this.run(script, options);
     if (result.status !== 0) throw this.failure(options, result);
     return result.stdout;
   }
 
-  failure({ what, reason = 'CommandFailed', remedy = 'retry' }: Step, result: CommandResult | DetachedResult): Problem {
+  failure(
+    { what, reason = 'CommandFailed', remedy = 'retry' }: FailureOptions,
+    result: CommandResult | DetachedResult,
+  ): Problem {
     const output = 'output' in result ? result.output : result.stderr.trim() || result.stdout.slice(-65_536);
     const ending = lastLines(this.redact(output), 15).slice(-1500);
     return this.problem(remedy, reason, `${what} failed with status ${result.status}${ending ? `:\n${ending}` : '.'}`);

@@ -2,7 +2,7 @@ import type { Connection } from './connection.js';
 
 const IDLE_MS = 60_000;
 
-export interface Lease {
+export interface ConnectionLease {
   connection: Connection;
   /** Whether the connection had been lying idle, and so may have died unnoticed. */
   wasKept: boolean;
@@ -20,7 +20,7 @@ interface Entry {
 export class ConnectionPool {
   private readonly entries = new Map<string, Entry>();
 
-  async lease(key: string, open: () => Promise<Connection>): Promise<Lease> {
+  async lease(key: string, open: () => Promise<Connection>): Promise<ConnectionLease> {
     const entry = this.entries.get(key) ?? this.add(key, open());
     const wasKept = entry.isOpen;
     entry.users++;

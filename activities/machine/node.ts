@@ -1,6 +1,6 @@
 import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
 import { MACHINES, SKIP_DRAIN_ANNOTATION, type Machine } from '../../domain/machine/machine.js';
-import { hostRecordNameOf, provisioningOf } from '../../domain/machine/membership.js';
+import { hostRecordNameOf, provisioningOf } from '../../domain/provisioning/machines.js';
 import { isStillLinked, nodeFor, nodePatch } from '../../domain/machine/node-link.js';
 import { DRAIN_SKIPPED } from '../../domain/machine/events.js';
 import { all, conditionOf, hooksOf, setCondition, setOwnStatus, setStatus } from '../../domain/machine/status.js';

@@ -1,7 +1,6 @@
 import type { Machine } from '../machine/machine.js';
 import { preferredAddress } from '../network/address.js';
 import { parseHostMac, type Mac } from '../network/mac.js';
-import type { AddressSource } from '../provisioning/schema.js';
 import type { ObjectName } from '../resource/object.js';
 import type { BareMetalHost, ConsumerRef, Hardware, HardwareData } from './bare-metal-host.js';
 import type { HostObject } from './host-record.js';
@@ -47,6 +46,9 @@ export interface Inventory {
   vmsWithMac: (mac: Mac) => VirtletVm[];
   machine: (name: ObjectName) => Machine | undefined;
 }
+
+export const ADDRESS_SOURCES = ['spec', 'networkData', 'lease', 'inspection', 'pod', 'machine'] as const;
+export type AddressSource = (typeof ADDRESS_SOURCES)[number];
 
 export interface FoundAddress {
   mac: Mac;

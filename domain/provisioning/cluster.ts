@@ -1,6 +1,7 @@
+import type { AddressSource } from '../hosts/inventory.js';
 import { BPA_GROUP } from '../resource/api-group.js';
 import type { KubeObject, ResourceRevision } from '../resource/object.js';
-import type { AddressSource, NodeStatus, Provisioning, Role } from './schema.js';
+import type { NodeStatus, Provisioning, Role } from './schema.js';
 import type { SshSettings } from './ssh-settings.js';
 
 /** A node whose host is known. */

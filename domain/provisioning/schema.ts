@@ -9,6 +9,7 @@ import { isLabelKey, LABEL_VALUE } from '../resource/names.js';
 import { NOT_YET_OBSERVED, statusFields } from '../resource/status-schema.js';
 import type { Resource } from '../resource/status.js';
 import { hostObject } from '../hosts/host-record.js';
+import { ADDRESS_SOURCES } from '../hosts/inventory.js';
 import { sshSettings } from './ssh-settings.js';
 
 export const MAX_NODES = 2000;
@@ -96,7 +97,7 @@ const nodeStatus = z.object({
   message: z.string().optional(),
   mac: z.string().optional(),
   address: z.string().optional(),
-  addressSource: z.enum(['spec', 'networkData', 'lease', 'inspection', 'pod', 'machine']).optional(),
+  addressSource: z.enum(ADDRESS_SOURCES).optional(),
   host: hostObject.optional(),
   record: z.string().optional().describe('The HostRecord that holds the claim.'),
   image: z.string().optional().describe('Which installation of its OS the host has.'),
@@ -143,7 +144,6 @@ export type NodeFields = z.output<typeof nodeFields>;
 export type Taint = z.output<typeof taint>;
 export type NodeStatus = z.output<typeof nodeStatus>;
 export type Role = NodeStatus['roles'][number];
-export type AddressSource = NonNullable<NodeStatus['addressSource']>;
 export type KudRun = z.output<typeof kudRun>;
 export type ProvisioningStatus = z.output<typeof provisioningStatus>;
 export type Provisioning = Resource<ProvisioningStatus>;

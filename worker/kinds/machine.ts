@@ -11,7 +11,7 @@ import {
   secretsOf,
   type Machine,
 } from '../../domain/machine/machine.js';
-import { hostRecordNameOf, machinesNamedBy, provisioningOf } from '../../domain/machine/membership.js';
+import { hostRecordNameOf, machinesNamedBy, provisioningOf } from '../../domain/provisioning/machines.js';
 import { linkKeys, nodeFor, nodePatch } from '../../domain/machine/node-link.js';
 import { parseTimings } from '../../domain/machine/timings.js';
 import { NODES, type KubeNode } from '../../domain/resource/builtin.js';

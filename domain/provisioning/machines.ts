@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { HostRecord } from '../hosts/host-record.js';
 import { recordNameOf } from '../hosts/identity.js';
-import type { Provisioning } from '../provisioning/schema.js';
-import type { Machine } from './machine.js';
+import type { Machine } from '../machine/machine.js';
+import type { Provisioning } from './schema.js';
 
 const node = z.object({ machine: z.string().optional() }).catch({});
 const nodeList = z.array(z.record(z.string(), node).catch({})).catch([]);

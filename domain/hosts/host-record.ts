@@ -37,7 +37,6 @@ const hostRecordSpec = z.object({
 });
 
 export type HostObject = z.infer<typeof hostObject>;
-export type HostOwner = z.infer<typeof owner>;
 
 export interface HostRecord extends KubeObject {
   spec: z.infer<typeof hostRecordSpec>;

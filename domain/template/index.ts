@@ -6,7 +6,7 @@ import { LIMITS } from './limits.js';
 import { parse } from './parser.js';
 import type { Value } from './values.js';
 
-export { dataFromJson, loadData, type DataType, type StructType } from './data.js';
+export { dataFromJson, loadData, type StructType } from './data.js';
 export { TemplateError } from './errors.js';
 export type { Value } from './values.js';
 

@@ -8,8 +8,6 @@ import type { Host } from './host.js';
 import { whyNoLab, type HostOptions, type Lab } from './lab.js';
 import { REGISTRY, Registry, type Image } from './registry.js';
 
-export { EARLIER_KUBERNETES_VERSION, KUBERNETES_VERSION };
-
 export interface KubeadmSettings {
   version: string;
   network: 'bridge';

@@ -1,7 +1,6 @@
 import { KubernetesLab, whyNoKubernetesLab } from '../../lab/hosts/kubernetes-lab.js';
 import { describeUnless, useLab } from './lab.js';
 
-export { EARLIER_KUBERNETES_VERSION, KUBERNETES_VERSION } from '../../lab/hosts/kubernetes-lab.js';
 export type { KubernetesLab };
 
 export function describeWithKubernetesLab(title: string, body: () => void): void {

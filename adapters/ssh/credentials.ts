@@ -64,7 +64,9 @@ export class Credentials {
   private async parse(source: string, text: string, passphrase: string | undefined): Promise<Credential> {
     const digest = digestOf([source, text, passphrase]);
     if (this.parsed.size >= PARSED_KEYS_KEPT) this.parsed.clear();
-    const key = this.parsed.get(digest) ?? parsePrivateKey(withPlainLines(text).trim(), passphrase, source);
+    const lines = withPlainLines(text).split('\n');
+    const tidied = lines.map((line) => line.trimEnd()).join('\n');
+    const key = this.parsed.get(digest) ?? parsePrivateKey(tidied.trim(), passphrase, source);
     this.parsed.set(digest, key);
     return { source, digest, key: await key };
   }

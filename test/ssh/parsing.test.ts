@@ -115,6 +115,7 @@ describe('private keys', () => {
     ['encrypted OpenSSH', { 'ssh-privatekey': locked.private, passphrase: 'open up' }],
     ['a passphrase that is not needed', { id_rsa: openssh.private, passphrase: 'open up' }],
     ['CRLF, a BOM and no final newline', { id_rsa: `\ufeff${openssh.private.trim().replaceAll('\n', '\r\n')}` }],
+    ['spaces at the ends of its lines, as a terminal pastes it', { id_rsa: openssh.private.replaceAll('\n', ' \n') }],
     ['UTF-16', { id_rsa: Buffer.from(`\ufeff${openssh.private}`, 'utf16le') }],
   ])('%s signs', async (_title, fields) => {
     const { key } = await read(fields);

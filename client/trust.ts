@@ -2,13 +2,12 @@ import { HOST_RECORDS } from '../domain/hosts/host-record.js';
 import { parseHostAddress } from '../domain/network/address.js';
 import { addressConfigMapName, clusterNameOf } from '../domain/provisioning/cluster.js';
 import { PROVISIONINGS } from '../domain/provisioning/schema.js';
-import { sshSettingsOf } from '../domain/provisioning/ssh-settings.js';
+import { bastionRecordName, sshSettingsOf } from '../domain/provisioning/ssh-settings.js';
 import { CONFIG_MAPS } from '../domain/resource/builtin.js';
 import { listSome } from '../domain/resource/text.js';
 import { clusterHosts, provisioningOf } from '../domain/software/cluster-hosts.js';
 import { SOFTWARES } from '../domain/software/schema.js';
 import { fingerprintOf, TRUST_ANNOTATION } from '../domain/ssh/host-key.js';
-import { bastionRecordName } from '../domain/ssh/target.js';
 import type { Session } from './session.js';
 import { findResources } from './status.js';
 

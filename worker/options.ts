@@ -1,19 +1,13 @@
 import { InvalidArgumentError, Option } from 'commander';
+import type { KindOptions } from './kinds/context.js';
 
-export interface WorkerOptions {
+export interface WorkerOptions extends KindOptions {
   kubeconfig?: string;
   context?: string;
   healthPort?: number;
   healthAddress?: string;
   logLevel: string;
-  kudImage: string;
-  leaseFile?: string[];
-  isolateNamespaces?: boolean;
   sshKeyFile?: string;
-  backupDir?: string;
-  ecsEndpoint?: string;
-  vino: boolean;
-  machines: boolean;
   maxActivities: number;
   leaderLease: number;
   resync: number;

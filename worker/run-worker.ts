@@ -9,7 +9,7 @@ import { StatusWriter } from '../activities/status/status-writer.js';
 import { ISOLATION_ANNOTATION } from '../domain/resource/installation.js';
 import { messageOf } from '../domain/resource/problem.js';
 import { connectServers, ownNamespace } from './connect.js';
-import type { WorkerContext } from './context.js';
+import type { WorkerContext } from './kinds/context.js';
 import { Controller } from './controller/controller.js';
 import { serveHealth } from './health.js';
 import { registerKinds } from './kinds/index.js';
@@ -57,7 +57,7 @@ export async function runWorker(options: WorkerOptions, stop: AbortSignal): Prom
     (ref, state) => logTurn(logger, workflows.idOf(ref), state),
   );
   const ssh = new SshHosts(api, { keyFile: options.sshKeyFile, workerNamespace: namespace });
-  const context: WorkerContext = {
+  const context = {
     options,
     namespace,
     api,
@@ -83,7 +83,7 @@ export async function runWorker(options: WorkerOptions, stop: AbortSignal): Prom
 }
 
 function createWorker(
-  { workflows, options }: WorkerContext,
+  { workflows, options }: WorkerContext & { options: WorkerOptions },
   connection: NativeConnection,
   activities: object,
   metrics: Metrics,

@@ -1,10 +1,9 @@
 import { describeHost } from '../hosts/identity.js';
 import { stateOf } from '../resource/status.js';
-import { bastionRecordName, sshSecretNames } from '../ssh/target.js';
 import { addressConfigMapName, clusterNameOf, macConfigMapName } from './cluster.js';
 import { checkNodes } from './nodes.js';
 import type { Provisioning } from './schema.js';
-import { sshSettingsOf } from './ssh-settings.js';
+import { bastionRecordName, sshSecretNames, sshSettingsOf } from './ssh-settings.js';
 
 /** Of interest to every Provisioning that is short of hosts, or of its cluster's name. */
 export const ANYTHING_FREED = 'anything freed';

@@ -1,10 +1,9 @@
 import { BPA_GROUP } from '../resource/api-group.js';
 import { keyOf, type KubeObject } from '../resource/object.js';
-import { sshSecretNames } from '../ssh/target.js';
 import { PROVISIONING_FINALIZER } from './cluster.js';
 import { rawSpecOf } from './raw-spec.js';
 import type { Provisioning } from './schema.js';
-import { sshSettingsOf } from './ssh-settings.js';
+import { sshSecretNames, sshSettingsOf } from './ssh-settings.js';
 
 export const SECRET_FINALIZER = `${BPA_GROUP}/needed-for-reset`;
 

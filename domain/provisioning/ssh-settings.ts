@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { endpointOf, recordNameOf } from '../hosts/identity.js';
 import { hostAddress } from '../network/address.js';
 import { objectName } from '../resource/fields.js';
 import { rawSpecOf } from './raw-spec.js';
@@ -30,4 +31,12 @@ export type SshSettings = z.output<typeof sshSettings>;
 /** The SSH settings alone, for when the rest of the spec may be invalid. */
 export function sshSettingsOf(provisioning: { spec?: unknown }): SshSettings | undefined {
   return sshSettings.safeParse(rawSpecOf(provisioning).ssh).data;
+}
+
+export function bastionRecordName({ bastion }: SshSettings): string | undefined {
+  return bastion && recordNameOf({ endpoint: endpointOf(bastion.address, { port: bastion.port }) });
+}
+
+export function sshSecretNames({ secretName, bastion }: SshSettings): string[] {
+  return [...new Set([secretName, bastion?.secretName ?? secretName])];
 }

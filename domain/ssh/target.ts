@@ -36,14 +36,6 @@ export function labelOf({ cluster, node }: SshTarget): string {
   return `${cluster}/${node}`;
 }
 
-export function bastionRecordName({ bastion }: SshSettings): string | undefined {
-  return bastion && recordNameOf({ endpoint: endpointOf(bastion.address, { port: bastion.port }) });
-}
-
-export function sshSecretNames({ secretName, bastion }: SshSettings): string[] {
-  return [...new Set([secretName, bastion?.secretName ?? secretName])];
-}
-
 /** One SSH server on the way to a target: the bastion, or the target itself. */
 export interface Hop {
   target: SshTarget;

@@ -5,7 +5,8 @@ import type { SshOptions } from '../../adapters/ssh/dialer.js';
 import { pinHostKey } from '../../adapters/ssh/host-keys.js';
 import { HOST_RECORDS, type HostRecord } from '../../domain/hosts/host-record.js';
 import { TRUST_ANNOTATION } from '../../domain/ssh/host-key.js';
-import { bastionRecordName, finalHop, type SshTarget } from '../../domain/ssh/target.js';
+import { bastionRecordName } from '../../domain/provisioning/ssh-settings.js';
+import { finalHop, type SshTarget } from '../../domain/ssh/target.js';
 import type { Host } from '../support/lab.js';
 import { problemOf, startRelay, targetOf, type useSsh } from './harness.js';
 

@@ -1,5 +1,5 @@
 import { createStatusActivities } from '../../activities/status/activities.js';
-import type { WorkerContext, WorkerKind } from '../context.js';
+import type { WorkerContext, WorkerKind } from './context.js';
 import { registerKubeadm } from './kubeadm.js';
 import { registerKud } from './kud.js';
 import { registerMachine } from './machine.js';

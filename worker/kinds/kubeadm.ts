@@ -12,7 +12,7 @@ import { SECRETS } from '../../domain/resource/builtin.js';
 import { withoutNulls } from '../../domain/resource/fields.js';
 import { keyOf, refOf, type KubeObject, type ObjectName, type ResourceType } from '../../domain/resource/object.js';
 import { stateOf } from '../../domain/resource/status.js';
-import type { WorkerKind } from '../context.js';
+import type { WorkerKind } from './context.js';
 import { provisioningKind } from './provisioning.js';
 import { watchConfigMaps, watchProvisionings, watchSecrets } from './shared-watches.js';
 

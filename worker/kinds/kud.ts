@@ -1,5 +1,5 @@
 import { createKudActivities } from '../../activities/kud/activities.js';
-import type { WorkerKind } from '../context.js';
+import type { WorkerKind } from './context.js';
 
 /** Its Jobs and their pods are among the Provisionings' caches, since every plan reads them. */
 export const registerKud: WorkerKind = ({ api, status, ssh, options }) =>

@@ -17,7 +17,7 @@ import { parseTimings } from '../../domain/machine/timings.js';
 import { NODES, type KubeNode } from '../../domain/resource/builtin.js';
 import { keyOf, refOf } from '../../domain/resource/object.js';
 import type { State } from '../../domain/resource/status.js';
-import type { WorkerKind } from '../context.js';
+import type { WorkerKind } from './context.js';
 import type { Controller } from '../controller/controller.js';
 import type { ManagedKind } from '../controller/managed-kind.js';
 import { watchHostRecords, watchProvisionings, watchSecrets } from './shared-watches.js';

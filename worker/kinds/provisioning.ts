@@ -7,7 +7,7 @@ import { isSuspended, suspensionWarningOf } from '../../domain/provisioning/plan
 import { isSettled, repeatsItself, waitsForHosts } from '../../domain/provisioning/settled.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import { retryable } from '../../domain/resource/problem.js';
-import type { WorkerContext, WorkerKind } from '../context.js';
+import type { WorkerContext, WorkerKind } from './context.js';
 import { recordedCheckOf, type ManagedKind } from '../controller/managed-kind.js';
 import { watchForProvisionings } from './provisioning/caches.js';
 import { keepSecretsForReset } from './provisioning/keep-secrets.js';

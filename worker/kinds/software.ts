@@ -3,14 +3,13 @@ import type { HostRecord } from '../../domain/hosts/host-record.js';
 import { endpointOf } from '../../domain/hosts/identity.js';
 import { addressConfigMapName, clusterNameOf } from '../../domain/provisioning/cluster.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
-import { sshSettingsOf } from '../../domain/provisioning/ssh-settings.js';
+import { sshSecretNames, sshSettingsOf } from '../../domain/provisioning/ssh-settings.js';
 import { digestOf } from '../../domain/resource/names.js';
 import { keyOf, type KubeObject } from '../../domain/resource/object.js';
 import { provisioningOf } from '../../domain/software/cluster-hosts.js';
 import { accessOf, planSoftware, type SoftwareFacts } from '../../domain/software/plan.js';
 import { SOFTWARES, type Software } from '../../domain/software/schema.js';
-import { sshSecretNames } from '../../domain/ssh/target.js';
-import type { WorkerKind } from '../context.js';
+import type { WorkerKind } from './context.js';
 import { watchConfigMaps, watchHostRecords, watchProvisionings, watchSecrets } from './shared-watches.js';
 
 const REFUSED_KEY = 'HostKeyChanged';

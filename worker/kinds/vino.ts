@@ -14,7 +14,7 @@ import { selects } from '../../domain/vino/membership.js';
 import * as names from '../../domain/vino/names.js';
 import { templateSecrets } from '../../domain/vino/network-data.js';
 import { VINOES, type Vino, type VinoSpec } from '../../domain/vino/schema.js';
-import type { WorkerKind } from '../context.js';
+import type { WorkerKind } from './context.js';
 import { watchConfigMaps, watchSecrets } from './shared-watches.js';
 
 // One step writes hundreds of objects. Their events make one signal.

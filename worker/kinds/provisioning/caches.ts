@@ -30,7 +30,7 @@ import {
   type Secret,
 } from '../../../domain/resource/builtin.js';
 import { keyOf } from '../../../domain/resource/object.js';
-import type { WorkerContext } from '../../context.js';
+import type { WorkerContext } from '../context.js';
 import { watchConfigMaps, watchHostRecords, watchProvisionings, watchSecrets } from '../shared-watches.js';
 
 export interface ProvisioningCaches {

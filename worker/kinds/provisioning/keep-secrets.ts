@@ -2,7 +2,7 @@ import { keptUntil, SECRET_FINALIZER, secretsForReset } from '../../../domain/pr
 import { SECRETS, type Secret } from '../../../domain/resource/builtin.js';
 import { keyOf, type ObjectName } from '../../../domain/resource/object.js';
 import { messageOf } from '../../../domain/resource/problem.js';
-import type { WorkerContext } from '../../context.js';
+import type { WorkerContext } from '../context.js';
 import { WorkQueue } from '../../controller/work-queue.js';
 import type { ProvisioningCaches } from './caches.js';
 

@@ -21,13 +21,3 @@ export function obstacleOf(error: unknown): Obstacle {
   }
   return { remedy: 'retry', reason: 'InternalError', message: error.message };
 }
-
-/** The body of a child workflow. Temporal would take a bare `Problem` for a bug, and leave the child running. */
-export async function asChildWorkflow<T>(body: () => Promise<T>): Promise<T> {
-  try {
-    return await body();
-  } catch (error) {
-    if (!(error instanceof Problem)) throw error;
-    throw ApplicationFailure.nonRetryable(error.message, error.reason, error.toObstacle());
-  }
-}

@@ -1,14 +1,15 @@
-// The entry point of `npm test` and of `npm run` with test:cluster, test:faults, demo or bench.
+// The entry point of `npm test` and of `npm run` with test:cluster, test:faults, test:release, demo or bench.
 // Each does all of its own set-up, so that it works on a fresh clone.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { buildRelease } from './release/build.js';
 import { fetchStack, fetchTestTools, LeftOut } from './run/downloads.js';
 import { mayUseLab } from './run/lab-use.js';
 import { build, installDependencies, root, say } from './run/set-up.js';
 
 // These prepare the lab and enter the sandbox themselves.
 const PROGRAMS = { demo: 'dist/lab/demo/main.js', bench: 'bench/main.js' };
-const LONG_SUITES = ['cluster', 'faults'];
+const LONG_SUITES = ['cluster', 'faults', 'release'];
 const JEST = [process.execPath, '--experimental-vm-modules', '--no-warnings', 'node_modules/jest/bin/jest.js'];
 
 async function runToEnd([command, ...args], env = {}) {
@@ -31,10 +32,11 @@ async function test(task, args, leftOut) {
     leftOut.add('the tests on real SSH hosts', obstacle);
   } else if (mayUseLab(args)) {
     const { prepareLab } = await import('../dist/lab/hosts/prepare.js');
-    await prepareLab({ kubernetes: true, upgrades: suite === 'cluster', onProgress: say });
+    await prepareLab({ kubernetes: true, upgrades: ['cluster', 'release'].includes(suite), onProgress: say });
   }
 
   const env = { METALFLOW_TEST_SUITE: suite, METALFLOW_LEFT_OUT: leftOut.toString() };
+  if (suite === 'release') env.METALFLOW_RELEASE_DIR = await buildRelease();
   return obstacle ? runToEnd([...JEST, ...args], env) : runInSandbox([...JEST, ...args], { env, cwd: root });
 }
 

@@ -22,21 +22,26 @@ export class Installation {
   async start({ worker = [], workerEnv = {}, crds = crdsFor({ machine: true, metal3: true }), ...stackOptions } = {}) {
     this.stack = await startStack({ crds, ...stackOptions });
     this.env = { KUBECONFIG: this.stack.kubeconfig, TEMPORAL_ADDRESS: this.stack.temporalAddress };
-    this.api = new KubeApi(loadKubeconfig({ kubeconfig: this.stack.kubeconfig }));
-    this.temporal = await connectTemporal(
-      { namespace: 'default', connection: { address: this.stack.temporalAddress } },
-      60_000,
-    );
-    this.workflows = new ResourceWorkflows(this.temporal, await eventually(() => readInstallation(this.api)));
+    await this.connect(this.stack.kubeconfig, this.stack.temporalAddress);
     if (worker) this.worker = await this.startWorker(worker, workerEnv);
     return this;
   }
 
   async stop() {
     await Promise.all(this.workers.map((worker) => worker.kill()));
+    await this.disconnect();
+    await this.stack?.stop();
+  }
+
+  async connect(kubeconfig, address) {
+    this.api = new KubeApi(loadKubeconfig({ kubeconfig }));
+    this.temporal = await connectTemporal({ namespace: 'default', connection: { address } }, 60_000);
+    this.workflows = new ResourceWorkflows(this.temporal, await eventually(() => readInstallation(this.api)));
+  }
+
+  async disconnect() {
     this.api?.close();
     await this.temporal?.connection.close();
-    await this.stack?.stop();
   }
 
   /** It has the Helm chart's permissions and no others, unless `env` names a KUBECONFIG. */

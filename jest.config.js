@@ -6,6 +6,8 @@ export default {
   testPathIgnorePatterns: longSuite ? [] : ['<rootDir>/test/(cluster|faults|release)/'],
   maxWorkers: longSuite ? 1 : 2,
   testTimeout: 180_000,
+  globalSetup: '<rootDir>/scripts/run/shared-servers.js',
+  globalTeardown: '<rootDir>/scripts/run/stop-shared-servers.js',
   reporters: ['default', '<rootDir>/scripts/run/closing-line.js'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023', parser: { syntax: 'typescript' } } }] },

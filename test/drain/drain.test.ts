@@ -1,22 +1,14 @@
 import { uncordonNode } from '../../activities/drain/cordon.js';
 import { drainNode } from '../../activities/drain/drain.js';
-import { KubeApi } from '../../adapters/kubernetes/api.js';
-import { loadKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { NODES, PODS } from '../../domain/resource/builtin.js';
-import { startStack } from '../../client/stack/stack.js';
+import { useSharedServers } from '../support/shared-servers.js';
 import { addBudget, addPod } from './workloads.js';
 
-let stack, api;
-beforeAll(async () => {
-  stack = await startStack({ without: ['temporal', 'controllers'] });
-  api = new KubeApi(loadKubeconfig({ kubeconfig: stack.kubeconfig }));
-});
-afterAll(async () => {
-  api?.close();
-  await stack?.stop();
-});
+const namespace = 'drain';
+const servers = useSharedServers(namespace);
+let api;
+beforeAll(() => void ({ api } = servers));
 
-const namespace = 'default';
 const addNode = (name, fields = {}) => api.create(NODES, { metadata: { name }, ...fields });
 const getPod = (name) => api.get(PODS, { namespace, name });
 const isCordoned = async (name) => (await api.get(NODES, { name })).spec.unschedulable === true;
@@ -34,7 +26,7 @@ test('evicts with each pod’s own grace period, and spares DaemonSet pods, stat
   await addPod(api, 'a', { namespace, name: 'static', annotations: { 'kubernetes.io/config.mirror': 'x' } });
   await addPod(api, 'other', { namespace, name: 'elsewhere' });
 
-  expect(await drainNode(api, 'a')).toMatchObject({ drained: false, remaining: [{ pod: 'default/app' }] });
+  expect(await drainNode(api, 'a')).toMatchObject({ drained: false, remaining: [{ pod: 'drain/app' }] });
   expect(await isCordoned('a')).toBe(true);
   expect((await getPod('app')).metadata.deletionGracePeriodSeconds).toBe(77);
   await api.delete(PODS, { namespace, name: 'app' }, { gracePeriodSeconds: 0 });
@@ -50,8 +42,8 @@ test('names the pod and the budget that block, moves the rest, and forces only o
   await addBudget(api, { namespace, name: 'db-quorum' }, { app: 'db' });
 
   const report = await drainNode(api, 'b');
-  expect(report).toMatchObject({ drained: false, remaining: [{ pod: 'default/db-0', budget: 'default/db-quorum' }] });
-  expect(report.message).toMatch(/default\/db-0 may not be evicted .*db-quorum/);
+  expect(report).toMatchObject({ drained: false, remaining: [{ pod: 'drain/db-0', budget: 'drain/db-quorum' }] });
+  expect(report.message).toMatch(/drain\/db-0 may not be evicted .*db-quorum/);
   expect(await getPod('free')).toBeUndefined();
   expect((await drainNode(api, 'b', { force: true })).drained).toBe(true);
 });
@@ -60,7 +52,7 @@ test('reports a pod that two budgets cover', async () => {
   await addNode('c');
   await addPod(api, 'c', { namespace, name: 'twice', labels: { app: 'twice' } });
   for (const name of ['one', 'two']) await addBudget(api, { namespace, name }, { app: 'twice' });
-  expect((await drainNode(api, 'c')).message).toMatch(/default\/twice .*more than one PodDisruptionBudget/);
+  expect((await drainNode(api, 'c')).message).toMatch(/drain\/twice .*more than one PodDisruptionBudget/);
 });
 
 test('does not wait for the pods of an unreachable Node', async () => {

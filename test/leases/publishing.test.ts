@@ -3,13 +3,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
-import { KubeApi } from '../../adapters/kubernetes/api.js';
-import { loadKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { LeasePublisher, publishLeases } from '../../activities/leases/publish.js';
 import { LEASES_LABEL, leasesIn } from '../../domain/leases/published.js';
 import { MISSING_GRACE_MS } from '../../domain/leases/tracker.js';
 import { CONFIG_MAPS, NAMESPACES } from '../../domain/resource/builtin.js';
-import { startStack } from '../../client/stack/stack.js';
+import { useSharedServers } from '../support/shared-servers.js';
 import { A, B, C, dnsmasq, isc, LATER, macOf, NOW } from './samples.js';
 
 const a = { mac: A, address: '192.0.2.1' };
@@ -17,18 +15,16 @@ const b = { mac: B, address: '192.0.2.2' };
 const BOTH = { [A]: [a.address], [B]: [b.address] };
 const ONLY_A = { [A]: [a.address] };
 
-let stack, api, folder, file, namespace, clock, log;
+const servers = useSharedServers('leases');
+let api, folder, file, namespace, clock, log;
 let tests = 0;
 
-beforeAll(async () => {
-  stack = await startStack({ without: ['temporal', 'controllers'] });
-  api = new KubeApi(loadKubeconfig({ kubeconfig: stack.kubeconfig }));
+beforeAll(() => {
+  ({ api } = servers);
   folder = mkdtempSync(join(tmpdir(), 'leases-'));
 });
 
-afterAll(async () => {
-  api?.close();
-  await stack?.stop();
+afterAll(() => {
   if (folder) rmSync(folder, { recursive: true });
 });
 
@@ -185,9 +181,9 @@ test('never overwrites a ConfigMap of the same name that is not its own', async 
 });
 
 test('publishes a change that the API server refused at first', async () => {
-  namespace = 'made-later';
+  namespace = 'leases-made-later';
   const publisher = await newLeader();
-  expect(log).toEqual([expect.stringContaining('Cannot publish leases in made-later')]);
+  expect(log).toEqual([expect.stringContaining('Cannot publish leases in leases-made-later')]);
   await api.create(NAMESPACES, { metadata: { name: namespace } });
   expect(await after(publisher)).toEqual(BOTH);
 });

@@ -1,15 +1,13 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { KubeApi } from '../../adapters/kubernetes/api.js';
-import { loadKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { NODES } from '../../domain/resource/builtin.js';
 import { bridgePatch } from '../../domain/vino/bridge-label.js';
 import { BRIDGE_KEY } from '../../domain/vino/names.js';
 import { currentSandbox, whyNoSandbox } from '../../lab/sandbox/index.js';
-import { startStack } from '../../client/stack/stack.js';
 import { CLI, isolatedEnv, runCli } from '../support/cli.js';
 import { eventually } from '../support/eventually.js';
 import { describeUnless } from '../support/lab.js';
+import { useSharedServers } from '../support/shared-servers.js';
 
 function startLabeler(env, flags = []) {
   const child = spawn(process.execPath, [CLI, 'label-node', ...flags], { env: isolatedEnv(env) });
@@ -42,27 +40,21 @@ const obstacle = currentSandbox()
 describeUnless(obstacle, 'the labeler on a real bridge', () => {
   const BRIDGE = 'vino-test';
   const ip = (line) => execFileSync('ip', line.split(' '));
-  let stack, api, labeler;
-  beforeAll(async () => {
-    stack = await startStack({ without: ['temporal', 'controllers'] });
-    api = new KubeApi(loadKubeconfig({ kubeconfig: stack.kubeconfig }));
-  });
-  afterAll(async () => {
-    await labeler?.stop();
-    api?.close();
-    await stack?.stop();
-  });
+  const NODE = 'labeler';
+  const servers = useSharedServers('labeler');
+  let labeler;
+  afterAll(() => labeler?.stop());
 
   const reports = (label, annotation) =>
     eventually(async () => {
-      const { labels, annotations } = (await api.get(NODES, { name: 'edge' })).metadata;
+      const { labels, annotations } = (await servers.api.get(NODES, { name: NODE })).metadata;
       expect([labels?.[BRIDGE_KEY], annotations?.[BRIDGE_KEY]]).toEqual([label, annotation]);
     });
 
   test('waits for the bridge and the Node, prefers IPv4, follows changes, and loads nothing of Temporal', async () => {
     labeler = startLabeler({
-      KUBECONFIG: stack.kubeconfig,
-      NODE: 'edge',
+      KUBECONFIG: servers.kubeconfig,
+      NODE,
       VM_BRIDGE_INTERFACE: BRIDGE,
       NODE_DEBUG: 'esm',
     });
@@ -76,7 +68,7 @@ describeUnless(obstacle, 'the labeler on a real bridge', () => {
     for (const address of ['169.254.0.1/16', '198.51.100.1/24', '2001:db8::1/64'])
       ip(`address add ${address} dev ${BRIDGE}`);
     await labeler.says('no such Node');
-    await api.create(NODES, { metadata: { name: 'edge' } });
+    await servers.api.create(NODES, { metadata: { name: NODE } });
     await reports('198.51.100.1', undefined);
 
     ip(`address del 198.51.100.1/24 dev ${BRIDGE}`);

@@ -143,7 +143,7 @@ function provisionedHosts(
     }
     const { name, address, addressSource, record, mac, image, state } = node;
     const target = { namespace, cluster, node: name, address, addressSource, ssh, record, mac, image };
-    const isFree = state === 'Ready' || state === 'Reimaged';
+    const isFree = ['Ready', 'NotReady', 'Reimaged'].includes(state);
     const problem = isFree ? undefined : waiting('NodeNotReady', `Waiting for ${owner} to finish with this node.`);
     return [{ node: name, address, roles, target, problem }];
   });

@@ -134,8 +134,10 @@ describe('the hosts', () => {
     ]);
     const whileNodeIs = (state: string) => facts(data, { provisionings: [provisioning([node('a', state)])] });
     expect(
-      ['Ready', 'Installing', 'Leaving'].map((state) => isStillDue(plan.steps[0].target, whileNodeIs(state))),
-    ).toEqual([true, false, false]);
+      ['Ready', 'NotReady', 'Installing', 'Leaving'].map((state) =>
+        isStillDue(plan.steps[0].target, whileNodeIs(state)),
+      ),
+    ).toEqual([true, true, false, false]);
   });
 
   test('the addresses of a Provisioning that is going or gone are not dialled', () => {

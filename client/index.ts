@@ -4,7 +4,7 @@ import { refOf, type ResourceRef } from '../domain/resource/object.js';
 import { applyManifests, type ApplyResult } from './apply.js';
 import { listHosts, releaseHost, type HostReport } from './hosts.js';
 import { inventoryOf } from './installer-output.js';
-import { readKubeconfig } from './kubeadm/kubeconfig.js';
+import { readKubeconfig } from './cluster-kubeconfig.js';
 import { loadManifests } from './manifest-files.js';
 import { planManifests, type PlanResult } from './plan.js';
 import { deleteResource, reprovision, retry } from './requests.js';

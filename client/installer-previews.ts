@@ -3,7 +3,7 @@ import type { HeldCluster } from '../domain/provisioning/installer.js';
 import type { PlannedStep } from '../domain/provisioning/plan-types.js';
 import type { Provisioning } from '../domain/provisioning/schema.js';
 import type { Obstacle } from '../domain/resource/problem.js';
-import { previewKubeadm } from './kubeadm/preview.js';
+import { previewKubeadm } from './kubeadm-preview.js';
 
 export interface Preview {
   lines: string[];

@@ -2,6 +2,8 @@ import { setMaxListeners } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import { Worker, type NativeConnection } from '@temporalio/worker';
+import type { KubeadmHosts } from '../adapters/kubeadm/kubeadm-host.js';
+import { overSsh } from '../adapters/kubeadm/ssh-hosts.js';
 import { KubeApi } from '../adapters/kubernetes/api.js';
 import { loadKubeconfig } from '../adapters/kubernetes/kubeconfig.js';
 import { SshHosts } from '../adapters/ssh/hosts.js';
@@ -18,8 +20,8 @@ import { createMetrics, measureController, type Metrics } from './metrics.js';
 import type { WorkerOptions } from './options.js';
 import { stepInterceptor } from './step-interceptor.js';
 
-/** Runs the worker and the controller until `stop`. */
-export async function runWorker(options: WorkerOptions, stop: AbortSignal): Promise<void> {
+/** Runs the worker and the controller until `stop`. The lab gives it simulated `kubeadmHosts`. */
+export async function runWorker(options: WorkerOptions, stop: AbortSignal, kubeadmHosts?: KubeadmHosts): Promise<void> {
   setMaxListeners(0, stop);
   // On a large machine V8 lets a heap grow to four times what is in use before it collects.
   setFlagsFromString('--heap-growing-percent=20');
@@ -62,6 +64,7 @@ export async function runWorker(options: WorkerOptions, stop: AbortSignal): Prom
     namespace,
     api,
     ssh,
+    kubeadmHosts: kubeadmHosts ?? overSsh(ssh),
     status,
     workflows,
     controller,

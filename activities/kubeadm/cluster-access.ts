@@ -1,23 +1,24 @@
-import { API_PORT } from '../../domain/kubeadm/settings.js';
-import { ADMIN_CONF } from '../../domain/kubeadm/paths.js';
-import { readCredentials, writeKubeconfig, type Credentials } from '../../domain/kubeadm/kubeconfig.js';
-import type { StepContext } from '../../domain/kubeadm/step-context.js';
-import { messageOf, retryable } from '../../domain/resource/problem.js';
+import type { KubeadmHost } from '../../adapters/kubeadm/kubeadm-host.js';
 import { KubeApiError } from '../../adapters/kubernetes/api-error.js';
-import { KubeApi } from '../../adapters/kubernetes/api.js';
-import { parseKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
-import type { Host } from '../../adapters/ssh/host.js';
-import { withMember, waitUntil, type Clients } from './node-access.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
+import { readCredentials, type Credentials } from '../../domain/kubeadm/kubeconfig.js';
+import { ADMIN_CONF } from '../../domain/kubeadm/paths.js';
+import type { StepContext } from '../../domain/kubeadm/step-context.js';
+import { DEPLOYMENTS } from '../../domain/resource/builtin.js';
+import { retryable } from '../../domain/resource/problem.js';
+import { waitUntil, withMember, type HostAccess } from './node-access.js';
 
 export interface Master {
-  host: Host;
+  host: KubeadmHost;
   /** The API of the cluster that we run, through this master's SSH. */
   cluster: KubeApi;
   credentials: Credentials;
 }
 
-export async function openCluster(host: Host): Promise<Master> {
-  const credentials = readCredentials((await host.readFile(ADMIN_CONF))?.toString() ?? '');
+export type ClusterAccess = HostAccess & Pick<StepContext, 'via'>;
+
+export async function openCluster(host: KubeadmHost): Promise<Master> {
+  const credentials = readCredentials((await host.os.files.read(ADMIN_CONF))?.toString() ?? '');
   if (!credentials) {
     throw host.problem(
       'retry',
@@ -28,35 +29,40 @@ export async function openCluster(host: Host): Promise<Master> {
   // Only the certificate and key are taken over: a kubeconfig may also name programs to run and files to read.
   const { 'client-certificate-data': certificate, 'client-key-data': key } = credentials.user;
   const login = { ...credentials, user: { 'client-certificate-data': certificate, 'client-key-data': key } };
-  const config = parseKubeconfig(writeKubeconfig('cluster', login));
-  return { host, credentials: login, cluster: new KubeApi(config, host.httpsAgent('127.0.0.1', API_PORT)) };
+  return { host, credentials: login, cluster: host.api(login) };
 }
 
-/** Why this master's API server cannot be used now, or nothing if it can. */
-export async function whyNotReady({ host, cluster }: Master): Promise<string | undefined> {
+/** What `read` gives, or as text why this master's API server cannot be used now. */
+export async function readIfReady<T extends object>(master: Master, read: () => Promise<T>): Promise<T | string> {
+  const { transport } = master.cluster;
   try {
-    await cluster.transport.text({ method: 'GET', path: '/readyz', timeoutMs: 10_000 });
+    await transport.text({ method: 'GET', path: '/readyz', timeoutMs: 10_000 });
     // A server that has just started may be ready before it knows who may do what.
-    await cluster.transport.text({ method: 'GET', path: '/api/v1/namespaces/kube-system', timeoutMs: 10_000 });
-    return undefined;
+    await transport.text({ method: 'GET', path: '/api/v1/namespaces/kube-system', timeoutMs: 10_000 });
+    return await read();
   } catch (error) {
     if (!(error instanceof KubeApiError)) throw error;
-    return `${host.label}: the API server is not ready: ${host.redact(messageOf(error)).slice(0, 300)}`;
+    return master.host
+      .problem('retry', 'ClusterUnavailable', `the API server is not ready: ${error.message}`)
+      .message.slice(0, 400);
   }
 }
 
-export async function awaitApi(host: Host, seconds = 240): Promise<Master> {
+export async function awaitApi(host: KubeadmHost, seconds = 240): Promise<Master> {
   const master = await openCluster(host);
-  await waitUntil({ reason: 'ClusterUnavailable', seconds }, () => whyNotReady(master));
+  await waitUntil(host, { reason: 'ClusterUnavailable', seconds }, async () => {
+    const answer = await readIfReady(master, () => Promise.resolve(master));
+    return typeof answer === 'string' ? answer : undefined;
+  });
   return master;
 }
 
-/** Works on the cluster through the plan's master, once its API server is ready. */
-export function withCluster<T>(clients: Clients, site: StepContext, work: (master: Master) => Promise<T>): Promise<T> {
-  if (!site.via) throw retryable('ClusterUnavailable', 'No master of the cluster answers.');
-  return withMember(clients, site, site.via, async ({ host }) => {
+/** Works on the plan's master, whether its API server is ready or not. */
+export function withMaster<T>(access: ClusterAccess, work: (host: KubeadmHost) => Promise<T>): Promise<T> {
+  if (!access.via) throw retryable('ClusterUnavailable', 'No master of the cluster answers.');
+  return withMember(access, access.via, async ({ host }) => {
     try {
-      return await work(await awaitApi(host, 60));
+      return await work(host);
     } catch (error) {
       // Its reason codes speak of the management cluster.
       if (!(error instanceof KubeApiError)) throw error;
@@ -64,4 +70,15 @@ export function withCluster<T>(clients: Clients, site: StepContext, work: (maste
       throw host.problem('retry', 'ClusterUnavailable', error.message);
     }
   });
+}
+
+/** Works on the cluster through the plan's master, once its API server is ready. */
+export function withCluster<T>(access: ClusterAccess, work: (master: Master) => Promise<T>): Promise<T> {
+  return withMaster(access, async (host) => work(await awaitApi(host, 60)));
+}
+
+export async function isDnsReady(cluster: KubeApi): Promise<boolean> {
+  const dns = await cluster.get(DEPLOYMENTS, { namespace: 'kube-system', name: 'coredns' });
+  // A cluster whose owner has left CoreDNS out is not waited for.
+  return !dns || (dns.status?.availableReplicas ?? 0) > 0;
 }

@@ -1,7 +1,7 @@
 import { FLANNEL } from '../../domain/kubeadm/flannel.js';
 import { identityOf, readCredentials, type Credentials } from '../../domain/kubeadm/kubeconfig.js';
 import { KUBECONFIG_KEY, kubeconfigSecretName } from '../../domain/kubeadm/names.js';
-import type { KubeadmSpec } from '../../domain/kubeadm/schema.js';
+import type { KubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
 import type { Settings } from '../../domain/kubeadm/settings.js';
 import { checkManifestObjects } from '../../domain/kubeadm/user-manifests.js';
 import { CONFIG_MAPS, SECRETS, type Secret } from '../../domain/resource/builtin.js';
@@ -9,7 +9,7 @@ import { digestOf } from '../../domain/resource/names.js';
 import { controllerOf, type KubeObject, type ObjectName, type ResourceType } from '../../domain/resource/object.js';
 import { stalled, waiting } from '../../domain/resource/problem.js';
 import { secretText } from '../../domain/resource/secret-data.js';
-import type { ProxySettings } from '../../domain/ssh/apt-script.js';
+import type { ProxySettings } from '../../domain/network/proxy.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 
 const PROXY_KEYS = ['HTTP_PROXY', 'HTTPS_PROXY', 'NO_PROXY'] as const;

@@ -1,8 +1,11 @@
-import { settingsOf, type Settings } from '../../domain/kubeadm/settings.js';
+import { specSettingsOf } from '../../domain/kubeadm/goal.js';
+import type { Settings } from '../../domain/kubeadm/settings.js';
 import { isMaster, type ClusterIdentity } from '../../domain/kubeadm/step-context.js';
-import { isClaimed, type ClusterNode } from '../../domain/provisioning/cluster.js';
+import { clusterNameOf, heldNodes, type ClusterNode } from '../../domain/provisioning/cluster.js';
 import { parseProvisioning } from '../../domain/provisioning/parse.js';
+import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
 import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
+import { sshSettingsOf } from '../../domain/provisioning/ssh-settings.js';
 import { keyOf, revisionOf } from '../../domain/resource/object.js';
 import { stalled } from '../../domain/resource/problem.js';
 
@@ -12,24 +15,23 @@ export interface RunningCluster extends ClusterIdentity {
   masters: ClusterNode[];
 }
 
-/** A cluster as its status has it, for work that runs beside its workflow. */
+/** A cluster as its status has it, for work that runs beside its workflow. Of the spec, only `ssh` must be valid. */
 export function runningClusterOf(provisioning: Provisioning): RunningCluster {
-  const { cluster: name, spec } = parseProvisioning(provisioning);
-  if (!spec.kubeadm) {
+  const { cluster = clusterNameOf(provisioning), kubeadm } = provisioning.status ?? {};
+  if (!kubeadm && !rawSpecOf(provisioning).kubeadm) {
     throw stalled(
       'NotKubeadm',
       `${keyOf(provisioning.metadata)} has no spec.kubeadm. This works only for clusters that have.`,
     );
   }
-  const { nodes = [], kubeadm } = provisioning.status ?? {};
   return {
     revision: revisionOf(PROVISIONINGS, provisioning),
-    name,
-    ssh: spec.ssh,
+    name: cluster,
+    ssh: sshSettingsOf(provisioning) ?? parseProvisioning(provisioning).spec.ssh,
     identity: kubeadm?.identity,
-    settings: settingsOf(spec.kubeadm, spec.PodSubnet),
-    masters: nodes
-      .filter(isClaimed)
-      .filter((node) => isMaster(node) && !['Leaving', 'Unavailable'].includes(node.state)),
+    settings: specSettingsOf(provisioning),
+    masters: heldNodes(provisioning).filter(
+      (node) => isMaster(node) && !['Leaving', 'Unavailable'].includes(node.state),
+    ),
   };
 }

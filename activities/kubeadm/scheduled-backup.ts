@@ -1,16 +1,17 @@
+import { configured } from '../../domain/kubeadm/settings.js';
 import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import type { ResourceRef } from '../../domain/resource/object.js';
-import { Problem } from '../../domain/resource/problem.js';
+import { Problem, retryable } from '../../domain/resource/problem.js';
 import { statusMessage } from '../../domain/resource/status.js';
 import { recordEvent } from '../status/events.js';
-import type { KubeadmContext } from './activities.js';
-import { backUpMasters } from './backups.js';
+import type { KubeadmContext } from './context.js';
+import { backUpMasters, KEEP_ALL } from './backups.js';
 import { runningClusterOf } from './running-cluster.js';
 
 /** One run of a cluster's Schedule. Its outcome goes into the status, and never into the conditions. */
 export async function takeScheduledBackup(context: KubeadmContext, ref: ResourceRef, at: string): Promise<void> {
-  const { api, status, schedules, backupDir } = context;
+  const { api, hosts, status, schedules, backupDir } = context;
   const provisioning = await api.get(PROVISIONINGS, ref);
   if (!provisioning) return schedules.set(ref, undefined);
   if (provisioning.metadata.deletionTimestamp || rawSpecOf(provisioning).suspend) return;
@@ -19,11 +20,16 @@ export async function takeScheduledBackup(context: KubeadmContext, ref: Resource
     status.update(PROVISIONINGS, ref, (stored) => ({ ...stored, kubeadm: { ...stored.kubeadm, ...outcome } }));
   try {
     const cluster = runningClusterOf(provisioning);
-    const { backup } = cluster.settings;
-    if (!backup) return await schedules.set(ref, undefined);
-    const order = { series: 'scheduled', at, keep: backup.keep } as const;
-    const name = await backUpMasters(context, cluster, cluster.masters, order, backupDir);
-    await note({ lastBackup: { at, name }, backupError: undefined });
+    if (!configured(provisioning.spec, 'kubeadm', 'backup')) return await schedules.set(ref, undefined);
+    // While the spec cannot be read, no backup is deleted on a guess.
+    const keep = cluster.settings.backup?.keep ?? KEEP_ALL;
+    const order = { series: 'scheduled', at, keep } as const;
+    const joined = cluster.masters.filter(({ record }) =>
+      provisioning.status?.kubeadm?.members?.some((member) => member.record === record),
+    );
+    const { name, failures } = await backUpMasters({ ...cluster, hosts }, joined, order, backupDir);
+    await note({ lastBackup: { at, name }, ...(failures.length === 0 && { backupError: undefined }) });
+    if (failures.length) throw retryable('BackupFailed', `${name} is missing on some masters.\n${failures.join('\n')}`);
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     const message = statusMessage(error.message);

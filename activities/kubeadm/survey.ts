@@ -1,15 +1,14 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Facts, Goal, HostFacts, NodeRef } from '../../domain/kubeadm/facts.js';
+import type { Facts, Goal, HostFacts } from '../../domain/kubeadm/facts.js';
+import { goalOf } from '../../domain/kubeadm/goal.js';
 import { installStateOf } from '../../domain/kubeadm/install-state.js';
 import { loginEndOf } from '../../domain/kubeadm/kubeconfig.js';
-import { marksOf, type Marks } from '../../domain/kubeadm/marks.js';
-import { outerEndpoint, type Settings } from '../../domain/kubeadm/settings.js';
-import { isMaster, type StepContext } from '../../domain/kubeadm/step-context.js';
-import type { Cluster, ClusterNode } from '../../domain/provisioning/cluster.js';
-import type { NodeSpec } from '../../domain/provisioning/nodes.js';
-import { digestOf } from '../../domain/resource/names.js';
-import { Problem, type Obstacle } from '../../domain/resource/problem.js';
-import { gatherReports, hostFactsFor, readLiveCluster, unrecordedIdentity, type Reports } from './gather-facts.js';
+import { marksByName } from '../../domain/kubeadm/marks.js';
+import { situationOf } from '../../domain/kubeadm/plan/situation.js';
+import { isMaster, type ClusterIdentity } from '../../domain/kubeadm/step-context.js';
+import type { HeldCluster } from '../../domain/provisioning/installer.js';
+import type { Provisioning } from '../../domain/provisioning/schema.js';
+import { Problem } from '../../domain/resource/problem.js';
+import { brokenManifestsOf, objectionToEdit } from './ask-kubeadm.js';
 import {
   assertSecretIsOurs,
   readProxy,
@@ -17,101 +16,82 @@ import {
   readUserManifests,
   type StoredKubeconfig,
 } from './inputs.js';
+import { lookAtCluster } from './look-at-cluster.js';
+import { hostFactsByRecord, lookAtHosts, type SeenHost } from './look-at-hosts.js';
 import type { Clients } from './node-access.js';
 
-const RESTART_MS = 30_000;
+const API_RESTART_SECONDS = 30;
 
-export interface Request {
-  cluster: Cluster;
-  settings: Settings;
-  nodes: NodeSpec[];
-  /** From the status. */
-  identity?: string;
-  restore?: string;
-  /** For `metalflow plan`, which waits for nothing and dials no host that it has `assumed` facts for. */
-  preview?: { assumed: Map<string, HostFacts> };
-}
-
-export interface Findings extends Reports {
+export interface Survey {
   goal: Goal;
   facts: Facts;
-  site: StepContext;
-  marks: Map<string, Marks>;
+  seen: SeenHost[];
 }
 
-const refTo = (node: ClusterNode): NodeRef => ({ name: node.name, record: node.record, controlPlane: isMaster(node) });
-
-/** Reads the hosts, the cluster on them and the objects that the spec refers to. It changes none of them. */
-export async function survey(clients: Clients, request: Request): Promise<Findings> {
-  const { cluster, settings, restore } = request;
-  const { revision, name, ssh } = cluster;
-  const marks = new Map(request.nodes.map((node) => [node.name, marksOf(node)]));
+/**
+ * Reads the hosts, the cluster on them and the objects that the spec refers to. It changes none of them. A `preview`
+ * waits for nothing, and dials no host that it has facts for.
+ */
+export async function survey(
+  clients: Clients,
+  provisioning: Provisioning,
+  held: HeldCluster,
+  preview?: Map<string, HostFacts>,
+): Promise<Survey> {
+  const { revision, name, ssh } = held;
+  const goal = goalOf(provisioning, held, Date.now());
   const stored = await readStoredKubeconfig(clients.api, revision.namespace, name);
-  const { assumed = new Map<string, HostFacts>() } = request.preview ?? {};
-  const toDial = { ...cluster, nodes: cluster.nodes.filter(({ record }) => !assumed.has(record)) };
-  const found = await gatherReports(clients, toDial, !request.preview);
-  const identity = request.identity ?? stored.identity ?? unrecordedIdentity(cluster, found);
-  const owner = { revision, name, ssh, identity };
+  const { identity: known = stored.identity, version: lastVersion } = provisioning.status?.kubeadm ?? {};
+  const unproven = { revision, name, ssh, hosts: clients.hosts };
+  const toDial = [...held.nodes, ...held.leaving].filter(({ record }) => !preview?.has(record));
+  const { seen, unreachable } = await lookAtHosts(unproven, toDial, !preview);
+  // The worker may have died before it could record the CA of a master that this Provisioning has made.
+  const identity = known ?? membersAmong(seen, unproven)[0]?.report.identity;
+  const access = { ...unproven, identity };
 
-  const masters = cluster.nodes.filter(isMaster);
-  const joined = masters.filter(({ record }) => {
-    const report = found.reports.get(record);
-    return report && installStateOf(report, owner) === 'member';
-  });
-  let live = await readLiveCluster(clients, owner, joined, marks);
-  // An API server that the last step has restarted is no outage.
-  const deadline = Date.now() + (request.preview || joined.length === 0 ? 0 : RESTART_MS);
-  while (!live && Date.now() < deadline)
-    live = await sleep(3000).then(() => readLiveCluster(clients, owner, joined, marks));
-  const hosts = new Map([...hostFactsFor({ ...cluster, identity }, settings, found, live), ...assumed]);
-
-  // With no shared address there is only one master. SSH may reach it over IPv6, but the cluster is IPv4.
-  const { address = '', record = '' } = masters[0] ?? {};
-  const ip = hosts.get(record)?.ip;
-  const server = outerEndpoint(settings, address.includes(':') ? (ip ?? '') : address);
-  const apiAddress = settings.controlPlaneEndpoint ? undefined : (settings.virtualIP?.address ?? ip);
-  const { proxy, manifests, obstacle } = await readInputs(clients, request, stored, identity);
-  const { InitConfiguration, JoinConfiguration, ...runningConfig } = settings.config;
-  const digests = {
-    preparation: digestOf([proxy, apiAddress, settings.virtualIP, settings.imageRepository]),
-    configuration: digestOf([runningConfig, settings.imageRepository, server]),
-    manifests,
+  const masters = membersAmong(seen, access).filter(({ node }) => isMaster(node) && held.nodes.includes(node));
+  const isChanging = masters.some(({ report }) => report.changes.some(({ state }) => state !== 'passed'));
+  const patience = preview || isChanging ? 0 : API_RESTART_SECONDS;
+  const { kubeNodes, ...live } = await lookAtCluster(
+    access,
+    masters.map(({ node }) => node),
+    marksByName(provisioning),
+    patience,
+  );
+  const hosts = new Map([...hostFactsByRecord(access, goal.settings, seen, kubeNodes), ...(preview ?? [])]);
+  const kubeconfig = stored.credentials && {
+    server: stored.credentials.server,
+    endsAt: loginEndOf(stored.credentials) ?? 0,
   };
+  const facts: Facts = { now: Date.now(), identity, lastVersion, hosts, unreachable, kubeconfig, ...live };
+  await addInputs(clients, goal, access, stored);
 
-  // A login that ends before any of the masters' certificates dates from before their renewal.
-  const ends = joined.flatMap((master) => hosts.get(master.record)?.membership?.certificatesEndAt ?? []);
-  const loginEnd = (stored.credentials && loginEndOf(stored.credentials)) ?? 0;
-  const kubeconfigCurrent = stored.credentials?.server === `https://${server}` && loginEnd >= Math.min(...ends);
-  return {
-    ...found,
-    marks,
-    goal: {
-      settings,
-      nodes: cluster.nodes.map(refTo),
-      leaving: cluster.leaving.map(refTo),
-      digests,
-      restore,
-      obstacle,
-    },
-    facts: { now: Date.now(), identity, hosts, unreachable: found.unreachable, cluster: live, kubeconfigCurrent },
-    site: { ...owner, settings, digests, server, apiAddress },
-  };
+  const situation = situationOf(goal, facts);
+  if (masters[0]) goal.refusal ??= await objectionToEdit(access, masters[0], situation);
+  for (const master of masters) {
+    const host = hosts.get(master.node.record);
+    if (host) host.brokenManifests = await brokenManifestsOf(access, master, host, situation);
+  }
+  return { goal, facts, seen };
 }
 
-/** A fault here is given and not thrown, since it must not keep certificates from being renewed. */
-async function readInputs(
+function membersAmong(seen: SeenHost[], cluster: ClusterIdentity): SeenHost[] {
+  return seen.filter(({ report }) => installStateOf(report, cluster) === 'member');
+}
+
+/** A fault here is a refusal and is not thrown, since it must not keep certificates from being renewed. */
+async function addInputs(
   { api }: Clients,
-  { cluster, settings }: Request,
+  goal: Goal,
+  { revision, identity }: ClusterIdentity,
   stored: StoredKubeconfig,
-  identity: string | undefined,
-): Promise<{ proxy?: string; manifests?: string; obstacle?: Obstacle }> {
+): Promise<void> {
   try {
+    goal.inputs.proxy = (await readProxy(api, revision.namespace, goal.settings))?.version;
+    goal.inputs.manifests = (await readUserManifests(api, revision.namespace, goal.settings)).digest;
     assertSecretIsOurs(stored, identity);
-    const proxy = await readProxy(api, cluster.revision.namespace, settings);
-    const manifests = await readUserManifests(api, cluster.revision.namespace, settings);
-    return { proxy: proxy?.version, manifests: manifests.digest };
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
-    return { obstacle: error.toObstacle() };
+    goal.refusal ??= error.toObstacle();
   }
 }

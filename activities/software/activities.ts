@@ -15,7 +15,8 @@ import { labelOf } from '../../domain/ssh/target.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { isRevision, readRevision } from '../../adapters/kubernetes/lifecycle.js';
 import type { Store } from '../../adapters/kubernetes/store.js';
-import { ensurePackages, type AptResult } from '../../adapters/os/debian/apt.js';
+import { debianOn } from '../../adapters/os/debian/index.js';
+import type { PackageChanges } from '../../adapters/os/operating-system.js';
 import type { SshHosts } from '../../adapters/ssh/hosts.js';
 import type { StatusWriter } from '../status/status-writer.js';
 import { HostStatusBatcher } from './host-status-batcher.js';
@@ -39,7 +40,7 @@ export interface SoftwareActivities {
   /** Stores the plan in the status. `busy` names the nodes that have a step already. Nothing if the Software is gone. */
   planSoftwareRound: (ref: ResourceRef, observed: Observed, busy: string[]) => Promise<RolloutBatch | undefined>;
   /** Stores the host's result in the status, whatever it is. */
-  installPackages: (revision: ResourceRevision, step: HostStep) => Promise<AptResult>;
+  installPackages: (revision: ResourceRevision, step: HostStep) => Promise<PackageChanges>;
 }
 
 export interface SoftwareClients {
@@ -86,11 +87,11 @@ export function createSoftwareActivities(clients: SoftwareClients): SoftwareActi
       const about = { node: target.node, digest };
       const onProgress = (line: string): Promise<void> => reports.add(revision, { ...about, progress: line });
       let hostKey: string | undefined;
-      let result: AptResult;
+      let result: PackageChanges;
       try {
         result = await ssh.withHost(target, (host) => {
           hostKey = hostKeyHash(host.hostKey);
-          return ensurePackages(host, wishes, { onProgress });
+          return debianOn(host).packages.ensure(wishes, { onProgress });
         });
       } catch (error) {
         if (error instanceof CancelledFailure) throw error;
@@ -121,7 +122,7 @@ async function currentWishes(
   return list.wishes;
 }
 
-function describeResult({ changes, pendingRestarts }: AptResult): string {
+function describeResult({ changes, pendingRestarts }: PackageChanges): string {
   const done = changes.length
     ? listSome(changes, 10).replace(/^./, (first) => first.toUpperCase())
     : 'All packages are as listed';

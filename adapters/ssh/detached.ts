@@ -1,14 +1,8 @@
 import { digestOf } from '../../domain/resource/names.js';
 import { clip } from '../../domain/resource/text.js';
-import {
-  followScript,
-  lastLines,
-  outputPathOf,
-  parseRunState,
-  startScript,
-  type DetachedResult,
-} from '../../domain/ssh/detached.js';
-import { withEnvironment } from '../../domain/ssh/shell.js';
+import { folderOf, lastLines, outputPathOf, parseRunState, type DetachedResult } from '../../domain/ssh/detached.js';
+import { sh, withEnvironment } from '../../domain/ssh/shell.js';
+import { callScript } from '../shell-scripts.js';
 import type { ScriptRunner } from './script-runner.js';
 
 const DEFAULT_TIMEOUT_MS = 3_600_000;
@@ -33,7 +27,13 @@ export interface DetachedCommand extends WaitOptions {
 
 export async function runDetached(host: ScriptRunner, command: DetachedCommand): Promise<DetachedResult> {
   const { name, script, key = digestOf(script), stdin = '', env } = command;
-  const start = startScript(name, key, withEnvironment(script, env));
+  // The command does not get the lock's descriptor, which a daemon that it starts would hold for ever.
+  const runner = sh`{
+(eval ${withEnvironment(script, env)}) <&3 3<&- 9>&-
+echo "$?" >status.new && mv status.new status
+exit
+}`;
+  const start = callScript(new URL('scripts/start-detached.sh', import.meta.url), folderOf(name), key, runner);
   // A lost connection looks like the end of the input, so the host counts the bytes.
   const options = { what: `Starting ${name}`, stdin, env: { INPUT_SIZE: String(Buffer.byteLength(stdin)) } };
   for (;;) {
@@ -64,7 +64,12 @@ async function follow(
   { timeoutMs = DEFAULT_TIMEOUT_MS, onProgress }: WaitOptions,
 ): Promise<DetachedResult | undefined> {
   const deadline = Date.now() + timeoutMs;
-  const script = followScript(name, run, PROGRESS_SECONDS);
+  const script = callScript(
+    new URL('scripts/follow-detached.sh', import.meta.url),
+    folderOf(name),
+    PROGRESS_SECONDS,
+    run ?? '',
+  );
   let reported = '';
   for (;;) {
     const found = parseRunState(await host.check(script, { what: `Waiting for ${name}` }));

@@ -2,6 +2,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { Transform, type Readable, type Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { sh } from '../../domain/ssh/shell.js';
+import { callScript } from '../shell-scripts.js';
 import type { ScriptRunner } from './script-runner.js';
 
 const TRANSFER_TIMEOUT_MS = 3_600_000;
@@ -25,7 +26,6 @@ export async function readFile(host: ScriptRunner, path: string): Promise<Buffer
   return result.bytes;
 }
 
-/** The content goes to a draft beside the file, and takes its place only if it has arrived whole. */
 export async function writeFile(
   host: ScriptRunner,
   path: string,
@@ -33,18 +33,12 @@ export async function writeFile(
   options: FileOptions,
 ): Promise<boolean> {
   const sha256 = createHash('sha256').update(content).digest('hex');
-  const script = sh`file=$(readlink -m -- ${path}); mode=${options.mode?.toString(8) ?? ''}
-if [ -f "$file" ] && [ "$(sha256sum <"$file")" = ${`${sha256}  -`} ]; then
-  if [ "$mode" ] && [ "$mode" != "$(stat -c %a "$file")" ]; then chmod "$mode" "$file"; echo changed; fi
-  exit
-fi
-folder=$(dirname "$file"); mkdir -p "$folder"
-draft=$(mktemp "$folder/.metalflow.XXXXXX"); trap 'rm -f "$draft"' EXIT
-cat >"$draft"
-[ "$(sha256sum <"$draft")" = ${`${sha256}  -`} ]
-if [ -e "$file" ]; then chown --reference="$file" "$draft"; chmod --reference="$file" "$draft"; else [ "$mode" ] || mode=644; fi
-[ -z "$mode" ] || chmod "$mode" "$draft"
-sync "$draft"; mv -T "$draft" "$file"; echo changed`;
+  const script = callScript(
+    new URL('scripts/write-file.sh', import.meta.url),
+    path,
+    sha256,
+    options.mode?.toString(8) ?? '',
+  );
   return (await host.check(script, { what: `Writing ${path}`, stdin: content, timeoutMs: options.timeoutMs })) !== '';
 }
 

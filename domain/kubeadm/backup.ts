@@ -1,11 +1,10 @@
 import { z } from 'zod';
 import { parseJson } from '../resource/json.js';
 import { refuseNewFixedSettings } from './changes.js';
-import type { HostReport } from './host-report.js';
+import type { NodeReport } from './node-report.js';
 import { PATHS } from './paths.js';
-import { foundation } from './schema.js';
-import { fixedSettingsOf } from './settings.js';
-import type { StepContext } from './step-context.js';
+import { foundation } from '../provisioning/kubeadm-schema.js';
+import { fixedSettingsOf, type Settings } from './settings.js';
 import { minorOf } from './version.js';
 
 const manifest = z.object({
@@ -20,7 +19,7 @@ const manifest = z.object({
 /** `backup.json`, the first file of an archive. */
 export type BackupManifest = z.output<typeof manifest>;
 
-export function manifestOf(report: HostReport, cluster: string, takenAt: string): BackupManifest | undefined {
+export function manifestOf(report: NodeReport, cluster: string, takenAt: string): BackupManifest | undefined {
   const { identity, member, versions } = report;
   if (!identity || !member || !versions.apiserver) return undefined;
   return { format: 1, cluster, identity, version: versions.apiserver, takenAt, foundation: member.foundation };
@@ -42,7 +41,7 @@ export function stagedPath(request: string): string {
 /** Why this backup cannot be restored into this cluster. */
 export function refuseBackup(
   backup: BackupManifest,
-  { identity, settings }: Pick<StepContext, 'identity' | 'settings'>,
+  { identity, settings }: { identity?: string; settings: Settings },
 ): string | undefined {
   if (identity && backup.identity !== identity) {
     return `The backup is of another cluster: its CA is ${backup.identity}, and this cluster's is ${identity}.`;

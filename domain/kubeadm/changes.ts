@@ -1,5 +1,5 @@
 import type { Obstacle } from '../resource/problem.js';
-import type { FixedSettings } from './schema.js';
+import type { FixedSettings } from '../provisioning/kubeadm-schema.js';
 import { isOlder, minorOf, newest, oldest } from './version.js';
 
 export function refusal(reason: string, message: string): Obstacle {

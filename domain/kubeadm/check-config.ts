@@ -1,7 +1,7 @@
 import { duration } from '../resource/fields.js';
 import type { FieldIssue } from '../resource/validation.js';
 import { RENEW_AHEAD_MS } from './facts.js';
-import type { KubeadmSpec } from './schema.js';
+import type { KubeadmSpec } from '../provisioning/kubeadm-schema.js';
 import { configured } from './settings.js';
 
 const LARGEST_CONFIG = 64 * 1024;

@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
 import { isPlainMap } from '../resource/json.js';
-import { API_PORT, configured, innerEndpoint } from './settings.js';
-import { isMaster, type MarkedNode, type StepContext } from './step-context.js';
+import { API_PORT, configured, innerEndpoint, type Settings } from './settings.js';
+import type { Marks } from './marks.js';
 
 export const CRI_SOCKET = 'unix:///run/containerd/containerd.sock';
 
@@ -14,8 +14,22 @@ const API_VERSIONS = {
 };
 
 type Document = Record<string, unknown>;
-type Place = Pick<MarkedNode, 'name' | 'roles' | 'marks'>;
-type Shape = Pick<StepContext, 'name' | 'settings' | 'server'>;
+
+export interface ConfiguredCluster {
+  name: string;
+  settings: Settings;
+  /** Where users find the API, as host:port. */
+  server: string;
+}
+
+export interface ConfiguredNode {
+  name: string;
+  ip: string;
+  controlPlane: boolean;
+  marks?: Marks;
+  /** It was made by `kubeadm init`, and so takes its options from the InitConfiguration. */
+  ranInit?: boolean;
+}
 
 /** Maps are merged, and lists are joined, so that the user's names and arguments add to ours. */
 function merge(ours: unknown, theirs: unknown): unknown {
@@ -25,7 +39,10 @@ function merge(ours: unknown, theirs: unknown): unknown {
   return Object.fromEntries([...keys].map((key) => [key, merge(ours[key], theirs[key])]));
 }
 
-function render({ settings }: Shape, documents: Partial<Record<keyof typeof API_VERSIONS, Document>>): string {
+function render(
+  { settings }: ConfiguredCluster,
+  documents: Partial<Record<keyof typeof API_VERSIONS, Document>>,
+): string {
   const kinds = Object.keys(documents) as (keyof typeof API_VERSIONS)[];
   return kinds
     .map((kind) => merge({ apiVersion: API_VERSIONS[kind], kind, ...documents[kind] }, settings.config[kind]))
@@ -34,44 +51,78 @@ function render({ settings }: Shape, documents: Partial<Record<keyof typeof API_
 }
 
 /** Name and address are always given: left to itself, kubeadm takes the host name and the default route's NIC. */
-function registration({ name, marks }: Place, ip: string): Document {
-  return { name, criSocket: CRI_SOCKET, taints: marks.taints, kubeletExtraArgs: [{ name: 'node-ip', value: ip }] };
+function registration({ name, ip, marks }: ConfiguredNode): Document {
+  return { name, criSocket: CRI_SOCKET, taints: marks?.taints, kubeletExtraArgs: [{ name: 'node-ip', value: ip }] };
 }
 
 /** The names that the API server's certificate needs besides kubeadm's own. */
-export function extraServerNames({ server, settings }: Shape): string[] {
+export function extraServerNames({ server, settings }: ConfiguredCluster): string[] {
   const listed = configured(settings.config, 'ClusterConfiguration', 'apiServer', 'certSANs');
   return [server.replace(/:\d+$/, ''), ...(Array.isArray(listed) ? listed.map(String) : [])];
 }
 
-export function initConfig(site: Shape, node: Place, ip: string, version = site.settings.version): string {
-  const { imageRepository, podSubnet, serviceSubnet } = site.settings;
-  return render(site, {
+export function initConfig(
+  cluster: ConfiguredCluster,
+  node: ConfiguredNode,
+  version = cluster.settings.version,
+): string {
+  const { imageRepository, podSubnet, serviceSubnet } = cluster.settings;
+  return render(cluster, {
     InitConfiguration: {
       // kubeadm insists on making a token, which nothing uses.
       bootstrapTokens: [{ ttl: '1m' }],
-      localAPIEndpoint: { advertiseAddress: ip, bindPort: API_PORT },
-      nodeRegistration: registration(node, ip),
+      localAPIEndpoint: { advertiseAddress: node.ip, bindPort: API_PORT },
+      nodeRegistration: registration(node),
     },
     ClusterConfiguration: {
-      clusterName: site.name,
+      clusterName: cluster.name,
       kubernetesVersion: `v${version}`,
-      controlPlaneEndpoint: innerEndpoint(site.settings),
+      controlPlaneEndpoint: innerEndpoint(cluster.settings),
       imageRepository,
       networking: { podSubnet, serviceSubnet },
-      apiServer: { certSANs: extraServerNames(site).slice(0, 1) },
+      apiServer: { certSANs: extraServerNames(cluster).slice(0, 1) },
     },
     KubeletConfiguration: { cgroupDriver: 'systemd' },
     KubeProxyConfiguration: {},
   });
 }
 
-export function joinConfig(site: Shape, node: Place, ip: string, discovery: { file: string; token: string }): string {
-  return render(site, {
+export function joinConfig(
+  cluster: ConfiguredCluster,
+  node: ConfiguredNode,
+  discovery: { file: string; token: string },
+): string {
+  return render(cluster, {
     JoinConfiguration: {
       discovery: { file: { kubeConfigPath: discovery.file }, tlsBootstrapToken: discovery.token },
-      nodeRegistration: registration(node, ip),
-      ...(isMaster(node) && { controlPlane: { localAPIEndpoint: { advertiseAddress: ip, bindPort: API_PORT } } }),
+      nodeRegistration: registration(node),
+      ...(node.controlPlane && {
+        controlPlane: { localAPIEndpoint: { advertiseAddress: node.ip, bindPort: API_PORT } },
+      }),
     },
   });
+}
+
+export interface NodeOptions {
+  /** A folder of patches on the host. */
+  patches?: string;
+  ignoredChecks: string[];
+}
+
+/** What kubeadm stores nowhere, and so must be given again with each upgrade and edit. */
+export function nodeOptionsOf({ config }: Pick<Settings, 'config'>, ranInit = false): NodeOptions {
+  const document = ranInit ? config.InitConfiguration : config.JoinConfiguration;
+  const patches = configured(document, 'patches', 'directory');
+  const ignored = configured(document, 'nodeRegistration', 'ignorePreflightErrors');
+  return {
+    patches: typeof patches === 'string' ? patches : undefined,
+    ignoredChecks: Array.isArray(ignored) ? ignored.map(String) : [],
+  };
+}
+
+/** For the phases of `kubeadm init` that write the files of a node that runs already, however it was made. */
+export function runningNodeConfig(cluster: ConfiguredCluster, node: ConfiguredNode, version: string): string {
+  const { patches } = nodeOptionsOf(cluster.settings, node.ranInit);
+  const config = { ...cluster.settings.config, InitConfiguration: patches ? { patches: { directory: patches } } : {} };
+  return initConfig({ ...cluster, settings: { ...cluster.settings, config } }, node, version);
 }

@@ -1,8 +1,12 @@
 import type { Obstacle } from '../resource/problem.js';
-import type { FixedSettings } from './schema.js';
+import type { SettingsRecord } from './accepted.js';
+import type { KeptChange, NodeHealth } from './node-health.js';
+import type { FixedSettings } from '../provisioning/kubeadm-schema.js';
 import type { Settings } from './settings.js';
 
 export const RENEW_AHEAD_MS = 30 * 86_400_000;
+/** From here on a renewal waits for nothing. */
+export const RENEW_AT_ONCE_MS = 7 * 86_400_000;
 
 export interface NodeRef {
   name: string;
@@ -16,12 +20,17 @@ export interface Goal {
   settings: Settings;
   nodes: NodeRef[];
   leaving: NodeRef[];
-  /** Hashes of what should have been applied: to each host, to each node's components, and to the cluster. */
-  digests: { preparation: string; configuration: string; manifests?: string };
-  /** A backup that the user has asked to restore. */
-  restore?: string;
-  /** Set when something that the spec refers to is missing or wrong. */
-  obstacle?: Obstacle;
+  /** By record: the address at which each master is dialled. */
+  addresses: Map<string, string>;
+  /** The version of the proxy's Secret, and a hash of the manifests. */
+  inputs: { proxy?: string; manifests?: string };
+  /** A backup that the user has asked to restore, and how long ago if that is known. */
+  restore?: { request: string; ageMs?: number };
+  retry?: string;
+  /** Why nothing of the spec may be applied. */
+  refusal?: Obstacle;
+  /** A node of the spec has no host yet. */
+  awaitsHosts?: boolean;
 }
 
 export interface HostAddress {
@@ -37,6 +46,7 @@ export interface System {
   systemd: boolean;
   cpus: number;
   memoryMiB: number;
+  swapOn: boolean;
   clockSkewSeconds: number;
   machineId: string;
   cgroupVersion: 1 | 2;
@@ -53,6 +63,8 @@ export interface Membership {
   /** The oldest and the newest version of the node's parts. They differ half-way through an upgrade. */
   version: string;
   newestVersion: string;
+  /** The version that `kubeadm upgrade` has finished for. */
+  upgraded?: string;
   configuration?: string;
   certificatesEndAt?: number;
 }
@@ -65,6 +77,13 @@ export interface Membership {
  * - `foreign`: anything else. It is never written to.
  */
 export type InstallState = 'nothing' | 'partial' | 'member' | 'foreign';
+
+export interface StagedBackup {
+  request: string;
+  ageMs: number;
+  /** It has been unpacked, so other masters may have been wiped for it. */
+  begun: boolean;
+}
 
 export interface HostFacts {
   holds: InstallState;
@@ -81,8 +100,19 @@ export interface HostFacts {
   membership?: Membership;
   /** The host's pod routes are those that the cluster's nodes call for. */
   routed: boolean;
-  /** Backups that wait on the host to be restored. */
-  staged: string[];
+  staged: StagedBackup[];
+  changes: KeptChange[];
+  health?: NodeHealth;
+  /** kubeadm is at work on the host. Only a preview sees that, since the workflow waits for it. */
+  busy?: boolean;
+
+  /** The rest is for masters. */
+  record?: SettingsRecord;
+  /** With no record: the kubeadm configuration that the master was last given. */
+  lastConfig?: string;
+  snapshotFor?: string;
+  /** Static pods that are down, and whose manifests are not what the accepted settings make. */
+  brokenManifests?: string[];
 }
 
 export interface EtcdMember {
@@ -93,10 +123,14 @@ export interface EtcdMember {
   ip: string;
   learner: boolean;
   healthy: boolean;
+  /** Such as NOSPACE. The member still votes. */
+  alarm?: string;
 }
 
 export interface Registration {
   ready: boolean;
+  /** The kubelet's reason, if it is not Ready. */
+  message?: string;
   /** A drain of ours has begun and not been ended. */
   draining: boolean;
   /** It has the labels and taints of the spec. */
@@ -106,21 +140,26 @@ export interface Registration {
 export interface ClusterFacts {
   /** The record of the master that answered. */
   via: string;
-  etcd: EtcdMember[];
   nodes: Map<string, Registration>;
   manifests?: string;
   dnsReady: boolean;
+  /** The hash of the settings that kube-proxy is being moved to. */
+  kubeProxyChange?: string;
 }
 
 export interface Facts {
   now: number;
   /** The hash of the cluster's CA. Once there is one, the cluster has existed. */
   identity?: string;
+  /** The oldest version that the status knows of. */
+  lastVersion?: string;
   /** By record. Each node is in one of these two. */
   hosts: Map<string, HostFacts>;
   unreachable: Map<string, Obstacle>;
+  /** Missing while no master's etcd answers. */
+  etcd?: EtcdMember[];
   /** Missing while no master's API server answers. */
   cluster?: ClusterFacts;
-  /** The kubeconfig Secret exists, names the right server and is as new as the masters' certificates. */
-  kubeconfigCurrent: boolean;
+  /** The server in the kubeconfig Secret, and when its login ends. */
+  kubeconfig?: { server: string; endsAt: number };
 }

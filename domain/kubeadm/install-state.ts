@@ -1,5 +1,5 @@
 import type { InstallState, HostFacts, Membership } from './facts.js';
-import type { HostReport, OwnerFile } from './host-report.js';
+import type { NodeReport, OwnerFile } from './node-report.js';
 import type { ClusterIdentity } from './step-context.js';
 import { newest, oldest } from './version.js';
 
@@ -9,7 +9,7 @@ export function ownerFileOf({ revision: { namespace, uid }, name }: Claimant): O
   return { namespace, cluster: name, uid };
 }
 
-function bearsOurName({ owner }: HostReport, { revision, name }: Claimant): boolean {
+function bearsOurName({ owner }: NodeReport, { revision, name }: Claimant): boolean {
   return owner?.namespace === revision.namespace && owner.cluster === name;
 }
 
@@ -17,14 +17,14 @@ function bearsOurName({ owner }: HostReport, { revision, name }: Claimant): bool
  * A finished node is ours by its CA alone, since names are reused. Until that CA is on record, it is ours only if
  * this very Provisioning made it.
  */
-export function installStateOf(report: HostReport, cluster: Claimant): InstallState {
+export function installStateOf(report: NodeReport, cluster: Claimant): InstallState {
   if (!report.hasKubernetes) return 'nothing';
   if (!report.member) return report.begun && bearsOurName(report, cluster) ? 'partial' : 'foreign';
   const isOurs = cluster.identity ? report.identity === cluster.identity : report.owner?.uid === cluster.revision.uid;
   return isOurs && report.identity ? 'member' : 'foreign';
 }
 
-export function describeHolder(report: HostReport, cluster: Claimant): string {
+export function describeHolder(report: NodeReport, cluster: Claimant): string {
   const { owner, member } = report;
   if (!owner || !report.begun) return 'a Kubernetes that Metalflow did not install';
   const name = `${owner.namespace}/${owner.cluster}`;
@@ -38,7 +38,7 @@ export function preparedMark(digest: string, controlPlane: boolean): string {
   return `${digest} ${controlPlane ? 'master' : 'worker'}`;
 }
 
-export function hostFactsOf(report: HostReport, cluster: Claimant, controlPlane: boolean): Omit<HostFacts, 'routed'> {
+export function hostFactsOf(report: NodeReport, cluster: Claimant, controlPlane: boolean): Omit<HostFacts, 'routed'> {
   const holds = installStateOf(report, cluster);
   const { kubeadm, kubelet } = report.versions;
   const [digest = ''] = report.prepared?.split(' ') ?? [];
@@ -55,12 +55,27 @@ export function hostFactsOf(report: HostReport, cluster: Claimant, controlPlane:
     preparation: claimed && report.prepared === preparedMark(digest, controlPlane) ? digest : undefined,
     membership,
     staged: holds === 'foreign' ? [] : report.staged,
+    changes: membership ? report.changes : [],
+    ...(membership && { record: report.record, lastConfig: report.lastConfig, snapshotFor: report.snapshotFor }),
+    busy: report.busy,
   };
 }
 
-function membershipOf({ member, versions, configured, certificatesEndAt }: HostReport): Membership | undefined {
+function membershipOf({ member, versions, configured, certificatesEndAt }: NodeReport): Membership | undefined {
   const parts = [versions.kubelet, versions.apiserver, versions.upgrading].filter((version) => version !== undefined);
   const [version, newestVersion] = [oldest(parts), newest(parts)];
   if (!member || !version || !newestVersion) return undefined;
-  return { ...member, version, newestVersion, configuration: configured, certificatesEndAt };
+  return {
+    ...member,
+    version,
+    newestVersion,
+    upgraded: versions.upgraded,
+    configuration: configured,
+    certificatesEndAt,
+  };
+}
+
+/** The version that a node's files are written for. Its manifests cannot say, since they may be the broken ones. */
+export function runningVersionOf({ versions: { kubeadm, kubelet, upgraded } }: NodeReport): string {
+  return (upgraded === kubeadm ? kubeadm : kubelet) ?? '';
 }

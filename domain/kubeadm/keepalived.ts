@@ -3,6 +3,8 @@ import { API_PORT, type Settings } from './settings.js';
 
 /** A unit of our own, so that a keepalived that the host already has keeps its settings. */
 export const KEEPALIVED_UNIT = 'metalflow-keepalived';
+const UNIT_FILE = `${UNITS}/${KEEPALIVED_UNIT}.service`;
+export const KEEPALIVED_FILES = [PATHS.keepalived, PATHS.apiCheck, UNIT_FILE];
 
 /** All masters are equal and none takes the address back, so it moves only when its holder's API server fails. */
 export function keepalivedFiles(virtualIP: NonNullable<Settings['virtualIP']>, device: string): Record<string, string> {
@@ -42,7 +44,7 @@ vrrp_instance kubernetes {
 code=$(curl --silent --insecure --noproxy '*' --max-time 5 --output /dev/null --write-out '%{http_code}' https://127.0.0.1:${API_PORT}/livez)
 [ "$code" = 200 ] || [ "$code" = 401 ]
 `,
-    [`${UNITS}/${KEEPALIVED_UNIT}.service`]: `[Unit]
+    [UNIT_FILE]: `[Unit]
 Description=The virtual IP of the Kubernetes API
 Wants=network-online.target
 After=network-online.target

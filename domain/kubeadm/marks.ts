@@ -1,5 +1,6 @@
 import type { NodeSpec } from '../provisioning/nodes.js';
-import type { Taint } from '../provisioning/schema.js';
+import { checkProvisioning } from '../provisioning/parse.js';
+import type { Provisioning, Taint } from '../provisioning/schema.js';
 import { BPA_GROUP } from '../resource/api-group.js';
 import type { KubeNode } from '../resource/builtin.js';
 import { digestOf } from '../resource/names.js';
@@ -21,6 +22,12 @@ export function marksOf({ roles, labels = {}, taints = [] }: Pick<NodeSpec, 'rol
     labels: { [CONTROL_PLANE]: '', ...labels },
     taints: keepsPodsOff ? [{ key: CONTROL_PLANE, effect: 'NoSchedule' }, ...taints] : taints,
   };
+}
+
+/** Empty for a spec that cannot be read. */
+export function marksByName(provisioning: Provisioning): Map<string, Marks> {
+  const checked = checkProvisioning(provisioning);
+  return new Map(checked.ok ? checked.value.nodes.map((node) => [node.name, marksOf(node)]) : []);
 }
 
 const taintId = ({ key, effect }: { key: string; effect: string }): string => `${key}:${effect}`;

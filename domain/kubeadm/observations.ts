@@ -1,5 +1,5 @@
 import { RENEW_AHEAD_MS, type Facts, type Goal } from './facts.js';
-import type { KubeadmStatus, Member } from './schema.js';
+import type { KubeadmStatus, Member } from '../provisioning/kubeadm-schema.js';
 import { oldest } from './version.js';
 
 const LOOK_AGAIN_MS = 86_400_000;

@@ -15,18 +15,40 @@ export const PATHS = {
   /** The version that the kubelet runs until its restart. */
   upgrading: `${STATE}/upgrading`,
   config: `${STATE}/kubeadm.yaml`,
+  /** On a master: the settings that the cluster runs on, and the changes that have failed. */
+  accepted: `${STATE}/accepted.json`,
+  /** On a master: the version that the latest snapshot before an upgrade was taken for. */
+  snapshotFor: `${STATE}/snapshot-for`,
   routes: `${STATE}/routes.sh`,
   keepalived: `${STATE}/keepalived.conf`,
   apiCheck: `${STATE}/check-api.sh`,
   proxy: `${STATE}/proxy.env`,
+  /** The hash of what containerd was last started with. */
+  containerd: `${STATE}/containerd`,
+  replacedManifests: `${STATE}/replaced-manifests`,
   backups: `${STATE}/backups`,
   staged: `${STATE}/restore`,
+  unpacked: `${STATE}/restore-in-progress`,
   restored: `${STATE}/restored`,
 };
 
 export const PKI = '/etc/kubernetes/pki';
 export const ADMIN_CONF = '/etc/kubernetes/admin.conf';
 export const UNITS = '/etc/systemd/system';
+export const KUBELET_CONFIG = '/var/lib/kubelet/config.yaml';
+export const PROXY_DROP_IN = `${UNITS}/containerd.service.d/metalflow-proxy.conf`;
+
+export const KERNEL_FILES = {
+  modules: '/etc/modules-load.d/metalflow.conf',
+  // Read last, so that it wins over the host's sysctl.conf.
+  sysctls: '/etc/sysctl.d/zz-metalflow.conf',
+};
+
+export const STATIC_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+
+export function manifestPath(pod: string): string {
+  return `/etc/kubernetes/manifests/${pod}.yaml`;
+}
 
 /** What all masters share, within the PKI folder. */
 export const SHARED_PKI = ['ca', 'front-proxy-ca', 'etcd/ca']

@@ -1,5 +1,5 @@
 import { parseHostAddress } from '../network/address.js';
-import { DEFAULT_POD_SUBNET, type FixedSettings, type KubeadmSpec } from './schema.js';
+import { DEFAULT_POD_SUBNET, type FixedSettings, type KubeadmSpec } from '../provisioning/kubeadm-schema.js';
 
 export const API_PORT = 6443;
 
@@ -41,6 +41,15 @@ export function outerEndpoint(settings: Settings, masterAddress: string): string
 /** The value at a path in the user's `config`. */
 export function configured(config: unknown, ...path: string[]): unknown {
   return path.reduce((value, key) => (value as Record<string, unknown> | undefined)?.[key], config);
+}
+
+/** With no network, no node can be Ready. */
+export function expectsNetwork({ network, manifests }: Settings): boolean {
+  return network !== 'none' || manifests.length > 0;
+}
+
+export function keepsSwap({ config }: Settings): boolean {
+  return configured(config, 'KubeletConfiguration', 'failSwapOn') === false;
 }
 
 export function fixedSettingsOf(settings: Settings): FixedSettings {

@@ -1,4 +1,5 @@
 import type { Cluster } from '../provisioning/cluster.js';
+import type { HeldCluster } from '../provisioning/installer.js';
 import { checkProvisioning } from '../provisioning/parse.js';
 import type { Provisioning } from '../provisioning/schema.js';
 import { REPROVISION_ANNOTATION, RETRY_ANNOTATION } from '../resource/api-group.js';
@@ -23,7 +24,10 @@ export function specDigest(provisioning: Provisioning, cluster: Cluster): string
   const checked = checkProvisioning(provisioning);
   if (!checked.ok || !checked.value.spec.kubeadm) return undefined;
   const { spec, nodes } = checked.value;
-  const { backup, drainTimeout, maxUnavailable, ...installed } = settingsOf(checked.value.spec.kubeadm, spec.PodSubnet);
+  const { backup, drainTimeout, nodeTimeout, maxUnavailable, ...installed } = settingsOf(
+    checked.value.spec.kubeadm,
+    spec.PodSubnet,
+  );
   return digestOf([
     installed,
     nodes.map((node) => [node.name, node.roles, marksOf(node)]),
@@ -37,4 +41,13 @@ export function isKubeadmSettled(provisioning: Provisioning, cluster: Cluster, n
   const { kubeadm, nextCheckAt = '' } = provisioning.status ?? {};
   const isUnchanged = kubeadm?.digest !== undefined && kubeadm.digest === specDigest(provisioning, cluster);
   return isUnchanged && cluster.leaving.length === 0 && Date.parse(nextCheckAt) > now;
+}
+
+/** `inputs` is the hash of the objects that the spec refers to. */
+export function needsNoLook(provisioning: Provisioning, held: HeldCluster, inputs: string, now: number): boolean {
+  const { kubeadm, requests = {}, nextCheckAt = '' } = provisioning.status ?? {};
+  if (!held.refusal) return kubeadm?.inputs === inputs && isKubeadmSettled(provisioning, held, now);
+  // A refused edit does nothing, so it calls for no look unless work was under way or upkeep is due.
+  const isAsked = Object.entries(requestsOf(provisioning)).some(([name, value]) => requests[name] !== value);
+  return !kubeadm?.identity || (kubeadm.digest !== undefined && !isAsked && Date.parse(nextCheckAt) > now);
 }

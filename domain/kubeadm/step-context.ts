@@ -1,7 +1,5 @@
 import type { Cluster, ClusterNode } from '../provisioning/cluster.js';
-import type { Goal } from './facts.js';
-import type { Marks } from './marks.js';
-import type { Settings } from './settings.js';
+import type { Target } from './target.js';
 
 /** Enough to reach a cluster's hosts and to know them for its own. */
 export interface ClusterIdentity extends Pick<Cluster, 'revision' | 'name' | 'ssh'> {
@@ -10,22 +8,16 @@ export interface ClusterIdentity extends Pick<Cluster, 'revision' | 'name' | 'ss
 }
 
 /**
- * What the steps of one plan work from, so that an edit cannot reach a node half-way. It goes into workflow history,
- * and holds no secret.
+ * What every step of one plan is given. It goes into workflow history once for each step, so it is small: a step reads
+ * the settings themselves from the Provisioning, or from the master that keeps the accepted ones.
  */
-export interface StepContext extends ClusterIdentity {
-  settings: Settings;
-  digests: Goal['digests'];
-  /** Where users find the API, as host:port. */
-  server: string;
-  /** What the stable name stands for in each /etc/hosts. Not set with the user's own endpoint. */
-  apiAddress?: string;
+export interface StepContext extends ClusterIdentity, Target {
   /** The master through which the steps reach the cluster. */
   via?: ClusterNode;
-}
-
-export interface MarkedNode extends ClusterNode {
-  marks: Marks;
+  /** The master with the newest accepted settings. */
+  keeper?: ClusterNode;
+  /** What was wrong before the work began, and so is not blamed on it. */
+  knownFaults: string[];
 }
 
 export function isMaster({ roles }: Pick<ClusterNode, 'roles'>): boolean {

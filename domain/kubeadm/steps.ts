@@ -1,109 +1,106 @@
 import type { Obstacle } from '../resource/problem.js';
-import { reconciling, type State } from '../resource/status.js';
-import { listSome } from '../resource/text.js';
+import type { SettingsRecord } from './accepted.js';
 import type { NodeRef } from './facts.js';
+import type { Component } from './node-health.js';
+import type { Target } from './target.js';
 
-export type Step =
-  | { kind: 'prepare'; nodes: NodeRef[] }
-  | { kind: 'init'; node: NodeRef }
-  | { kind: 'publishKubeconfig' }
-  | { kind: 'joinMaster'; node: NodeRef }
-  | { kind: 'joinWorkers'; nodes: NodeRef[] }
-  | { kind: 'route'; nodes: NodeRef[] }
-  | { kind: 'applyManifests' }
-  | { kind: 'mark'; nodes: NodeRef[] }
-  | { kind: 'verify'; nodes: NodeRef[] }
-  | { kind: 'drain'; node: NodeRef }
-  | { kind: 'uncordon'; node: NodeRef }
-  | { kind: 'dropMember'; id: string; name: string }
-  | { kind: 'reset'; node: NodeRef; release: boolean }
-  | { kind: 'deleteNode'; node: NodeRef }
-  | { kind: 'reconfigure'; node: NodeRef; alone: boolean }
-  | { kind: 'snapshot' }
-  | { kind: 'upgrade'; nodes: NodeRef[]; version: string; drain: boolean; onlyMaster: boolean }
-  | { kind: 'renewCertificates'; node: NodeRef; alone: boolean }
-  | { kind: 'unpackBackup'; node: NodeRef; request: string }
-  | { kind: 'restore'; node: NodeRef; request: string };
+/** What each kind of step is given. `alone` marks the only master, whose restart takes the API down. */
+interface StepInputs {
+  prepare: { nodes: NodeRef[] };
+  init: { node: NodeRef };
+  publishKubeconfig: object;
+  joinMaster: { node: NodeRef };
+  joinWorkers: { nodes: NodeRef[] };
+  route: { nodes: NodeRef[] };
+  applyManifests: object;
+  mark: { nodes: NodeRef[] };
+  verify: { nodes: NodeRef[]; dns: boolean };
+
+  drain: { node: NodeRef };
+  uncordon: { node: NodeRef };
+  dropMember: { id: string; name: string };
+  reset: { node: NodeRef; release: boolean };
+  deleteNode: { node: NodeRef };
+
+  /** With `accepts` the target's settings become the accepted ones. With `checksHealth`, only if nothing got worse. */
+  record: { nodes: NodeRef[]; accepts: boolean; checksHealth?: boolean } & Omit<SettingsRecord, 'accepted'>;
+  /** `mends` is for nodes that are unwell already. Such a one is `judged` only if no other has tried the change. */
+  change: {
+    nodes: NodeRef[];
+    component: Component;
+    settings: string[];
+    mends: boolean;
+    judged: boolean;
+    alone: boolean;
+  };
+  publishSettings: object;
+  settle: { nodes: NodeRef[] };
+  /** Without `restores`, the kept files are only dropped. */
+  putBack: { node: NodeRef; component: Component; restores: boolean };
+  endKubeProxyChange: { keeps: boolean };
+
+  /** It `waits` for the node unless other masters are needed to bring the API back. */
+  rewriteManifests: { node: NodeRef; pods: string[]; waits: boolean };
+  registerAgain: { node: NodeRef };
+  renewCertificates: { node: NodeRef; alone: boolean; mends: boolean };
+
+  snapshot: { version: string; prunes: boolean };
+  upgradeControlPlane: { node: NodeRef; version: string; alone: boolean };
+  upgradeKubelets: { nodes: NodeRef[]; version: string; drain: boolean };
+
+  unpackBackup: { node: NodeRef; request: string };
+  restore: { node: NodeRef; request: string };
+}
+
+export type StepKind = keyof StepInputs;
+export type Step<K extends StepKind = StepKind> = { [Kind in K]: { kind: Kind } & StepInputs[Kind] }[K];
+
+const DEPARTURE = ['drain', 'dropMember', 'reset', 'deleteNode'] as const;
+
+/** The kinds of step in each phase. The workflow's runbook calls the phases in this order. */
+export const PHASES = {
+  restore: ['prepare', 'unpackBackup', 'reset', 'restore', 'publishKubeconfig'],
+  undo: ['record', 'putBack', 'endKubeProxyChange'],
+  renew: ['renewCertificates'],
+  repair: ['rewriteManifests', 'registerAgain'],
+  install: ['reset', 'prepare', 'init', 'publishKubeconfig'],
+  clear: [...DEPARTURE, 'uncordon'],
+  settings: ['record', 'change', 'publishSettings', 'endKubeProxyChange', 'settle'],
+  upgrade: ['snapshot', 'upgradeControlPlane', 'upgradeKubelets'],
+  join: ['publishKubeconfig', 'prepare', 'joinMaster', 'joinWorkers'],
+  addOns: ['route', 'applyManifests', 'mark'],
+  verify: ['verify'],
+  remove: [...DEPARTURE, 'route'],
+} as const satisfies Record<string, readonly StepKind[]>;
+
+export type Phase = keyof typeof PHASES;
+export type KindIn<P extends Phase> = (typeof PHASES)[P][number];
+export type Phases = { [P in Phase]?: Step<KindIn<P>>[] };
 
 export interface Plan {
-  steps: Step[];
-  /** The master through which the steps reach the cluster. */
+  phases: Phases;
+  target: Target;
+  /** The master through which the steps reach the cluster, and the one with the newest accepted settings. */
   via?: NodeRef;
+  keeper?: NodeRef;
+  knownFaults: string[];
+  /** What comes next depends on how these steps end. */
+  isPartial?: boolean;
   /** What still stands between the cluster and its spec once the steps are done. */
   obstacle?: Obstacle;
 }
 
-export interface StepText {
-  /** The reason code in the status while the step runs. */
-  reason: string;
-  summary: string;
-  downtime?: string;
+export function stepsIn({ phases }: Pick<Plan, 'phases'>): Step[] {
+  return (Object.keys(PHASES) as Phase[]).flatMap((phase): Step[] => phases[phase] ?? []);
 }
 
-const API_RESTART = 'the API is down while it restarts, and pods keep running';
-
-export function describeStep(step: Step): StepText {
-  const who = 'node' in step ? step.node.name : 'nodes' in step ? listSome(step.nodes.map(({ name }) => name)) : '';
-  const text = (reason: string, summary: string, downtime?: string | false): StepText => ({
-    reason,
-    summary,
-    ...(downtime && { downtime }),
+/** Any beginning of a plan is safe, since a crash may end the work after any step. */
+export function firstSteps({ phases }: Pick<Plan, 'phases'>, most: number): Phases {
+  let left = most;
+  const kept = (Object.keys(PHASES) as Phase[]).map((phase) => {
+    const steps = (phases[phase] ?? []).slice(0, left);
+    left -= steps.length;
+    return [phase, steps] as const;
   });
-  switch (step.kind) {
-    case 'prepare':
-      return text('PreparingHosts', `Prepare ${who}`);
-    case 'init':
-      return text('Initializing', `Create the cluster on ${who}`);
-    case 'publishKubeconfig':
-      return text('Configuring', 'Write the kubeconfig Secret');
-    case 'joinMaster':
-      return text('Joining', `Join ${who} as a master`);
-    case 'joinWorkers':
-      return text('Joining', `Join ${who}`);
-    case 'route':
-      return text('Configuring', `Route the pod network on ${who}`);
-    case 'applyManifests':
-      return text('Configuring', 'Apply the manifests');
-    case 'mark':
-      return text('Configuring', `Set the labels and taints of ${who}`);
-    case 'verify':
-      return text('Verifying', 'Wait for the nodes and DNS');
-    case 'drain':
-      return text('Draining', `Drain ${who}`, 'its pods are evicted');
-    case 'uncordon':
-      return text('Configuring', `Uncordon ${who}`);
-    case 'dropMember':
-      return text('RemovingNode', `Remove the etcd member ${step.name}`);
-    case 'reset':
-      return text('RemovingNode', `Reset ${who}`, 'Kubernetes and its data are wiped from the host');
-    case 'deleteNode':
-      return text('RemovingNode', `Delete the Node ${who}`);
-    case 'reconfigure':
-      return text('Configuring', `Reconfigure ${who}`, step.alone && API_RESTART);
-    case 'snapshot':
-      return text('Upgrading', 'Take an etcd snapshot');
-    case 'upgrade':
-      return text('Upgrading', `Upgrade ${who} to ${step.version}`, upgradeDowntime(step));
-    case 'renewCertificates':
-      return text('RenewingCertificates', `Renew the certificates of ${who}`, step.alone && API_RESTART);
-    case 'unpackBackup':
-      return text('Restoring', `Check and unpack the backup on ${who}`);
-    case 'restore':
-      return text(
-        'Restoring',
-        `Restore the cluster on ${who}`,
-        'the API is down, and every change since the backup is lost',
-      );
-  }
-}
-
-/** The status while this step of a plan runs. */
-export function stepState(steps: Step[], index: number): State {
-  const { reason = '', summary = '' } = steps[index] ? describeStep(steps[index]) : {};
-  return reconciling(reason, `Step ${index + 1} of ${steps.length}: ${summary}.`);
-}
-
-function upgradeDowntime({ drain, onlyMaster }: { drain: boolean; onlyMaster: boolean }): string {
-  const pods = drain ? 'pods are evicted from the node' : 'the only node is not drained, and its pods may restart';
-  return onlyMaster ? `the API is down on and off for some minutes; ${pods}` : pods;
+  return Object.fromEntries(kept.filter(([, steps]) => steps.length > 0));
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { kubeadmSpec, kubeadmStatus } from '../kubeadm/schema.js';
+import { kubeadmSpec, kubeadmStatus } from './kubeadm-schema.js';
 import { hostAddress, subnet } from '../network/address.js';
 import { MAC_PATTERN, parseHostMac } from '../network/mac.js';
 import { BPA_API_VERSION } from '../resource/api-group.js';

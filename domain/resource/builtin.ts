@@ -32,6 +32,7 @@ export const PODS = namespaced<Pod>('v1', 'Pod', 'pods');
 export const EVENTS = namespaced<KubeEvent>('v1', 'Event', 'events');
 export const JOBS = namespaced<Job>('batch/v1', 'Job', 'jobs');
 export const DAEMON_SETS = namespaced<DaemonSet>('apps/v1', 'DaemonSet', 'daemonsets');
+export const DEPLOYMENTS = namespaced<Builtin<k8s.V1Deployment>>('apps/v1', 'Deployment', 'deployments');
 export const LEASES = namespaced<Lease>('coordination.k8s.io/v1', 'Lease', 'leases');
 export const NODES = clusterScoped<KubeNode>('v1', 'Node', 'nodes');
 export const NAMESPACES = clusterScoped<KubeObject>('v1', 'Namespace', 'namespaces');
@@ -43,4 +44,8 @@ export const CRDS = clusterScoped<CustomResourceDefinition>(
 
 export function isReady({ status }: KubeNode | Pod): boolean {
   return status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
+}
+
+export function readyMessageOf({ status }: KubeNode): string | undefined {
+  return status?.conditions?.find(({ type }) => type === 'Ready')?.message;
 }

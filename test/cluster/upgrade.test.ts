@@ -43,7 +43,7 @@ describeWithKubernetesLab('a two-node cluster on 1.33, behind a proxy', () => {
     await pair.apply({ apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', metadata: { name: 'keep-web' }, spec });
 
     expect(await pair.plan((edit) => (edit.kubeadm.version = '1.34.3'))).toMatch(
-      /Take an etcd snapshot[^]*Upgrade cp to 1\.34\.3 \(the API is down[^]*Upgrade w-1 to 1\.34\.3 \(pods are evicted/,
+      /Take an etcd snapshot[^]*Upgrade the control plane on cp to 1\.34\.3 \(the API is down[^]*Upgrade w-1 to 1\.34\.3 \(pods are evicted[^]*The drain of w-1 cannot end.*keep-web/,
     );
   });
 

@@ -4,9 +4,9 @@ import { refuseBackup } from '../../domain/kubeadm/backup.js';
 import { initConfig, joinConfig } from '../../domain/kubeadm/config.js';
 import { configureContainerd } from '../../domain/kubeadm/containerd.js';
 import { installStateOf } from '../../domain/kubeadm/install-state.js';
-import { parseReport } from '../../domain/kubeadm/host-report.js';
+import { parseReport } from '../../adapters/kubeadm/parse-report.js';
 import { markingPatch, marksOf } from '../../domain/kubeadm/marks.js';
-import { kubeadmSpec } from '../../domain/kubeadm/schema.js';
+import { kubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
 import { fixedSettingsOf, settingsOf } from '../../domain/kubeadm/settings.js';
 
 const settings = (kubeadm = {}) => settingsOf(kubeadmSpec.parse({ version: '1.34.3', ...kubeadm }), undefined);
@@ -23,7 +23,7 @@ describe("kubeadm's configuration", () => {
       ClusterConfiguration: { apiServer: { extraArgs, certSANs: ['api.example.com'] } },
       KubeletConfiguration: { maxPods: 42 },
     };
-    const [init, cluster, kubelet] = read(initConfig(site({ version, config }), node, '192.0.2.11'));
+    const [init, cluster, kubelet] = read(initConfig(site({ version, config }), { ...node, ip: '192.0.2.11' }));
     expect(init).toMatchObject({
       apiVersion: 'kubeadm.k8s.io/v1beta4',
       localAPIEndpoint: { advertiseAddress: '192.0.2.11' },
@@ -42,7 +42,14 @@ describe("kubeadm's configuration", () => {
   });
 
   test('makes only a master join the control plane', () => {
-    const join = (roles) => read(joinConfig(site(), { ...node, roles }, '192.0.2.12', { file: '/f', token: 't' }))[0];
+    const join = (roles) =>
+      read(
+        joinConfig(
+          site(),
+          { ...node, ip: '192.0.2.12', controlPlane: roles.includes('master') },
+          { file: '/f', token: 't' },
+        ),
+      )[0];
     expect(join(['master']).controlPlane.localAPIEndpoint.advertiseAddress).toBe('192.0.2.12');
     expect(join(['worker']).controlPlane).toBeUndefined();
   });

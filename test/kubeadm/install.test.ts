@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runningClusterOf } from '../../activities/kubeadm/running-cluster.js';
 import { fetchFlannel } from '../../activities/kubeadm/steps/apply-manifests.js';
+import { overSsh } from '../../adapters/kubeadm/ssh-hosts.js';
 import { KubeApi } from '../../adapters/kubernetes/api.js';
 import { parseKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { SshHosts } from '../../adapters/ssh/hosts.js';
@@ -131,7 +132,7 @@ describeWithKubernetesLab('a two-node cluster', () => {
     };
     const cluster = runningClusterOf(await edge.read());
     const ssh = new SshHosts(m.api);
-    const fetching = ssh.withHost(sshTargetOf(cluster, cluster.masters[0]), (host) =>
+    const fetching = overSsh(ssh).withHost(sshTargetOf(cluster, cluster.masters[0]), (host) =>
       fetchFlannel(host, '10.32.0.0/12', undefined, release),
     );
     expect(JSON.stringify(await fetching.finally(() => ssh.close()))).toContain('10.32.0.0/12');
@@ -141,7 +142,7 @@ describeWithKubernetesLab('a two-node cluster', () => {
     const kept = JSON.stringify([await m.api.list(EVENTS), await edge.read()]);
     const recorded = kept + (await m.everythingRecorded());
     expect(recorded).toContain('Create the cluster on cp-1');
-    expect(recorded).toContain('joinNodes');
+    expect(recorded).toContain('joinCluster');
 
     const admin = await cp.readFile('/etc/kubernetes/admin.conf');
     const keys = [site().lab.privateKey, await cp.readFile('/etc/kubernetes/pki/ca.key')].map(

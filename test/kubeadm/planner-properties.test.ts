@@ -15,7 +15,8 @@ const event = fc.oneof(
   on('deleteNode'),
   on('takeOver'),
   fc.constantFrom('1.33.4', '1.33.9', '1.34.3', '1.35.0', '1.36.1').map((version) => ({ action: 'version', version })),
-  fc.constantFrom({ action: 'configure' }, { action: 'age' }),
+  { weight: 2, arbitrary: fc.constantFrom(13, 20, 30, undefined).map((maxPods) => ({ action: 'configure', maxPods })) },
+  fc.constant({ action: 'age' }),
   { weight: 4, arbitrary: fc.constant({ action: 'converge' }) },
   { weight: 3, arbitrary: fc.nat(8).map((budget) => ({ action: 'converge', budget })) },
 );
@@ -27,7 +28,7 @@ const story = fc.tuple(
   fc.array(event, { maxLength: 25, size: 'max' }),
 );
 
-function happen(world, { action, host, version, budget }) {
+function happen(world, { action, host, version, maxPods, budget }) {
   const isOnlyMaster = world.names.filter((other) => other.startsWith('m')).join() === host;
   if (action === 'add') world.add(host);
   if (action === 'remove' && !isOnlyMaster) world.remove(host);
@@ -36,7 +37,7 @@ function happen(world, { action, host, version, budget }) {
   if (action === 'deleteNode') world.kubeNodes.delete(host);
   if (action === 'takeOver' && world.host(host).holds === 'nothing') world.host(host).holds = 'foreign';
   if (action === 'version') world.kubeadm.version = version;
-  if (action === 'configure') world.digests = { ...world.digests, configuration: `${world.digests.configuration}+` };
+  if (action === 'configure' && world.identity) world.kubeadm.config = { KubeletConfiguration: { maxPods } };
   if (action === 'age') world.now += 340 * 86_400_000;
   if (action === 'converge') world.converge(budget);
 }
@@ -61,9 +62,10 @@ describe('whatever is edited, fails or is interrupted', () => {
 
   test('the plan after a plan that met no obstacle is empty', () => {
     check((world) => {
-      const { steps, obstacle } = world.plan();
-      for (const step of steps) world.take(step);
-      if (!obstacle) expect([world.summaries(), world.plan().obstacle]).toEqual([[], undefined]);
+      const plan = world.plan();
+      const isDone = plan.steps.every((step) => world.take(step, plan));
+      if (isDone && !plan.obstacle && !plan.isPartial)
+        expect([world.summaries(), world.plan().obstacle]).toEqual([[], undefined]);
     });
   });
 
@@ -73,7 +75,19 @@ describe('whatever is edited, fails or is interrupted', () => {
       const masters = world.names.filter((node) => node.startsWith('m'));
       expect([...world.kubeNodes.keys()].sort()).toEqual(world.names.toSorted());
       expect(world.etcd.map((member) => member.name).sort()).toEqual(masters.toSorted());
-      for (const node of world.names) expect(world.host(node).membership.version).toBe(world.kubeadm.version);
+      for (const node of world.names) {
+        expect(world.host(node).membership.version).toBe(world.kubeadm.version);
+        expect(world.host(node).pods).toBe(world.kubeadm.config?.KubeletConfiguration.maxPods);
+      }
+    });
+  });
+
+  test('a bad setting is never stored in the cluster, and is not tried twice', () => {
+    check((world) => {
+      world.converge();
+      const tries = world.unlucky.length;
+      world.converge();
+      expect([world.storedPods === 13, world.unlucky.length]).toEqual([false, tries]);
     });
   });
 });

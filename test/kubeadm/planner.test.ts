@@ -1,4 +1,5 @@
-import { describeStep } from '../../domain/kubeadm/steps.js';
+import { describeStep } from '../../domain/kubeadm/step-text.js';
+import { firstSteps, stepsIn } from '../../domain/kubeadm/steps.js';
 import { World } from './world.js';
 
 const DAY = 86_400_000;
@@ -11,7 +12,7 @@ const refusalOf = (world) => {
 describe('an install', () => {
   test('prepares all, inits once, joins masters one by one and then the workers together', () => {
     const world = new World(['m1', 'm2', 'm3', 'w1', 'w2']);
-    world.digests.manifests = 'x';
+    world.inputs.manifests = 'x';
     expect(world.summaries()).toEqual([
       'Prepare m1, m2, m3, w1, w2',
       'Create the cluster on m1',
@@ -200,13 +201,13 @@ describe('a running cluster', () => {
     });
     world.restore = 'r1';
     expect(refusalOf(world)).toMatchObject({ steps: [], reason: 'ClusterLost' });
-    world.host('m1').staged = ['r1'];
+    world.host('m1').staged = [{ request: 'r1', ageMs: 0 }];
     expect(world.converge()).toBeUndefined();
   });
 
   test('checks a backup before it wipes the other masters, and waits for one that it cannot reach', () => {
     const world = World.running(['m1', 'm2', 'm3']);
-    world.host('m2').staged = ['r1'];
+    world.host('m2').staged = [{ request: 'r1', ageMs: 0 }];
     expect(world.summaries()).toEqual([]);
     world.restore = 'r1';
     expect(world.summaries().slice(1, 5)).toEqual([
@@ -242,23 +243,24 @@ describe('an upgrade', () => {
     [3, ['w1, w2, w3', 'w4']],
     ['50%', ['w1, w2', 'w3, w4']],
     ['1%', ['w1', 'w2', 'w3', 'w4']],
-  ])('takes a snapshot, the masters one by one, and the workers by %s', (maxUnavailable, batches) => {
+  ])('takes a snapshot, each control plane, each master, and the workers by %s', (maxUnavailable, batches) => {
     const world = raised(['m1', 'm2', 'm3', 'w1', 'w2', 'w3', 'w4'], { maxUnavailable });
     expect(world.summaries()).toEqual([
       'Take an etcd snapshot',
+      ...['m1', 'm2', 'm3'].map((who) => `Upgrade the control plane on ${who} to 1.34.3`),
       ...['m1', 'm2', 'm3', ...batches].map((who) => `Upgrade ${who} to 1.34.3`),
     ]);
   });
 
   test('does not drain an only node, and states the downtime', () => {
-    const step = raised(['m1']).plan().steps.at(-1);
-    expect(step.drain).toBe(false);
-    expect(describeStep(step).downtime).toMatch(/API is down.*not drained/);
+    const { steps } = raised(['m1']).plan();
+    expect(steps.at(-1).drain).toBe(false);
+    expect(steps.map((step) => describeStep(step).downtime).join()).toMatch(/API is down.*not drained/);
   });
 
   test('resumes on the node that it had begun to drain, with no second snapshot', () => {
     const world = raised(['m1', 'w1', 'w2']);
-    world.converge(2);
+    world.converge(3);
     world.kubeNodes.get('w2').draining = true;
     expect(world.summaries()).toEqual(['Upgrade w2 to 1.34.3', 'Upgrade w1 to 1.34.3']);
   });
@@ -288,4 +290,19 @@ test.each([
   world.add('w2');
   edit(world);
   expect(refusalOf(world)).toMatchObject({ steps: [], remedy: 'stall', reason });
+});
+
+test('the plans for 2,000 nodes with a 64 KiB config fit in a payload', () => {
+  const workers = Array.from({ length: 2000 }, (_, index) => `worker-in-rack-${index}`);
+  const config = { KubeletConfiguration: { providerID: 'x'.repeat(65_536) } };
+  const world = new World(['m1', ...workers], { ...NO_NETWORK, config });
+  const sizeOf = ({ phases, target }) => JSON.stringify([firstSteps({ phases }, 300), target]).length;
+  const install = world.plan();
+  expect([sizeOf(install) < 1_000_000, JSON.stringify(install.target).length < 500]).toEqual([true, true]);
+
+  world.converge();
+  world.kubeadm.config = { KubeletConfiguration: { maxPods: 50 } };
+  const change = world.plan();
+  expect(sizeOf(change)).toBeLessThan(1_000_000);
+  expect(stepsIn({ phases: firstSteps(change, 300) })).toEqual(change.steps.slice(0, 300));
 });

@@ -1,8 +1,11 @@
 import assert from 'node:assert/strict';
+import { toAccepted, withAccepted } from '../../domain/kubeadm/accepted.js';
 import { planCluster } from '../../domain/kubeadm/plan/index.js';
-import { kubeadmSpec } from '../../domain/kubeadm/schema.js';
+import { outcomeOf } from '../../domain/kubeadm/plan/outcome.js';
+import { kubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
 import { fixedSettingsOf, settingsOf } from '../../domain/kubeadm/settings.js';
-import { describeStep } from '../../domain/kubeadm/steps.js';
+import { describeStep } from '../../domain/kubeadm/step-text.js';
+import { stepsIn } from '../../domain/kubeadm/steps.js';
 
 const DAY = 86_400_000;
 const minor = (version) => Number(version.split('.')[1]);
@@ -10,7 +13,7 @@ const majorityOf = (voters) => voters.filter(({ healthy }) => healthy).length * 
 
 /**
  * A model of hosts and a cluster on them, for the planner. `take` fails on any step that real hosts would refuse or be
- * harmed by. Hosts named m… are masters.
+ * harmed by. Hosts named m… are masters. A kubelet does not come back with `maxPods: 13`.
  */
 export class World {
   now = 0;
@@ -22,8 +25,10 @@ export class World {
   etcd = [];
   kubeNodes = new Map();
   inits = 0;
-  kubeconfigCurrent = false;
-  digests = { preparation: 'p1', configuration: 'c1' };
+  inputs = {};
+  /** The `maxPods` that the cluster gives a node that joins, and the hosts that have been given 13. */
+  storedPods;
+  unlucky = [];
   #ids = 0;
 
   constructor(names, kubeadm = {}) {
@@ -47,7 +52,7 @@ export class World {
       const system = { os: ['debian'], architecture: 'x86_64', systemd: true, cpus: 4, memoryMiB: 8000 };
       Object.assign(system, { clockSkewSeconds: 0, machineId: `id-${name}`, cgroupVersion: 2, listeningPorts: [] });
       system.addresses = [{ device: 'eth0', address: ip, prefix: 24 }];
-      this.hosts.set(name, { up: true, holds: 'nothing', claimed: false, system, ip, staged: [] });
+      this.hosts.set(name, { up: true, holds: 'nothing', claimed: false, system, ip, staged: [], changes: [] });
     }
     return this.hosts.get(name);
   }
@@ -72,7 +77,7 @@ export class World {
       preparation: undefined,
       packages: undefined,
     };
-    Object.assign(this.host(name), blank, { routes: undefined });
+    Object.assign(this.host(name), blank, { routes: undefined, record: undefined, changes: [] });
   }
 
   #runs = (name) => this.host(name).up && this.host(name).holds === 'member';
@@ -84,15 +89,16 @@ export class World {
     return majorityOf(this.#members().filter(({ learner }) => !learner));
   }
 
-  plan() {
+  #look() {
     const refTo = (name) => ({ name: this.leavingAs[name] ?? name, record: name, controlPlane: name.startsWith('m') });
     const nodes = this.names.map(refTo).toSorted((a, b) => b.controlPlane - a.controlPlane);
     const goal = {
       settings: this.settings,
       nodes,
       leaving: this.leaving.map(refTo),
-      digests: this.digests,
-      restore: this.restore,
+      addresses: new Map(nodes.map(({ record }) => [record, this.host(record).ip])),
+      inputs: this.inputs,
+      restore: this.restore && { request: this.restore },
     };
     const facts = { now: this.now, identity: this.identity, hosts: new Map(), unreachable: new Map() };
     for (const name of [...this.names, ...this.leaving]) {
@@ -104,15 +110,20 @@ export class World {
     const via = nodes.find(({ name }) => this.#runs(name) && this.etcd.some((member) => member.name === name));
     if (via && this.hasQuorum()) {
       const registrations = [...this.kubeNodes].map(([name, node]) => [name, { ...node, ready: this.#runs(name) }]);
+      facts.etcd = this.#members();
       facts.cluster = {
         via: via.name,
-        etcd: this.#members(),
         nodes: new Map(registrations),
         dnsReady: true,
         manifests: this.manifests,
       };
     }
-    return planCluster(goal, { ...facts, kubeconfigCurrent: this.kubeconfigCurrent });
+    return [goal, { ...facts, kubeconfig: this.kubeconfig }];
+  }
+
+  plan() {
+    const plan = planCluster(...this.#look());
+    return { ...plan, steps: stepsIn(plan) };
   }
 
   summaries() {
@@ -121,21 +132,27 @@ export class World {
 
   /** Plans and acts as the workflow does, for at most `budget` steps. Gives the obstacle that it ends at. */
   converge(budget = Infinity) {
-    for (let round = 0; round < 4; round++) {
-      const { steps, obstacle } = this.plan();
-      if (steps.length === 0) {
-        if (!obstacle) this.leaving = [];
-        return obstacle;
+    for (let round = 0; round < 10; round++) {
+      const plan = this.plan();
+      if (plan.steps.length === 0) {
+        const { removed } = outcomeOf(...this.#look(), []);
+        this.leaving = this.leaving.filter((name) => !removed.includes(name));
+        return plan.obstacle;
       }
-      for (const step of steps) {
+      for (const step of plan.steps) {
         if (budget-- <= 0) return undefined;
-        this.take(step);
+        if (!this.take(step, plan)) break;
       }
     }
     assert.fail(`The plans never end: ${this.summaries().join('; ')}`);
   }
 
-  take(step) {
+  /** False if a node did not come back. */
+  take(step, { target, keeper }) {
+    const record = keeper && this.host(keeper.record).record;
+    const settings =
+      target.source === 'accepted' && record ? withAccepted(this.settings, record.accepted) : this.settings;
+    const aim = { ...target, settings, record, pods: settings.config.KubeletConfiguration?.maxPods };
     const hadQuorum = this.hasQuorum();
     const nodes = step.nodes ?? (step.node ? [step.node] : []);
     if (!['deleteNode', 'mark', 'verify'].includes(step.kind)) {
@@ -144,16 +161,21 @@ export class World {
         assert.notEqual(this.host(name).holds, 'foreign', `${step.kind} writes to another cluster's host`);
       }
     }
-    if (nodes.length === 0) this.#act(step);
-    for (const node of nodes) this.#act(step, node, this.host(node.name));
+    if (nodes.length === 0) this.#act(step, aim);
+    for (const node of nodes) this.#act(step, aim, node, this.host(node.name));
 
     if (hadQuorum && !this.restore) assert(this.hasQuorum(), `${step.kind} costs etcd its quorum`);
     const masters = this.#masterVersions().map(minor);
     assert(Math.max(...masters) - Math.min(...masters) <= 1, 'the masters are more than one minor version apart');
+    return (
+      step.kind !== 'change' ||
+      nodes.every(({ name }) => this.host(name).changes.every(({ state }) => state === 'passed'))
+    );
   }
 
-  #act(step, node, host) {
-    const { version } = this.settings;
+  #act(step, aim, node, host) {
+    const { version, digests } = aim;
+    const accepted = toAccepted(aim.settings, aim.server);
     const join = () => {
       assert.equal(host.holds, 'nothing', `${node.name} joins without a reset`);
       assert.equal(host.packages, version, `${node.name} joins unprepared`);
@@ -166,13 +188,18 @@ export class World {
       host.membership = {
         ...node,
         ip: host.ip,
-        foundation: fixedSettingsOf(this.settings),
+        foundation: fixedSettingsOf(aim.settings),
         version,
         newestVersion: version,
       };
-      host.membership.configuration = this.digests.configuration;
+      host.membership.configuration = digests.configuration;
+      const isFirst = ['init', 'restore'].includes(step.kind);
+      if (isFirst) this.storedPods = aim.pods;
+      assert.equal(this.storedPods, aim.pods, `${node.name} joins with other settings than the plan's`);
+      host.pods = this.storedPods;
       this.kubeNodes.set(node.name, { draining: false, marked: false });
       if (!node.controlPlane) return;
+      host.record = aim.record ?? { serial: 1, accepted, failures: [] };
       host.membership.certificatesEndAt = this.now + 365 * DAY;
       assert(
         this.#members().every(({ healthy }) => healthy),
@@ -182,7 +209,7 @@ export class World {
     };
     switch (step.kind) {
       case 'prepare':
-        Object.assign(host, { claimed: true, preparation: this.digests.preparation });
+        Object.assign(host, { claimed: true, preparation: digests.host });
         if (host.holds !== 'member') host.packages = version;
         return;
       case 'init':
@@ -197,11 +224,11 @@ export class World {
       case 'joinWorkers':
         return join();
       case 'publishKubeconfig':
-        return void (this.kubeconfigCurrent = true);
+        return void (this.kubeconfig = { server: `https://${aim.server}`, endsAt: Infinity });
       case 'route':
         return void (host.routes = this.#routes());
       case 'applyManifests':
-        return void (this.manifests = this.digests.manifests);
+        return void (this.manifests = this.inputs.manifests);
       case 'mark':
         return void (this.kubeNodes.get(node.name).marked = true);
       case 'drain':
@@ -214,36 +241,84 @@ export class World {
           this.restore || !this.etcd.some(({ name }) => name === node.name) || host.holds !== 'member',
           'an etcd member is wiped',
         );
-        Object.assign(host, { holds: 'nothing', membership: undefined, routes: undefined });
+        Object.assign(host, {
+          holds: 'nothing',
+          membership: undefined,
+          routes: undefined,
+          record: undefined,
+          changes: [],
+        });
         if (step.release) Object.assign(host, { claimed: false, preparation: undefined });
         return;
       case 'deleteNode':
         return void this.kubeNodes.delete(node.name);
-      case 'reconfigure':
-        host.membership.configuration = this.digests.configuration;
-        if (!this.kubeNodes.has(node.name)) this.kubeNodes.set(node.name, { draining: false, marked: false });
-        return;
-      case 'upgrade':
+      case 'registerAgain':
+        return void this.kubeNodes.set(node.name, { draining: false, marked: false });
+      case 'record': {
+        const { serial, pending, failures } = step;
+        return void (host.record = {
+          serial,
+          pending,
+          failures,
+          accepted: step.accepts ? accepted : aim.record.accepted,
+        });
+      }
+      case 'change':
+        return this.#change(step, aim, node, host);
+      case 'putBack':
+        if (step.restores && step.component === 'kubelet')
+          host.pods = host.changes.find(({ component }) => component === 'kubelet').kept;
+        return void (host.changes = host.changes.filter(({ component }) => component !== step.component));
+      case 'publishSettings':
+        return void (this.storedPods = aim.pods);
+      case 'settle':
+        host.membership.configuration = digests.configuration;
+        return void (host.changes = []);
+      case 'snapshot':
+        return void (this.host(this.names.find((name) => name.startsWith('m'))).snapshotFor = version);
+      case 'upgradeControlPlane':
         assert(
           [0, 1].includes(minor(version) - minor(host.membership.version)),
           'an upgrade skips a version or goes back',
         );
-        if (node.controlPlane)
-          assert(
-            this.#members().every(({ healthy, learner }) => healthy || learner),
-            'a master restarts while another is down',
-          );
-        else
-          assert(
-            this.#masterVersions().every((other) => other === version),
-            'a kubelet gets ahead of an API server',
-          );
+        assert(
+          this.#members().every(({ healthy, learner }) => healthy || learner),
+          'a master restarts while another is down',
+        );
+        return void Object.assign(host.membership, { newestVersion: version, upgraded: version });
+      case 'upgradeKubelets':
+        assert(
+          this.#masterVersions().every((other) => other === version),
+          'a kubelet gets ahead of an API server',
+        );
         Object.assign(host.membership, { version, newestVersion: version });
-        host.packages = version;
-        this.kubeNodes.get(node.name).draining = false;
-        return;
+        Object.assign(host, { packages: version, pods: this.storedPods });
+        return void (this.kubeNodes.get(node.name).draining = false);
       case 'renewCertificates':
         return void (host.membership.certificatesEndAt = this.now + 365 * DAY);
     }
+  }
+
+  #change({ component, judged }, { digests, pods, request }, node, host) {
+    assert(
+      !host.changes.some((other) => other.component === component),
+      `${node.name} gets a change on top of another`,
+    );
+    const fails = component === 'kubelet' && pods === 13;
+    assert(judged || !fails, 'a setting that no node has passed goes unjudged');
+    const state = fails ? 'failed' : 'passed';
+    host.changes.push({
+      component,
+      digest: digests[component],
+      request,
+      state,
+      order: ++this.#ids,
+      replaced: [],
+      words: 'no',
+      kept: host.pods,
+    });
+    if (fails) this.unlucky.push(node.name);
+    else if (component === 'kubelet') host.pods = pods;
+    if (component === 'host') host.preparation = digests.host;
   }
 }

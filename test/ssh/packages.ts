@@ -1,11 +1,11 @@
-import { ensurePackages, readPackages, type AptOptions } from '../../adapters/os/debian/apt.js';
+import { ensurePackages, readPackages } from '../../adapters/os/debian/apt.js';
 import type { PackageWish } from '../../domain/ssh/packages.js';
 import type { Host } from '../support/lab.js';
 import { problemOf, targetOf, untilExists, type useSsh } from './harness.js';
 
 export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
   let host: Host;
-  const ensure = (wishes: PackageWish[], options?: AptOptions, user = 'root') =>
+  const ensure = (wishes: PackageWish[], options = undefined, user = 'root') =>
     newWorker().withHost(targetOf(host, { user }), (remote) => ensurePackages(remote, wishes, options));
   const versionOf = async (name: string) => (await host.attempt(`dpkg-query -W -f '\${Version}' ${name}`)).stdout;
   const lastRun = () => host.run('readlink /var/lib/metalflow/commands/apt/latest');

@@ -55,6 +55,7 @@ export const nodeList = (hosts) => Object.entries(hosts).map(([name, host]) => (
 /** A Provisioning with `spec.kubeadm`, and the cluster that it builds on lab hosts. */
 export class LabCluster {
   #said;
+  pace = { ...SLOWLY, intervalMs: 500 };
 
   /** `master` is the host on which `kubectl` runs. */
   constructor(installation, site, name, master) {
@@ -101,12 +102,12 @@ export class LabCluster {
   async lookAgain() {
     const value = String(Date.now());
     await this.m.api.patch(PROVISIONINGS, this.name, { metadata: { annotations: { 'bpa.akraino.org/retry': value } } });
-    await eventually(async () => expect((await this.read()).status.requests?.retry).toBe(value), SLOWLY);
+    await eventually(async () => expect((await this.read()).status.requests?.retry).toBe(value), this.pace);
   }
 
   /** Waits for a phase or a reason. Any stall but those that it may `pass` fails at once. */
   async reaches(wanted, { pass = [] } = {}) {
-    for (const deadline = Date.now() + SLOWLY.timeoutMs; ; await sleep(500)) {
+    for (const deadline = Date.now() + this.pace.timeoutMs; ; await sleep(this.pace.intervalMs)) {
       const provisioning = await this.read();
       const state = stateOf(provisioning);
       const line = `${this.name.name}: ${state?.reason}: ${state?.message}`;
@@ -122,7 +123,7 @@ export class LabCluster {
 
   async delete() {
     await this.m.api.delete(PROVISIONINGS, this.name);
-    await this.m.isGone(PROVISIONINGS, this.name, SLOWLY);
+    await this.m.isGone(PROVISIONINGS, this.name, this.pace);
   }
 
   kubectl(args, input = undefined) {

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
+import type { KubeadmHosts } from '../../adapters/kubeadm/kubeadm-host.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import type { SshHosts } from '../../adapters/ssh/hosts.js';
 import type { StatusWriter } from '../../activities/status/status-writer.js';
@@ -24,6 +25,7 @@ export interface WorkerContext {
   namespace: string;
   api: KubeApi;
   ssh: SshHosts;
+  kubeadmHosts: KubeadmHosts;
   status: StatusWriter;
   workflows: ResourceWorkflows;
   controller: Controller;

@@ -4,7 +4,7 @@ import { BackupSchedules } from '../../activities/kubeadm/backup-schedules.js';
 import { createDeletionActivities } from '../../activities/kubeadm/deletion.js';
 import { inputsDigest } from '../../activities/kubeadm/inputs.js';
 import { kubeconfigSecretName } from '../../domain/kubeadm/names.js';
-import { kubeadmSpec, type KubeadmSpec } from '../../domain/kubeadm/schema.js';
+import { kubeadmSpec, type KubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
 import { clusterNameOf } from '../../domain/provisioning/cluster.js';
 import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
 import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
@@ -28,7 +28,7 @@ function keysOf(provisioning: Provisioning, namesIn: (spec: KubeadmSpec) => (str
 }
 
 export const registerKubeadm: WorkerKind = (context) => {
-  const { controller, api, ssh, status, options } = context;
+  const { controller, api, kubeadmHosts: hosts, status, options } = context;
   const kind = provisioningKind(context);
   const [provisionings, configMaps, secrets] = [
     watchProvisionings(controller),
@@ -91,6 +91,6 @@ export const registerKubeadm: WorkerKind = (context) => {
     },
   });
 
-  const activities = createKubeadmActivities({ api, ssh, status, schedules, backupDir: options.backupDir });
+  const activities = createKubeadmActivities({ api, hosts, status, schedules, backupDir: options.backupDir });
   return { ...activities, ...createDeletionActivities(api, schedules) };
 };

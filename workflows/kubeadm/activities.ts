@@ -6,4 +6,4 @@ export const steps = stepsOf<KubeadmActivities>(HOST_STEP);
 /** For steps that wait a while themselves: their cause belongs in the status after one more try, not four. */
 export const waits = stepsOf<KubeadmActivities>({ ...HOST_STEP, retry: { ...HOST_STEP.retry, maximumAttempts: 2 } });
 
-export const { announceKubeadmStep } = quickStepsOf<KubeadmActivities>();
+export const { announceStep } = quickStepsOf<KubeadmActivities>();

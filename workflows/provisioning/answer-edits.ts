@@ -18,8 +18,9 @@ export async function answeringEdits<T>(pass: Pass, revision: ResourceRevision, 
       await condition(() => isOver || pass.signals > answered);
       if (isOver || (await condition(() => isOver, PATIENCE_MS, { summary: 'Give the step a moment to end' }))) return;
       answered = pass.signals;
+      const step = pass.state?.phase === 'Reconciling' ? pass.state.message : undefined;
       // A status that cannot be written must not end the step.
-      await answerEdit('Say what an edit waits for', revision, pass.state?.message).catch(obstacleOf);
+      await answerEdit('Say what an edit waits for', revision, step).catch(obstacleOf);
     }
   }
   await Promise.allSettled([work.finally(() => (isOver = true)), answer()]);

@@ -1,26 +1,24 @@
 import { FLANNEL, flannelObjects } from '../../../domain/kubeadm/flannel.js';
-import type { StepContext } from '../../../domain/kubeadm/step-context.js';
+import type { ProxySettings } from '../../../domain/network/proxy.js';
 import { CONFIG_MAPS } from '../../../domain/resource/builtin.js';
 import type { KubeObject } from '../../../domain/resource/object.js';
 import { retryable, stalled } from '../../../domain/resource/problem.js';
-import { aptEnvironment, type ProxySettings } from '../../../domain/ssh/apt-script.js';
-import { sh } from '../../../domain/ssh/shell.js';
 import { KubeApiError } from '../../../adapters/kubernetes/api-error.js';
 import type { KubeApi } from '../../../adapters/kubernetes/api.js';
 import { Discovery } from '../../../adapters/kubernetes/discovery.js';
-import type { Host } from '../../../adapters/ssh/host.js';
+import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
 import { withCluster } from '../cluster-access.js';
 import { readProxy, readUserManifests } from '../inputs.js';
-import type { Clients } from '../node-access.js';
+import type { StepScope } from '../step-scope.js';
 
 /** In the cluster: what was last applied to it. It goes back in time with a restore, as the objects do. */
 export const APPLIED = { namespace: 'kube-system', name: 'metalflow-manifests' };
 
-export async function applyManifests(clients: Clients, site: StepContext): Promise<void> {
-  const { settings, revision } = site;
-  const { objects, digest = '' } = await readUserManifests(clients.api, revision.namespace, settings);
-  const proxy = (await readProxy(clients.api, revision.namespace, settings))?.settings;
-  await withCluster(clients, site, async ({ host, cluster }) => {
+export async function applyManifests(scope: StepScope): Promise<void> {
+  const { api, settings, revision } = scope;
+  const { objects, digest = '' } = await readUserManifests(api, revision.namespace, settings);
+  const proxy = (await readProxy(api, revision.namespace, settings))?.settings;
+  await withCluster(scope, async ({ host, cluster }) => {
     const applied = (await cluster.get(CONFIG_MAPS, APPLIED))?.data ?? {};
     const network = settings.network === 'flannel' ? FLANNEL.sha256 : '';
     if (network && applied.network !== network) {
@@ -33,16 +31,16 @@ export async function applyManifests(clients: Clients, site: StepContext): Promi
 
 /** The master fetches it, since the site has the way to the internet that the images need too. */
 export async function fetchFlannel(
-  host: Host,
+  host: KubeadmHost,
   podSubnet: string,
   proxy?: ProxySettings,
   release = FLANNEL,
 ): Promise<KubeObject[]> {
-  const script = sh`curl --fail --silent --show-error --location --max-time 60 --max-filesize 1000000 ${release.url}`;
-  const result = await host.run(script, { env: aptEnvironment(proxy) });
-  if (result.status !== 0)
-    throw host.failure({ what: `Fetching ${release.url}`, reason: 'FlannelUnavailable' }, result);
-  return flannelObjects(result.bytes, podSubnet, release);
+  return flannelObjects(
+    await host.node.fetch(release.url, { reason: 'FlannelUnavailable', proxy }),
+    podSubnet,
+    release,
+  );
 }
 
 const FIRST = ['Namespace', 'CustomResourceDefinition'];

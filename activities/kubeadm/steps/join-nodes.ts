@@ -1,26 +1,29 @@
 import { randomBytes } from 'node:crypto';
+import { mapConcurrently } from '../../../adapters/concurrently.js';
+import { DISCOVERY_FILE, type KubeadmHost, type PlacedFile } from '../../../adapters/kubeadm/kubeadm-host.js';
+import { parseSettingsRecord } from '../../../domain/kubeadm/accepted.js';
 import { joinConfig } from '../../../domain/kubeadm/config.js';
 import { writeKubeconfig } from '../../../domain/kubeadm/kubeconfig.js';
-import { PKI, SHARED_PKI } from '../../../domain/kubeadm/paths.js';
+import { namedFilesOf } from '../../../domain/kubeadm/named-files.js';
+import { PATHS, PKI, SHARED_PKI } from '../../../domain/kubeadm/paths.js';
 import { membersOf } from '../../../domain/kubeadm/quorum.js';
 import { innerEndpoint } from '../../../domain/kubeadm/settings.js';
-import { isMaster, type MarkedNode, type StepContext } from '../../../domain/kubeadm/step-context.js';
+import { isMaster } from '../../../domain/kubeadm/step-context.js';
+import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { SECRETS } from '../../../domain/resource/builtin.js';
 import { secretData } from '../../../domain/resource/secret-data.js';
-import { sh } from '../../../domain/ssh/shell.js';
-import { mapConcurrently } from '../../../adapters/concurrently.js';
 import { withCluster, type Master } from '../cluster-access.js';
-import { awaitHealthyEtcd, listMembers, removeMember } from '../etcd.js';
-import { put, runToTheEnd, visit, type Clients } from '../node-access.js';
-import { addressOfNewcomer, recordMember, startAfresh } from './init-cluster.js';
-import { START_VIRTUAL_IP } from './set-up-virtual-ip.js';
+import { awaitHealthyEtcd, removeMember } from '../etcd.js';
+import { listNamedFiles } from '../named-files.js';
+import { withInspectedHost } from '../node-access.js';
+import { configuredNode, type StepScope } from '../step-scope.js';
+import { addressOfNewcomer, newNodeOf } from './init-cluster.js';
 
 const TOKEN_LIFE_MS = 30 * 60_000;
-const SECRETS_FOLDER = '/run/metalflow-join';
 
 /** Joins one master, or several workers together, with one token that is made for this attempt. */
-export function joinNodes(clients: Clients, site: StepContext, nodes: MarkedNode[]): Promise<void> {
-  return withCluster(clients, site, async (master) => {
+export function joinNodes(scope: StepScope, nodes: ClusterNode[]): Promise<void> {
+  return withCluster(scope, async (master) => {
     const [id, secret] = [randomBytes(3).toString('hex'), randomBytes(8).toString('hex')];
     const metadata = { namespace: 'kube-system', name: `bootstrap-token-${id}` };
     await master.cluster.create(SECRETS, {
@@ -34,50 +37,44 @@ export function joinNodes(clients: Clients, site: StepContext, nodes: MarkedNode
         'auth-extra-groups': 'system:bootstrappers:kubeadm:default-node-token',
       }),
     });
-    await mapConcurrently(Infinity, nodes, (node) => joinNode(clients, site, node, master, `${id}.${secret}`));
+    await mapConcurrently(Infinity, nodes, (node) => joinNode(scope, node, master, `${id}.${secret}`));
     // After a failure it is left to expire, since a join that we lost sight of may still need it.
     await master.cluster.delete(SECRETS, metadata);
   });
 }
 
-function joinNode(clients: Clients, site: StepContext, node: MarkedNode, master: Master, token: string): Promise<void> {
-  return visit(clients, site, node, async (found) => {
+function joinNode(scope: StepScope, node: ClusterNode, master: Master, token: string): Promise<void> {
+  return withInspectedHost(scope, node, async (found) => {
     if (found.holds === 'member') return;
-    const ip = addressOfNewcomer(found, site);
-    const authorities = isMaster(node) ? await admitMaster(master, node, ip) : [];
-    const [discovery, config] = [`${SECRETS_FOLDER}/discovery.conf`, `${SECRETS_FOLDER}/join.yaml`];
-    const server = `https://${innerEndpoint(site.settings)}`;
-    found.host.conceal(token);
-    await runToTheEnd(found.host, {
-      what: 'kubeadm join',
-      reason: 'JoinFailed',
-      script: [
-        startAfresh(found),
-        sh`install -d -m 700 ${SECRETS_FOLDER}; trap ${`rm -rf ${SECRETS_FOLDER}`} EXIT`,
-        put(discovery, writeKubeconfig(site.name, { server, ca: master.credentials.ca, user: { token } })),
-        put(config, joinConfig(site, node, ip, { file: discovery, token })),
-        ...authorities,
-        sh`kubeadm join --config ${config}`,
-        isMaster(node) && site.settings.virtualIP && START_VIRTUAL_IP,
-        recordMember(site, node, ip),
-      ],
-    });
+    const ip = addressOfNewcomer(found, scope);
+    if (isMaster(node)) await makeRoomInEtcd(master.host, node, ip);
+    const files = isMaster(node) ? await readSharedFiles(scope, master.host) : [];
+    // With no record on the others, the new master's must not outrank what they run.
+    const record = parseSettingsRecord((await master.host.os.files.read(PATHS.accepted))?.toString() ?? '') ?? {
+      serial: 0,
+    };
+
+    const server = `https://${innerEndpoint(scope.settings)}`;
+    const discovery = writeKubeconfig(scope.name, { server, ca: master.credentials.ca, user: { token } });
+    const config = joinConfig(scope, configuredNode(scope, found), { file: DISCOVERY_FILE, token });
+    await found.host.kubeadm.join(newNodeOf(scope, found, config, record), { discovery, token, files });
   });
 }
 
-/**
- * Clears the member that a failed join has left, and gives the script that writes the masters' shared keys. They go
- * from host to host, so no copy that could expire or leak is kept in the cluster.
- */
-async function admitMaster({ host }: Master, node: MarkedNode, ip: string): Promise<string[]> {
-  for (const { id } of membersOf(await listMembers(host), node.name, ip)) await removeMember(host, id);
-  await awaitHealthyEtcd(host);
-  const script = [sh`mkdir -p ${PKI}/etcd`];
-  for (const name of SHARED_PKI) {
-    const text = (await host.readFile(`${PKI}/${name}`))?.toString();
-    if (!text)
-      throw host.problem('stall', 'JoinFailed', `${PKI}/${name} is missing, and a new master needs it. Put it back.`);
-    script.push(put(`${PKI}/${name}`, text));
-  }
-  return script;
+/** Clears the member that a failed join has left. */
+async function makeRoomInEtcd(master: KubeadmHost, node: ClusterNode, ip: string): Promise<void> {
+  for (const { id } of membersOf(await master.etcd.members(), node.name, ip)) await removeMember(master, id);
+  await awaitHealthyEtcd(master);
+}
+
+/** Keys, and the files that the settings name, go from host to host, so no copy that could leak lies in the cluster. */
+async function readSharedFiles({ settings }: StepScope, master: KubeadmHost): Promise<PlacedFile[]> {
+  const named = namedFilesOf(settings);
+  const keys = SHARED_PKI.map((name) => `${PKI}/${name}`);
+  return mapConcurrently(1, [...keys, ...(await listNamedFiles(master, [named]))], async (path) => {
+    const content = await master.os.files.read(path);
+    if (!content)
+      throw master.problem('stall', 'JoinFailed', `${path} is missing, and a new master needs it. Put it back.`);
+    return { path, content, replaces: keys.includes(path) || path === named.key };
+  });
 }

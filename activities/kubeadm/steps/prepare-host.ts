@@ -1,116 +1,97 @@
+import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
 import { initConfig } from '../../../domain/kubeadm/config.js';
-import { ownerFileOf, preparedMark } from '../../../domain/kubeadm/install-state.js';
-import { PATHS, STATE } from '../../../domain/kubeadm/paths.js';
-import { configured, packageRepositoryOf, STABLE_NAME } from '../../../domain/kubeadm/settings.js';
-import { isMaster, type MarkedNode, type StepContext } from '../../../domain/kubeadm/step-context.js';
-import type { ProxySettings } from '../../../domain/ssh/apt-script.js';
-import type { PackageWish } from '../../../domain/ssh/packages.js';
-import { sh } from '../../../domain/ssh/shell.js';
-import { ensurePackages } from '../../../adapters/os/debian/apt.js';
-import type { Host } from '../../../adapters/ssh/host.js';
+import { CNI_FOLDER } from '../../../domain/kubeadm/containerd.js';
+import { virtualDevice } from '../../../domain/kubeadm/host-checks.js';
+import { ownerFileOf, preparedMark, runningVersionOf } from '../../../domain/kubeadm/install-state.js';
+import { keepalivedFiles } from '../../../domain/kubeadm/keepalived.js';
+import { KERNEL_FILES, PATHS, STATE } from '../../../domain/kubeadm/paths.js';
+import { keepsSwap, packageRepositoryOf } from '../../../domain/kubeadm/settings.js';
+import { isMaster } from '../../../domain/kubeadm/step-context.js';
+import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
+import type { Problem } from '../../../domain/resource/problem.js';
 import { readProxy } from '../inputs.js';
-import { runToTheEnd, visit, type Clients } from '../node-access.js';
+import { hostChanged, withInspectedHost, type InspectedHost } from '../node-access.js';
+import { configuredNode, type StepScope } from '../step-scope.js';
 import { setUpContainerd } from './set-up-containerd.js';
-import { writeVirtualIp } from './set-up-virtual-ip.js';
 
 export const KUBERNETES_PACKAGES = ['kubeadm', 'kubelet', 'kubectl'];
 
-/** Brings a host to where kubeadm can run. On a node that has joined, it leaves Kubernetes' own packages alone. */
-export async function prepareHost(clients: Clients, site: StepContext, node: MarkedNode): Promise<void> {
-  const proxy = (await readProxy(clients.api, site.revision.namespace, site.settings))?.settings;
-  await visit(clients, site, node, async ({ host, report, holds }) => {
-    const isMember = holds === 'member';
-    await host.check(sh`install -d -m 700 ${STATE}`, { what: 'Making a folder' });
-    await host.writeFile(PATHS.owner, JSON.stringify(ownerFileOf(site)));
-    await setUpKernel(host, configured(site.settings.config, 'KubeletConfiguration', 'failSwapOn') === false);
+const SYSCTLS = ['net.ipv4.ip_forward', 'net.bridge.bridge-nf-call-iptables'];
 
-    const tools = ['ca-certificates', 'curl', 'iptables', 'conntrack'];
-    if (!report.system.containerd) tools.push('containerd');
-    if (isMaster(node) && site.settings.virtualIP) tools.push('keepalived');
-    await installPackages(host, site, proxy, isMember ? [] : KUBERNETES_PACKAGES, tools);
-    await linkCniPlugins(host, proxy);
-
-    const { kubeadm = site.settings.version } = isMember ? report.versions : {};
-    const images = await checkConfig(host, initConfig(site, node, report.member?.ip ?? report.ip ?? '', kubeadm));
-    await setUpContainerd(host, site.settings, images, proxy);
-    if (isMaster(node) && !isMember) await pullMissing(host, images);
-    if (isMaster(node)) await writeVirtualIp(host, site.settings, report.system, isMember);
-    await host.check(pointStableName(site.apiAddress), { what: 'Writing /etc/hosts' });
-    await host.writeFile(PATHS.prepared, preparedMark(site.digests.preparation, isMaster(node)));
+/** Brings a host to where kubeadm can make a node of it. */
+export function prepareHost(scope: StepScope, node: ClusterNode): Promise<void> {
+  return withInspectedHost(scope, node, async (found) => {
+    await installTools(scope, found);
+    const config = configOfHost(scope, found);
+    const objection = await found.host.kubeadm.validate(config);
+    if (objection) throw invalidConfig(found.host, objection);
+    await configureHost(scope, found);
+    if (isMaster(node)) await found.host.kubeadm.pullImages(config);
+    await markPrepared(scope, found);
   });
 }
 
-export const KERNEL_FILES = {
-  modules: '/etc/modules-load.d/metalflow.conf',
-  // Read last, so that it wins over the host's sysctl.conf.
-  sysctls: '/etc/sysctl.d/zz-metalflow.conf',
-};
-const SYSCTLS = ['net.ipv4.ip_forward', 'net.bridge.bridge-nf-call-iptables'];
-
-const SWAP_OFF = sh`if [ "$(wc -l </proc/swaps)" -gt 1 ]; then swapoff -a; systemctl mask swap.target; fi
-swap='^[^#[:space:]]+[[:space:]]+[^[:space:]]+[[:space:]]+swap[[:space:]]'
-if grep -qsE "$swap" /etc/fstab; then sed -i -E "/$swap/s/^/# /" /etc/fstab; fi`;
-
-async function setUpKernel(host: Host, keepsSwap: boolean): Promise<void> {
-  await host.writeFile(KERNEL_FILES.modules, 'overlay\nbr_netfilter\n');
-  await host.writeFile(KERNEL_FILES.sysctls, SYSCTLS.map((name) => `${name} = 1\n`).join(''));
-  const files = SYSCTLS.map((name) => `/proc/sys/${name.replaceAll('.', '/')}`);
-  const script = sh`grep -qw overlay /proc/filesystems || modprobe overlay
-[ -d /proc/sys/net/bridge ] || modprobe br_netfilter
-for file in ${files}; do [ "$(cat "$file")" = 1 ] || echo 1 >"$file"; done`;
-  await host.check(`${script}\n${keepsSwap ? '' : SWAP_OFF}`, { what: 'Setting up the kernel', timeoutMs: 600_000 });
+export function invalidConfig(host: KubeadmHost, objection: string): Problem {
+  return host.problem('stall', 'KubeadmConfigInvalid', `kubeadm refuses spec.kubeadm.config:\n${objection}`);
 }
 
+export function configOfHost(scope: StepScope, found: InspectedHost): string {
+  const version = found.holds === 'member' ? runningVersionOf(found.report) : scope.version;
+  return initConfig(scope, configuredNode(scope, found), version);
+}
+
+/** The part that restarts nothing. On a node that has joined, it leaves Kubernetes' own packages alone. */
+export async function installTools(scope: StepScope, { node, host, report, holds }: InspectedHost): Promise<void> {
+  const { files } = host.os;
+  await files.makePrivateFolder(STATE);
+  await files.write(PATHS.owner, JSON.stringify(ownerFileOf(scope)));
+  await files.write(KERNEL_FILES.modules, 'overlay\nbr_netfilter\n');
+  await files.write(KERNEL_FILES.sysctls, SYSCTLS.map((name) => `${name} = 1\n`).join(''));
+  await host.node.setUpKernel(SYSCTLS, keepsSwap(scope.settings));
+
+  const tools = ['ca-certificates', 'curl', 'iptables', 'conntrack'];
+  if (!report.system.containerd) tools.push('containerd');
+  if (isMaster(node) && scope.settings.virtualIP) tools.push('keepalived');
+  await installPackages(scope, host, holds === 'member' ? [] : KUBERNETES_PACKAGES, tools);
+
+  // The Kubernetes project's kubelet brings the plugins along. A distribution's may not.
+  if ((await files.list([`${CNI_FOLDER}/bridge`])).length > 0) return;
+  await installPackages(scope, host, [], ['containernetworking-plugins']);
+  await host.node.linkCniPlugins();
+}
+
+/** containerd, the virtual IP's files and the API's name. */
+export async function configureHost(scope: StepScope, found: InspectedHost): Promise<void> {
+  const { node, host, report } = found;
+  await setUpContainerd(scope, host, configOfHost(scope, found));
+  const { virtualIP } = scope.settings;
+  if (isMaster(node) && virtualIP) {
+    const device = virtualDevice(report.system.addresses, virtualIP);
+    if (!device) throw hostChanged(host);
+    for (const [path, text] of Object.entries(keepalivedFiles(virtualIP, device)))
+      await host.os.files.write(path, text);
+  }
+  await host.node.pointStableName(scope.apiAddress);
+}
+
+export async function markPrepared({ digests }: StepScope, { node, host }: InspectedHost): Promise<void> {
+  await host.os.files.write(PATHS.prepared, preparedMark(digests.host, isMaster(node)));
+}
+
+/** `pinned` are held at the target's version. */
 export async function installPackages(
-  host: Host,
-  { settings }: StepContext,
-  proxy: ProxySettings | undefined,
+  scope: StepScope,
+  host: KubeadmHost,
   pinned: string[],
   others: string[] = [],
 ): Promise<void> {
-  const { version } = settings;
+  const { api, revision, settings, version } = scope;
   const source = pinned.length ? packageRepositoryOf(settings, version) : undefined;
-  const wishes: PackageWish[] = [
-    ...pinned.map((name) => ({ name, version: `${version}-*`, hold: true })),
-    ...others.map((name) => ({ name })),
-  ];
-  await ensurePackages(host, wishes, { repository: source && { name: 'kubernetes', ...source }, proxy });
-}
-
-/** The Kubernetes project's kubelet brings the plugins along. A distribution's may not. */
-async function linkCniPlugins(host: Host, proxy: ProxySettings | undefined): Promise<void> {
-  if ((await host.run('[ -x /opt/cni/bin/bridge ]')).status === 0) return;
-  await ensurePackages(host, [{ name: 'containernetworking-plugins' }], { proxy });
-  const script =
-    'mkdir -p /opt/cni/bin; for file in /usr/lib/cni/*; do ln -s "$file" /opt/cni/bin/ 2>/dev/null || :; done';
-  await host.check(script, { what: 'Linking the CNI plugins' });
-}
-
-/** Stores the configuration if kubeadm accepts it, and gives the images that it calls for. */
-export async function checkConfig(host: Host, config: string): Promise<string[]> {
-  await host.writeFile(PATHS.config, config, { mode: 0o600 });
-  const images = await host.check(
-    sh`kubeadm config validate --config ${PATHS.config} >&2; kubeadm config images list --config ${PATHS.config}`,
-    { what: "kubeadm's check of spec.kubeadm.config", reason: 'KubeadmConfigInvalid', remedy: 'stall' },
+  await host.os.packages.ensure(
+    [...pinned.map((name) => ({ name, version: `${version}-*`, hold: true })), ...others.map((name) => ({ name }))],
+    {
+      repository: source && { name: 'kubernetes', ...source },
+      proxy: (await readProxy(api, revision.namespace, settings))?.settings,
+    },
   );
-  return images.split('\n').filter(Boolean);
-}
-
-async function pullMissing(host: Host, images: string[]): Promise<void> {
-  const present = (await host.check('ctr --namespace k8s.io images list --quiet', { what: 'Listing images' })).split(
-    '\n',
-  );
-  if (images.every((image) => present.includes(image))) return;
-  const script = [sh`kubeadm config images pull --config ${PATHS.config}`];
-  await runToTheEnd(host, { what: 'Pulling images', reason: 'ImagePullFailed', script });
-}
-
-/** With no address, removes the name. cloud-init may write /etc/hosts anew from its template at each boot. */
-export function pointStableName(address: string | undefined): string {
-  return sh`line=${address ? `${address} ${STABLE_NAME}` : ''}
-for file in /etc/hosts /etc/cloud/templates/hosts.debian.tmpl; do
-  [ -f "$file" ] && [ "$(grep -F ${STABLE_NAME} "$file")" != "$line" ] || continue
-  rest=$(grep -vF ${STABLE_NAME} "$file" || :)
-  if [ "$line" ]; then printf '%s\n%s\n' "$rest" "$line"; else printf '%s\n' "$rest"; fi >"$file"
-done`;
 }

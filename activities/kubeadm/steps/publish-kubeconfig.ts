@@ -8,18 +8,18 @@ import { assertSecretIsOurs, readStoredKubeconfig } from '../inputs.js';
 import type { Clients } from '../node-access.js';
 
 /** The Secret has no owner: it is how a Provisioning that is made again knows its cluster. Gives the identity. */
-export async function publishKubeconfig(clients: Clients, site: StepContext): Promise<string> {
-  const { api } = clients;
-  const credentials = await withCluster(clients, site, (master) => Promise.resolve(master.credentials));
+export async function publishKubeconfig(scope: Clients & StepContext): Promise<string> {
+  const { api } = scope;
+  const credentials = await withCluster(scope, (master) => Promise.resolve(master.credentials));
   const identity = identityOf(credentials.ca) ?? '';
-  const name = { namespace: site.revision.namespace, name: kubeconfigSecretName(site.name) };
-  assertSecretIsOurs(await readStoredKubeconfig(api, name.namespace, site.name), identity);
-  const kubeconfig = writeKubeconfig(site.name, { ...credentials, server: `https://${site.server}` });
+  const name = { namespace: scope.revision.namespace, name: kubeconfigSecretName(scope.name) };
+  assertSecretIsOurs(await readStoredKubeconfig(api, name.namespace, scope.name), identity);
+  const kubeconfig = writeKubeconfig(scope.name, { ...credentials, server: `https://${scope.server}` });
   await api.update(SECRETS, name, (secret) => ({
     ...secret,
     metadata: {
       ...(secret?.metadata ?? name),
-      labels: { ...secret?.metadata.labels, cluster: site.name },
+      labels: { ...secret?.metadata.labels, cluster: scope.name },
       annotations: { ...secret?.metadata.annotations, [IDENTITY_ANNOTATION]: identity },
     },
     data: { ...secret?.data, ...secretData({ [KUBECONFIG_KEY]: kubeconfig }) },

@@ -1,42 +1,30 @@
 import { initConfig } from '../../../domain/kubeadm/config.js';
 import { RENEW_AHEAD_MS } from '../../../domain/kubeadm/facts.js';
-import { PATHS } from '../../../domain/kubeadm/paths.js';
-import type { MarkedNode, StepContext } from '../../../domain/kubeadm/step-context.js';
-import { sh } from '../../../domain/ssh/shell.js';
-import { awaitApi } from '../cluster-access.js';
-import { put, runToTheEnd, withMember, type Clients } from '../node-access.js';
-
-const COMPONENTS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
-
-// The kubelet starts them again. Its own restart ends any back-off that expired certificates have led to.
-const RESTART_CONTROL_PLANE = sh`export CONTAINERD_NAMESPACE=k8s.io
-ids=$(for name in ${COMPONENTS}; do
-  ctr containers list --quiet "labels.\"io.kubernetes.container.name\"==$name,labels.\"io.kubernetes.pod.namespace\"==kube-system"
-done)
-for id in $ids; do ctr tasks kill --signal TERM "$id" 2>/dev/null || :; done
-sleep 5
-for id in $ids; do ctr tasks kill --signal KILL "$id" 2>/dev/null || :; done
-systemctl restart kubelet`;
+import { STATIC_PODS } from '../../../domain/kubeadm/paths.js';
+import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
+import { nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';
+import { throughGate, type Judge } from '../gate/node-gate.js';
+import type { InspectedMember } from '../node-access.js';
+import { configuredNode, type StepScope } from '../step-scope.js';
 
 /** Needs no API server, so it also brings back a cluster whose certificates have run out. */
-export function renewCertificates(clients: Clients, site: StepContext, node: MarkedNode): Promise<void> {
-  return withMember(clients, site, node, async ({ host, report, ip }) => {
-    if ((report.certificatesEndAt ?? Infinity) - Date.now() <= RENEW_AHEAD_MS) {
-      // The user's config may be the very edit that is being refused. A renewal copies all else from the old certificates.
-      const { certificateValidityPeriod } = site.settings.config.ClusterConfiguration ?? {};
-      const settings = { ...site.settings, config: { ClusterConfiguration: { certificateValidityPeriod } } };
-      const config = `${PATHS.config}.renewal`;
-      await runToTheEnd(host, {
-        what: 'kubeadm certs renew',
-        reason: 'RenewalFailed',
-        script: [
-          put(config, initConfig({ ...site, settings }, node, ip, report.versions.kubeadm)),
-          sh`kubeadm certs renew all --config ${config}`,
-          RESTART_CONTROL_PLANE,
-        ],
-      });
-    }
+export async function renewCertificates(scope: StepScope, node: ClusterNode, mends: boolean): Promise<void> {
+  const act = async (member: InspectedMember): Promise<Judge | undefined> => {
+    const isDue = (member.report.certificatesEndAt ?? Infinity) - Date.now() <= RENEW_AHEAD_MS;
+    const restarts = isDue ? { since: (await member.host.node.health()).now, restartedPods: STATIC_PODS } : {};
+    if (isDue) await renew(scope, member);
     // In a cluster that is down, no master can come back before the others have been renewed too.
-    if (site.via) await awaitApi(host);
-  });
+    return scope.via && nodeComesBack(scope, member, restarts);
+  };
+  await throughGate(scope, node, { mends, act });
+}
+
+async function renew(scope: StepScope, member: InspectedMember): Promise<void> {
+  // The rest of the user's config may not have passed the gate. A renewal copies all else from the old certificates.
+  const { certificateValidityPeriod } = scope.settings.config.ClusterConfiguration ?? {};
+  const settings = { ...scope.settings, config: { ClusterConfiguration: { certificateValidityPeriod } } };
+  await yieldVirtualIp(scope, member, STATIC_PODS);
+  await member.host.kubeadm.renewCertificates(
+    initConfig({ ...scope, settings }, configuredNode(scope, member), member.report.versions.kubeadm),
+  );
 }

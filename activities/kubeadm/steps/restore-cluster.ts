@@ -1,91 +1,104 @@
-import { parseManifest, refuseBackup, stagedPath } from '../../../domain/kubeadm/backup.js';
+import {
+  parseSettingsRecord,
+  toAccepted,
+  withAccepted,
+  type SettingsRecord,
+} from '../../../domain/kubeadm/accepted.js';
+import { parseManifest, refuseBackup } from '../../../domain/kubeadm/backup.js';
 import { initConfig } from '../../../domain/kubeadm/config.js';
 import { identityOf } from '../../../domain/kubeadm/kubeconfig.js';
 import { MARKS_ANNOTATION } from '../../../domain/kubeadm/marks.js';
-import { PATHS, PKI, SHARED_PKI, STATE } from '../../../domain/kubeadm/paths.js';
-import type { MarkedNode, StepContext } from '../../../domain/kubeadm/step-context.js';
+import { namedFilesOf } from '../../../domain/kubeadm/named-files.js';
+import { PATHS } from '../../../domain/kubeadm/paths.js';
+import type { Settings } from '../../../domain/kubeadm/settings.js';
+import { digestsOf } from '../../../domain/kubeadm/target.js';
+import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { NODES } from '../../../domain/resource/builtin.js';
-import { sh } from '../../../domain/ssh/shell.js';
+import { listSome } from '../../../domain/resource/text.js';
 import { awaitApi } from '../cluster-access.js';
-import { etcdTool } from '../etcd.js';
-import { readProxy } from '../inputs.js';
-import { put, runToTheEnd, visit, type Clients } from '../node-access.js';
-import { addressOfNewcomer, recordMember } from './init-cluster.js';
-import { installPackages, KUBERNETES_PACKAGES } from './prepare-host.js';
-import { restartKubeProxy } from './reconfigure-node.js';
-import { BEGIN, WIPE } from './reset-node.js';
-import { START_VIRTUAL_IP } from './set-up-virtual-ip.js';
+import { listNamedFiles } from '../named-files.js';
+import { hostChanged, withInspectedHost, type InspectedHost } from '../node-access.js';
+import { configuredNode, type StepScope } from '../step-scope.js';
+import { addressOfNewcomer, newNodeOf } from './init-cluster.js';
+import { restartKubeProxy } from './kube-proxy.js';
+import { configOfHost, installPackages, KUBERNETES_PACKAGES } from './prepare-host.js';
 
-const WORK = `${STATE}/restore-in-progress`;
-const REPLACED_DATA = `${STATE}/etcd-before-restore`;
-const UNUSABLE = { reason: 'BackupUnusable', remedy: 'stall' } as const;
+async function readUnpacked({ host }: InspectedHost, name: string): Promise<string> {
+  return (await host.os.files.read(`${PATHS.unpacked}/${name}`))?.toString() ?? '';
+}
 
 /** Proves that the backup is this cluster's and is whole, before anything is wiped. */
-export function unpackBackup(clients: Clients, site: StepContext, node: MarkedNode, request: string): Promise<void> {
-  return visit(clients, site, node, async (found) => {
-    const { host } = found;
-    const peer = `https://${addressOfNewcomer(found, site)}:2380`;
-    const files = ['backup.json', 'snapshot.db', ...SHARED_PKI.map((name) => `pki/${name}`)];
-    const unpack = sh`rm -rf ${WORK}; install -d -m 700 ${WORK}; tar -xzf ${stagedPath(request)} -C ${WORK} --no-same-owner ${files}`;
-    await host.check(unpack, { what: 'Unpacking the backup', ...UNUSABLE, timeoutMs: 3_600_000 });
+export function unpackBackup(scope: StepScope, node: ClusterNode, request: string): Promise<void> {
+  return withInspectedHost(scope, node, async (found) => {
+    const { host, report } = found;
+    const ip = addressOfNewcomer(found, scope);
+    await host.etcd.unpack(request);
+    const manifest = parseManifest(await readUnpacked(found, 'backup.json'));
+    const identity = identityOf(await readUnpacked(found, 'pki/ca.crt')) ?? '';
+    const fault = manifest ? refuseBackup({ ...manifest, identity }, scope) : 'It is not a backup of Metalflow.';
+    if (fault) throw host.problem('stall', 'BackupUnusable', fault);
 
-    const manifest = parseManifest((await host.readFile(`${WORK}/backup.json`))?.toString() ?? '');
-    const identity = identityOf((await host.readFile(`${WORK}/pki/ca.crt`))?.toString() ?? '') ?? '';
-    const fault = manifest ? refuseBackup({ ...manifest, identity }, site) : 'It is not a backup of Metalflow.';
-    if (fault) throw host.problem(UNUSABLE.remedy, UNUSABLE.reason, fault);
+    // The data may be readable only with the settings that it was written under. A backup of the first release has none.
+    const backedUp = parseSettingsRecord(await readUnpacked(found, 'accepted.json'));
+    const settings = { ...scope.settings, config: backedUp?.accepted.config ?? scope.settings.config };
+    await completeNamedFiles(found, settings);
+    const image =
+      (await host.kubeadm.listImages(configOfHost(scope, found))).find((name) => name.includes('/etcd:')) ?? '';
+    await host.etcd.readSnapshot(request, { name: node.name, ip }, image);
 
-    // The jump in revision tells every client that watches the cluster that what it has cached is void.
-    const restore = etcdTool(
-      [WORK],
-      ...['etcdutl', 'snapshot', 'restore', `${WORK}/snapshot.db`, '--data-dir', `${WORK}/etcd`, '--name', node.name],
-      ...['--initial-cluster', `${node.name}=${peer}`, '--initial-advertise-peer-urls', peer],
-      ...['--initial-cluster-token', request, '--bump-revision', '1000000000', '--mark-compacted'],
-    );
-    const image = sh`image=$(kubeadm config images list --config ${PATHS.config} | grep /etcd:)`;
-    await host.check(`${image}\n${restore}`, { what: 'Reading the snapshot', ...UNUSABLE, timeoutMs: 3_600_000 });
+    const serial = Math.max(backedUp?.serial ?? 0, report.record?.serial ?? 0) + 1;
+    const record: SettingsRecord = {
+      serial,
+      accepted: toAccepted(settings, scope.server),
+      failures: report.record?.failures ?? [],
+    };
+    await host.os.files.write(`${PATHS.unpacked}/accepted.json`, JSON.stringify(record), { mode: 0o600 });
+    // From here on the restore has begun, and no longer expires.
+    await host.os.files.write(`${PATHS.unpacked}/request`, request);
   });
 }
 
-/** Starts the control plane on the unpacked data, with the cluster's own CA. `nodes` are those that are to stay. */
-export function restoreCluster(
-  clients: Clients,
-  site: StepContext,
-  node: MarkedNode,
-  request: string,
-  nodes: string[],
-): Promise<void> {
-  return visit(clients, site, node, async (found) => {
-    const { host, report, holds } = found;
-    const ip = addressOfNewcomer(found, site);
-    if (report.staged.includes(request)) {
+/** What the backup lacks is taken from the host, before the wipe could delete it. */
+async function completeNamedFiles({ host }: InspectedHost, settings: Settings): Promise<void> {
+  const { files } = host.os;
+  const named = namedFilesOf(settings);
+  const copyOf = (path: string): string => `${PATHS.unpacked}/files${path}`;
+  const isThere = async (path: string): Promise<boolean> => (await files.list([copyOf(path)])).length > 0;
+  for (const path of await listNamedFiles(host, [named])) {
+    const content = (await isThere(path)) ? undefined : await files.read(path);
+    if (content) await files.write(copyOf(path), content, { mode: 0o600 });
+  }
+  const missing: string[] = [];
+  for (const path of named.files) if (!(await isThere(path))) missing.push(path);
+  if (missing.length === 0) return;
+  const remedy = 'Nothing was wiped. Put it on this host, and run `metalflow retry`.';
+  throw host.problem(
+    'stall',
+    'BackupUnusable',
+    `the control plane needs ${listSome(missing)}, which is neither in the backup nor on the host. ${remedy}`,
+  );
+}
+
+/** Starts the control plane on the unpacked data, with the cluster's own CA. */
+export function restoreCluster(scope: StepScope, node: ClusterNode, request: string): Promise<void> {
+  return withInspectedHost(scope, node, async (found) => {
+    const { host, report } = found;
+    if (report.staged.some((backup) => backup.request === request)) {
+      const record = parseSettingsRecord(await readUnpacked(found, 'accepted.json'));
+      if (!record) throw hostChanged(host);
+      const settings = withAccepted(scope.settings, record.accepted);
+      const restored = { ...scope, settings, digests: digestsOf(settings, scope) };
       // A master that failed half-way through an upgrade may still have the older ones.
-      const proxy = (await readProxy(clients.api, site.revision.namespace, site.settings))?.settings;
-      await installPackages(host, site, proxy, KUBERNETES_PACKAGES);
-      await runToTheEnd(host, {
-        what: 'The restore',
-        reason: 'RestoreFailed',
-        script: [
-          sh`[ -e ${stagedPath(request)} ] || exit 0; [ -d ${WORK}/etcd/member ]`,
-          holds === 'member' && sh`rm -rf ${REPLACED_DATA}; cp -a /var/lib/etcd ${REPLACED_DATA}`,
-          BEGIN,
-          holds !== 'nothing' && WIPE,
-          sh`mkdir -p ${PKI}; cp -r ${WORK}/pki/. ${PKI}; install -d -m 700 /var/lib/etcd; cp -a ${WORK}/etcd/member /var/lib/etcd`,
-          put(PATHS.config, initConfig(site, node, ip)),
-          site.settings.virtualIP && START_VIRTUAL_IP,
-          'systemctl enable kubelet',
-          sh`kubeadm init --config ${PATHS.config} --skip-token-print --ignore-preflight-errors DirAvailable--var-lib-etcd`,
-          put(PATHS.restored, request),
-          recordMember(site, node, ip),
-          // With the archive gone, the annotation that asked for this can never bring it about again.
-          sh`rm -rf ${PATHS.staged} ${WORK}`,
-        ],
-      });
+      await installPackages(scope, host, KUBERNETES_PACKAGES);
+      const config = initConfig(restored, { ...configuredNode(scope, found), ip: addressOfNewcomer(found, scope) });
+      await host.kubeadm.restore(newNodeOf(restored, found, config, record), request);
     }
     const { cluster } = await awaitApi(host);
     // The master may be another host than before.
-    await restartKubeProxy(cluster, site);
+    await restartKubeProxy(cluster, request);
     for (const { metadata } of await cluster.list(NODES)) {
-      const hasLeftSince = MARKS_ANNOTATION in (metadata.annotations ?? {}) && !nodes.includes(metadata.name);
+      const hasLeftSince =
+        MARKS_ANNOTATION in (metadata.annotations ?? {}) && scope.marks.size > 0 && !scope.marks.has(metadata.name);
       if (hasLeftSince) await cluster.delete(NODES, metadata);
     }
   });

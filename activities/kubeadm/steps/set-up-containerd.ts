@@ -1,56 +1,62 @@
+import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
 import { configureContainerd, CONTAINERD_CONFIG } from '../../../domain/kubeadm/containerd.js';
 import { containerdFault } from '../../../domain/kubeadm/host-checks.js';
-import { PATHS, STATE, UNITS } from '../../../domain/kubeadm/paths.js';
-import type { Settings } from '../../../domain/kubeadm/settings.js';
-import { versionIn } from '../../../domain/kubeadm/version.js';
+import { PATHS, PROXY_DROP_IN } from '../../../domain/kubeadm/paths.js';
+import type { ProxySettings } from '../../../domain/network/proxy.js';
 import { digestOf } from '../../../domain/resource/names.js';
-import type { ProxySettings } from '../../../domain/ssh/apt-script.js';
-import { sh } from '../../../domain/ssh/shell.js';
-import { labelled, type Host } from '../../../adapters/ssh/host.js';
+import { Problem } from '../../../domain/resource/problem.js';
+import { readProxy } from '../inputs.js';
+import type { StepScope } from '../step-scope.js';
 
-export const PROXY_DROP_IN = `${UNITS}/containerd.service.d/metalflow-proxy.conf`;
-const STARTED_WITH = `${STATE}/containerd`;
+export const CONTAINERD_FILES = [CONTAINERD_CONFIG, PATHS.containerd, PATHS.proxy, PROXY_DROP_IN];
 
-/** A restart of containerd leaves its containers running. */
-export async function setUpContainerd(
-  host: Host,
-  settings: Settings,
-  images: string[],
-  proxy: ProxySettings | undefined,
-): Promise<void> {
-  const version = versionIn(await host.check('containerd --version', { what: 'Asking containerd' }));
-  const fault = version && containerdFault(version, settings.version);
+/** `config` is kubeadm's, which names the sandbox image. A restart of containerd leaves its containers running. */
+export async function setUpContainerd(scope: StepScope, host: KubeadmHost, config: string): Promise<void> {
+  const { files, services } = host.os;
+  const version = await host.node.containerdVersion();
+  const fault = version && containerdFault(version, scope.version);
   if (fault) throw host.problem('stall', 'HostUnfit', `${fault}.`);
 
-  const before = (await host.readFile(CONTAINERD_CONFIG))?.toString() ?? '';
-  const sandbox = images.find((image) => image.includes('/pause:')) ?? '';
-  const after = await labelled(
-    host.label,
-    Promise.resolve().then(() => configureContainerd(before, sandbox)),
-  );
-  if (after) {
-    // Comments do not survive the merge.
-    const original = `${CONTAINERD_CONFIG}.before-metalflow`;
-    const keep = sh`[ ! -e ${CONTAINERD_CONFIG} ] || [ -e ${original} ] || cp -p ${CONTAINERD_CONFIG} ${original}`;
-    await host.check(keep, { what: "Copying containerd's configuration" });
-    await host.writeFile(CONTAINERD_CONFIG, after);
-  }
-
-  if (proxy) {
-    const direct = [proxy.NO_PROXY, 'localhost', '127.0.0.1', settings.podSubnet, settings.serviceSubnet];
-    const variables = Object.entries({ ...proxy, NO_PROXY: direct.filter(Boolean).join(',') });
-    // A unit's own variables are there for every user to read.
-    await host.writeFile(PATHS.proxy, variables.map(([name, value]) => `${name}='${value}'\n`).join(''), {
-      mode: 0o600,
-    });
-    await host.writeFile(PROXY_DROP_IN, `[Service]\nEnvironmentFile=${PATHS.proxy}\n`);
-  } else await host.check(sh`rm -f ${PROXY_DROP_IN} ${PATHS.proxy}`, { what: 'Removing the proxy' });
+  const sandbox = (await host.kubeadm.listImages(config)).find((image) => image.includes('/pause:')) ?? '';
+  const text = await writeConfig(host, sandbox);
+  const proxy = (await readProxy(scope.api, scope.revision.namespace, scope.settings))?.settings;
+  await writeProxy(scope, host, proxy);
 
   // Noted after the restart, so that an attempt that dies before it is made up for.
-  const digest = digestOf([after ?? before, proxy]);
-  const script = sh`systemctl is-enabled --quiet containerd || systemctl enable containerd
-if [ "$(cat ${STARTED_WITH} 2>/dev/null)" != ${digest} ] || ! systemctl is-active --quiet containerd; then
-  systemctl daemon-reload; systemctl restart containerd; echo ${digest} >${STARTED_WITH}
-fi`;
-  await host.check(script, { what: 'Starting containerd' });
+  const digest = `${digestOf([text, proxy])}\n`;
+  if ((await files.read(PATHS.containerd))?.toString() !== digest) {
+    await services.restart('containerd');
+    await files.write(PATHS.containerd, digest);
+  }
+  await services.enable('containerd');
+}
+
+async function writeConfig(host: KubeadmHost, sandbox: string): Promise<string> {
+  const { files } = host.os;
+  const before = (await files.read(CONTAINERD_CONFIG))?.toString();
+  let after: string | undefined;
+  try {
+    after = configureContainerd(before ?? '', sandbox);
+  } catch (error) {
+    throw error instanceof Problem ? host.problem(error.remedy, error.reason, error.message) : error;
+  }
+  if (!after) return before ?? '';
+  // Comments do not survive the merge.
+  const original = `${CONTAINERD_CONFIG}.before-metalflow`;
+  if (before !== undefined && !(await files.read(original))) await files.write(original, before, { mode: 0o600 });
+  await files.write(CONTAINERD_CONFIG, after);
+  return after;
+}
+
+async function writeProxy(
+  { settings }: StepScope,
+  { os: { files } }: KubeadmHost,
+  proxy: ProxySettings | undefined,
+): Promise<void> {
+  if (!proxy) return files.remove([PROXY_DROP_IN, PATHS.proxy]);
+  const direct = [proxy.NO_PROXY, 'localhost', '127.0.0.1', settings.podSubnet, settings.serviceSubnet];
+  const variables = Object.entries({ ...proxy, NO_PROXY: direct.filter(Boolean).join(',') });
+  // A unit's own variables are there for every user to read.
+  await files.write(PATHS.proxy, variables.map(([name, value]) => `${name}='${value}'\n`).join(''), { mode: 0o600 });
+  await files.write(PROXY_DROP_IN, `[Service]\nEnvironmentFile=${PATHS.proxy}\n`);
 }

@@ -1,10 +1,13 @@
+import { withAccepted } from '../../../domain/kubeadm/accepted.js';
 import { archiveName, manifestOf } from '../../../domain/kubeadm/backup.js';
-import { ADMIN_CONF, PATHS, PKI, SHARED_PKI, STATE } from '../../../domain/kubeadm/paths.js';
-import { sh } from '../../../domain/ssh/shell.js';
-import { ETCD_LOGIN, etcdTool, LOCAL_ETCD } from '../etcd.js';
-import { hostChanged, put, runToTheEnd, type InspectedHost } from '../node-access.js';
-
-const WORK = `${STATE}/backup-in-progress`;
+import { hostFactsOf } from '../../../domain/kubeadm/install-state.js';
+import { namedFilesOf } from '../../../domain/kubeadm/named-files.js';
+import { PATHS } from '../../../domain/kubeadm/paths.js';
+import type { Settings } from '../../../domain/kubeadm/settings.js';
+import type { ClusterIdentity } from '../../../domain/kubeadm/step-context.js';
+import { recordOf } from '../../../domain/kubeadm/target.js';
+import { listNamedFiles } from '../named-files.js';
+import { hostChanged, type InspectedMember } from '../node-access.js';
 
 export interface BackupOrder {
   /** Backups of one series are counted together. */
@@ -14,40 +17,21 @@ export interface BackupOrder {
   keep: number;
 }
 
-/** Writes a checked snapshot and the cluster's keys to one archive on a master, and gives its path there. */
+export type BackedUpCluster = ClusterIdentity & { settings: Settings };
+
+/** Writes a checked snapshot, the cluster's keys and its settings to one archive on a master, and gives its path. */
 export async function takeBackup(
-  { host, report }: InspectedHost,
-  cluster: string,
+  { host, report, ip }: InspectedMember,
+  cluster: BackedUpCluster,
   order: BackupOrder,
 ): Promise<string> {
-  const manifest = manifestOf(report, cluster, order.at);
+  const { name, settings } = cluster;
+  const manifest = manifestOf(report, name, order.at);
   if (!manifest) throw hostChanged(host);
+  const record = recordOf(hostFactsOf(report, cluster, true), settings, ip);
+  // While a change is on its way, Secrets may be written with a key that only the spec names.
+  const files = await listNamedFiles(host, [withAccepted(settings, record.accepted), settings].map(namedFilesOf));
   const path = `${PATHS.backups}/${archiveName(order.series, order.at)}`;
-  const snapshot = `${WORK}/snapshot.db`;
-  await runToTheEnd(host, {
-    what: `The backup of ${order.at}`,
-    reason: 'BackupFailed',
-    script: [
-      sh`[ ! -e ${path} ] || exit 0
-umask 077; rm -rf ${WORK}; mkdir -p ${WORK}/pki ${PATHS.backups}; trap ${`rm -rf ${WORK}`} EXIT
-image=$(sed -n 's/^ *image: //p' /etc/kubernetes/manifests/etcd.yaml)`,
-      etcdTool(
-        [WORK, PKI],
-        'etcdctl',
-        '--endpoints',
-        LOCAL_ETCD,
-        ...ETCD_LOGIN,
-        '--command-timeout=15m',
-        'snapshot',
-        'save',
-        snapshot,
-      ),
-      etcdTool([WORK], 'etcdutl', 'snapshot', 'status', snapshot),
-      put(`${WORK}/backup.json`, JSON.stringify(manifest)),
-      sh`(cd ${PKI}; cp --parents ${SHARED_PKI} ${WORK}/pki); cp ${ADMIN_CONF} ${WORK}
-cd ${WORK}; tar -czf archive backup.json admin.conf pki snapshot.db; gzip --test <archive; sync archive; mv archive ${path}
-ls -r ${PATHS.backups}/${order.series}-*.tar.gz | tail -n +${order.keep + 1} | xargs rm -f`,
-    ],
-  });
+  await host.etcd.backUp({ ...order, path, manifest: JSON.stringify(manifest), record: JSON.stringify(record), files });
   return path;
 }

@@ -1,63 +1,61 @@
-import { initConfig } from '../../../domain/kubeadm/config.js';
-import { PATHS } from '../../../domain/kubeadm/paths.js';
-import { isMaster, type MarkedNode, type StepContext } from '../../../domain/kubeadm/step-context.js';
-import { CONFIG_MAPS, NODES } from '../../../domain/resource/builtin.js';
-import { sh } from '../../../domain/ssh/shell.js';
-import type { Host } from '../../../adapters/ssh/host.js';
-import { awaitApi, withCluster } from '../cluster-access.js';
-import { awaitHealthyEtcd } from '../etcd.js';
-import { readProxy } from '../inputs.js';
-import { put, runToTheEnd, withMember, waitUntil, type Clients } from '../node-access.js';
-import { checkConfig, installPackages } from './prepare-host.js';
+import { initConfig, nodeOptionsOf } from '../../../domain/kubeadm/config.js';
+import { PATHS, STATIC_PODS } from '../../../domain/kubeadm/paths.js';
+import { isMaster } from '../../../domain/kubeadm/step-context.js';
+import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
+import { CONFIG_MAPS } from '../../../domain/resource/builtin.js';
+import { awaitApi } from '../cluster-access.js';
+import { nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';
+import { throughGate } from '../gate/node-gate.js';
+import type { InspectedMember } from '../node-access.js';
+import { configuredNode, type StepScope } from '../step-scope.js';
+import { installPackages } from './prepare-host.js';
 import { setUpContainerd } from './set-up-containerd.js';
-import { whyNotUp } from './verify-cluster.js';
 
 /** The part of a node's upgrade that its pods do not notice: kubeadm, and on a master the control plane. */
-export async function upgradeComponents(clients: Clients, site: StepContext, node: MarkedNode): Promise<void> {
-  const { version } = site.settings;
-  const proxy = (await readProxy(clients.api, site.revision.namespace, site.settings))?.settings;
-  await withMember(clients, site, node, async ({ host, report, ip }) => {
-    if (report.versions.upgraded === version) return;
-    await installPackages(host, site, proxy, ['kubeadm']);
-    await setUpContainerd(host, site.settings, await checkConfig(host, initConfig(site, node, ip)), proxy);
-    const isFirst = isMaster(node) && !(await hasClusterVersion(host, version));
-    if (isMaster(node)) await awaitHealthyEtcd(host);
-    await runToTheEnd(host, {
-      what: `kubeadm upgrade to ${version}`,
-      reason: 'UpgradeFailed',
-      script: [
-        isFirst ? sh`kubeadm upgrade apply --yes ${`v${version}`}` : 'kubeadm upgrade node',
-        put(PATHS.upgraded, version),
-      ],
-    });
+export async function runKubeadmUpgrade(scope: StepScope, node: ClusterNode): Promise<void> {
+  const { version, settings } = scope;
+  const isDue = ({ report }: InspectedMember): boolean => report.versions.upgraded !== version;
+  const configOf = (member: InspectedMember): string => initConfig(scope, configuredNode(scope, member));
+  await throughGate(scope, node, {
+    mends: false,
+    async prepare(member) {
+      if (!isDue(member)) return;
+      await installPackages(scope, member.host, ['kubeadm']);
+      if (isMaster(node)) await member.host.kubeadm.pullImages(configOf(member));
+    },
+    async act(member) {
+      const { host, report } = member;
+      if (isDue(member)) {
+        await setUpContainerd(scope, host, configOf(member));
+        const applies = isMaster(node) && !(await hasClusterVersion(member, version));
+        await yieldVirtualIp(scope, member, STATIC_PODS);
+        await host.kubeadm.upgrade(version, { applies, ...nodeOptionsOf(settings, report.ranInit) });
+      }
+      return isMaster(node) ? nodeComesBack(scope, member) : undefined;
+    },
   });
 }
 
-async function hasClusterVersion(host: Host, version: string): Promise<boolean> {
+async function hasClusterVersion({ host }: InspectedMember, version: string): Promise<boolean> {
   const { cluster } = await awaitApi(host);
   const config = await cluster.get(CONFIG_MAPS, { namespace: 'kube-system', name: 'kubeadm-config' });
   return config?.data?.ClusterConfiguration?.split('\n').includes(`kubernetesVersion: v${version}`) ?? false;
 }
 
-/** Ends when the node is Ready at the new version and, on a master, its API server and all of etcd answer. */
-export async function upgradeKubelet(clients: Clients, site: StepContext, node: MarkedNode): Promise<void> {
-  const { version } = site.settings;
-  const proxy = (await readProxy(clients.api, site.revision.namespace, site.settings))?.settings;
-  await withMember(clients, site, node, async ({ host, report }) => {
-    const { kubelet, upgrading = kubelet } = report.versions;
-    if (upgrading !== version) {
-      await host.writeFile(PATHS.upgrading, upgrading ?? '');
-      await installPackages(host, site, proxy, ['kubelet', 'kubectl']);
-      const script = [sh`systemctl daemon-reload; systemctl restart kubelet; rm ${PATHS.upgrading}`];
-      await runToTheEnd(host, { what: 'Restarting the kubelet', reason: 'UpgradeFailed', script });
-    }
-    await withCluster(clients, site, ({ cluster }) =>
-      waitUntil({ reason: 'NodesNotReady', seconds: 120 }, async () =>
-        whyNotUp(node.name, await cluster.get(NODES, { name: node.name }), site),
-      ),
-    );
-    if (!isMaster(node)) return;
-    await awaitApi(host);
-    await awaitHealthyEtcd(host);
+/** A node that `isDrained` has been admitted already, and its evicted pods may not be back yet. */
+export async function upgradeKubelet(scope: StepScope, node: ClusterNode, isDrained: boolean): Promise<void> {
+  await throughGate(scope, node, {
+    mends: isDrained,
+    async act(member) {
+      const { host, report } = member;
+      const { kubelet, upgrading = kubelet } = report.versions;
+      if (upgrading !== scope.version) {
+        await host.os.files.write(PATHS.upgrading, upgrading ?? '');
+        await installPackages(scope, host, ['kubelet', 'kubectl']);
+        await host.os.services.restart('kubelet');
+        await host.os.files.remove([PATHS.upgrading]);
+      }
+      return nodeComesBack(scope, member);
+    },
   });
 }

@@ -1,7 +1,6 @@
+import type { ProxySettings } from '../../../domain/network/proxy.js';
 import { digestOf } from '../../../domain/resource/names.js';
 import { listSome } from '../../../domain/resource/text.js';
-import { aptFailure, pendingRestarts } from '../../../domain/ssh/apt-output.js';
-import { aptEnvironment, aptScript, type ProxySettings, type Repository } from '../../../domain/ssh/apt-script.js';
 import { outputPathOf, type DetachedResult } from '../../../domain/ssh/detached.js';
 import {
   describeChange,
@@ -13,23 +12,12 @@ import {
   type HostPackages,
   type PackageWish,
 } from '../../../domain/ssh/packages.js';
-import type { WaitOptions } from '../../ssh/detached.js';
 import type { Host } from '../../ssh/host.js';
+import type { PackageChanges, PackageOptions } from '../operating-system.js';
+import { aptFailure, pendingRestarts } from './apt-output.js';
+import { aptEnvironment, aptScript } from './apt-script.js';
 
 const APT = 'apt';
-
-export interface AptOptions extends WaitOptions {
-  /** Written, with a fresh copy of its key, only if something has to be installed. */
-  repository?: Repository;
-  proxy?: ProxySettings;
-}
-
-export interface AptResult {
-  /** Such as "installed jq 1.6-2.1". Empty if nothing differed. */
-  changes: string[];
-  /** Services that still run old code. None is ever restarted. */
-  pendingRestarts: string[];
-}
 
 /** What dpkg knows about these packages. One that is not on the host has no entry. */
 export async function readPackages(host: Host, names: string[]): Promise<HostPackages> {
@@ -46,7 +34,11 @@ export async function readPackages(host: Host, names: string[]): Promise<HostPac
 }
 
 /** Asks dpkg, runs apt only if something differs, and asks dpkg again. */
-export async function ensurePackages(host: Host, wishes: PackageWish[], options: AptOptions = {}): Promise<AptResult> {
+export async function ensurePackages(
+  host: Host,
+  wishes: PackageWish[],
+  options: PackageOptions = {},
+): Promise<PackageChanges> {
   const { repository, proxy, ...waiting } = options;
   const names = wishes.map(({ name }) => name);
   const key = digestOf([wishes, repository]);

@@ -23,7 +23,7 @@ export function define(program: Command): void {
       if (!existsSync(dirname(file))) throw new Error(`The folder ${dirname(file)} does not exist.`);
       await withSession(options, async (session) => {
         const [{ fetchBackup }, { findProvisioning }] = await Promise.all([
-          import('../../kubeadm/backups.js'),
+          import('../../kubeadm-backups.js'),
           import('../../status.js'),
         ]);
         const master = await fetchBackup(session.api, await findProvisioning(session, name), file);

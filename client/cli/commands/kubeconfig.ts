@@ -12,7 +12,7 @@ export function define(program: Command): void {
     .addHelpText('after', examples('(umask 077; metalflow kubeconfig edge-01 > edge-01.kubeconfig)'))
     .action((name: string, options: ConnectOptions) =>
       withSession(options, async ({ api, namespace }) => {
-        const { readKubeconfig } = await import('../../kubeadm/kubeconfig.js');
+        const { readKubeconfig } = await import('../../cluster-kubeconfig.js');
         process.stdout.write(await readKubeconfig(api, { namespace, name }));
       }),
     );

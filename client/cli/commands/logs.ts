@@ -27,7 +27,7 @@ async function logs(session: Session, name: string, follow: boolean): Promise<vo
   ]);
   const provisioning = await findProvisioning(session, name);
   if (provisioning.status?.installer === 'kubeadm') {
-    const { kubeadmLogs } = await import('../../kubeadm/logs.js');
+    const { kubeadmLogs } = await import('../../kubeadm-logs.js');
     return print(await kubeadmLogs(session, provisioning));
   }
   const log = await openJobLog(session, provisioning, follow);

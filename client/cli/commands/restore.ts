@@ -28,7 +28,7 @@ export function define(program: Command): void {
 
 async function restore(session: Session, name: string, file: string, options: Options): Promise<void> {
   const [{ inspectBackup, requestRestore }, { findProvisioning }, { waitIfAsked }] = await Promise.all([
-    import('../../kubeadm/backups.js'),
+    import('../../kubeadm-backups.js'),
     import('../../status.js'),
     import('../progress.js'),
   ]);

@@ -1,221 +1,151 @@
 import type { Obstacle } from '../../resource/problem.js';
-import { lastMasterRefusal, refusal } from '../changes.js';
-import { RENEW_AHEAD_MS, type ClusterFacts, type Facts, type Goal, type NodeRef } from '../facts.js';
+import type { FailedChange } from '../accepted.js';
+import type { Facts, Goal, NodeRef } from '../facts.js';
+import { etcdFault, unhealthyObstacle } from '../gate.js';
 import { hasQuorum } from '../quorum.js';
-import type { Settings } from '../settings.js';
-import type { Plan, Step } from '../steps.js';
+import type { Plan } from '../steps.js';
+import { Draft } from './draft.js';
+import { planAddOns, planInstall, planJoins } from './joins.js';
+import { etcdAlarm, whyNoApi, whyNotUp } from './outages.js';
 import { firstRefusal, unreachableObstacle } from './refusals.js';
-import { Draft, planClearing, planDeparture, releasesOf } from './removals.js';
-import {
-  joinedAmong,
-  mastersOf,
-  nodesOf,
-  rosterOf,
-  reachableAmong,
-  workersOf,
-  type Roster,
-  type ReachableNode,
-} from './roster.js';
-import { hasUpgradeBegun, needsUpgrade, planUpgrade, unhealthyObstacle } from './upgrade.js';
+import { isDead, planClearing, planDeparture } from './removals.js';
+import { planRestore } from './restore.js';
+import { mastersOf, nodesOf, workersOf } from './roster.js';
+import { planCure, planOpenChange, planSettings, settingsChangeFor } from './settings.js';
+import { faultsOf, situationOf, type Aim, type Situation } from './situation.js';
+import { failureOf, planUndo, rolledBack, standingFailures } from './undo.js';
+import { hasUpgradeBegun, needsUpgrade, planUpgrade } from './upgrade.js';
+import { planRenewals, planRepairs } from './upkeep.js';
+
+interface Decision {
+  aim: Aim;
+  via?: NodeRef;
+  knownFaults?: string[];
+  obstacle?: Obstacle;
+}
 
 /**
  * The steps from what is to what should be. The workflow runs them and plans again, until there are none; an obstacle
  * counts only then.
  */
 export function planCluster(goal: Goal, facts: Facts): Plan {
-  const roster = rosterOf(goal, facts);
-  const via = goal.nodes.find(({ record }) => record === facts.cluster?.via);
+  const situation = situationOf(goal, facts);
+  const draft = new Draft(facts.etcd ?? []);
+  const { aim, via, knownFaults = faultsOf(situation), obstacle } = decide(draft, situation);
+  const { settings, ...target } = aim;
+  return {
+    phases: draft.phases,
+    target,
+    via: via ?? goal.nodes.find(({ record }) => record === facts.cluster?.via),
+    keeper: situation.keeper,
+    knownFaults,
+    isPartial: draft.isPartial && !draft.isEmpty,
+    obstacle,
+  };
+}
+
+function decide(draft: Draft, situation: Situation): Decision {
+  const { goal, facts, wanted, accepted } = situation;
   const refused = firstRefusal(goal, facts);
-  const restore = refused ? undefined : planRestore(goal, facts, roster);
-  if (restore) return restore;
+  const failures = standingFailures(situation);
+  const failure = failureOf(failures, wanted);
+  const aim = refused || failure ? accepted : wanted;
+  const stall = refused ?? (failure && rolledBack(failure, situation));
 
-  // Certificates run out whatever else is wrong.
-  const upkeep = planUpkeep(facts, roster);
-  if (refused) return { steps: upkeep, via, obstacle: refused };
-  if (!facts.identity) return planInstall(goal, facts, roster);
-  if (!facts.cluster || !hasQuorum(facts.cluster.etcd)) {
-    return { steps: upkeep, via, obstacle: whyNoApi(goal, facts, roster) };
+  const restored = planRestore(draft, situation);
+  if (restored) return { aim, via: restored.node, obstacle: draft.obstacle };
+  if (!facts.identity) {
+    const first = refused ? undefined : planInstall(draft, situation);
+    return { aim, via: first?.node, obstacle: refused ?? draft.obstacle };
   }
-  const draft = new Draft(facts.cluster.etcd);
-  draft.add(...upkeep);
-  planChanges(draft, goal, facts, facts.cluster, roster);
-  return { steps: draft.steps, via, obstacle: draft.obstacle ?? unreachableObstacle(roster.unreachable, facts) };
+
+  // Each of these may bring the cluster back, so the rest is planned afterwards.
+  planUndo(draft, situation, failures, aim);
+  if (draft.isEmpty) planOpenChange(draft, situation, aim);
+  if (!draft.isEmpty) {
+    draft.isPartial = true;
+    return { aim, knownFaults: situation.record.pending?.knownFaults, obstacle: stall };
+  }
+
+  const renewalWaits = planRenewals(draft, situation);
+  planRepairs(draft, situation);
+  const isUp = facts.cluster !== undefined && hasQuorum(draft.etcd);
+  const outage = etcdAlarm(facts.etcd) ?? (isUp ? undefined : whyNoApi(situation));
+  if (refused || outage || draft.phases.repair) {
+    draft.isPartial = true;
+    if (!draft.isEmpty) return { aim: accepted, obstacle: stall };
+    if (!stall && !facts.cluster && situation.unreachable.length === 0) planCure(draft, situation, aim);
+    return { aim, obstacle: draft.isEmpty ? (refused ?? withNote(outage, stall)) : undefined };
+  }
+
+  const decision = planChanges(draft, situation, aim, failures);
+  const trouble = decision.obstacle ?? unreachableObstacle(situation.unreachable, facts) ?? renewalWaits;
+  return { ...decision, obstacle: withNote(stall, trouble) ?? (draft.isEmpty ? whyNotUp(situation) : undefined) };
 }
 
-/** Only for a cluster that has never existed, and only once every host has been seen. */
-function planInstall(goal: Goal, facts: Facts, roster: Roster): Plan {
-  const [first] = nodesOf(mastersOf(roster.newcomers));
-  const obstacle = unreachableObstacle(roster.unreachable, facts);
-  if (obstacle || !first) return { steps: [], obstacle };
-
-  const draft = new Draft([]);
-  const halfMade = nodesOf(roster.newcomers.filter(({ host }) => host.holds === 'partial'));
-  const others = roster.newcomers.filter(({ node }) => node !== first);
-  draft.add(...releasesOf(goal.leaving, goal, facts));
-  draft.add(...halfMade.map((node): Step => ({ kind: 'reset', node, release: false })));
-  draft.add(preparation(goal, roster), { kind: 'init', node: first }, { kind: 'publishKubeconfig' });
-  planJoins(draft, others);
-  if (goal.settings.network === 'bridge') draft.add({ kind: 'route', nodes: goal.nodes });
-  if (goal.digests.manifests) draft.add({ kind: 'applyManifests' });
-  draft.add({ kind: 'mark', nodes: goal.nodes }, { kind: 'verify', nodes: goal.nodes });
-  return { steps: draft.steps, via: first };
+/** The first obstacle that there is, with the second's message behind its own. */
+function withNote(first: Obstacle | undefined, second: Obstacle | undefined): Obstacle | undefined {
+  return first && second ? { ...first, message: `${first.message}\nAlso: ${second.message}` } : (first ?? second);
 }
 
-function planChanges(draft: Draft, goal: Goal, facts: Facts, cluster: ClusterFacts, roster: Roster): void {
-  const { members, newcomers } = roster;
-  const upgrading = needsUpgrade(goal, roster);
-  const depart = (nodes: NodeRef[]): void => nodes.forEach((node) => planDeparture(draft, node, goal, facts, roster));
+function planChanges(draft: Draft, situation: Situation, wanted: Aim, failures: FailedChange[]): Decision {
+  const { goal, facts, members, accepted } = situation;
+  const live = goal.leaving.filter((node) => !isDead(node, facts));
+  const mayLeave = goal.awaitsHosts ? [] : live;
+  // An upgrade would leave behind a node that has to stay for now.
+  const version = mayLeave.length < live.length ? accepted.version : wanted.version;
+  const upgrading = needsUpgrade(situation, version);
+  const newcomers = situation.newcomers.filter(
+    ({ node }) => !live.some((old) => old.name === node.name && !mayLeave.includes(old)),
+  );
 
-  // What is dead goes first: that can only strengthen etcd's majority.
-  const isDown = ({ name, record }: NodeRef): boolean =>
-    !facts.hosts.get(record)?.membership || cluster.etcd.some((member) => member.name === name && !member.healthy);
-  // A live node stays until its replacements have joined, unless it is in their way or the upgrade's.
+  // What is dead goes first: that can only strengthen etcd's majority. A live node stays until its replacements have
+  // joined, unless it is in their way or the upgrade's.
   const isInTheWay = ({ name }: NodeRef): boolean => upgrading || goal.nodes.some((node) => node.name === name);
-  const live = goal.leaving.filter((node) => !isDown(node));
-  depart(goal.leaving.filter(isDown));
-  for (const newcomer of newcomers) planClearing(draft, newcomer, cluster, goal);
-  if (mastersOf(newcomers).length) draft.dropMembers(draft.etcd.filter(({ name, learner }) => learner && !name));
-  depart(live.filter(isInTheWay));
+  for (const node of goal.leaving.filter((item) => !live.includes(item)))
+    planDeparture(draft, 'clear', node, situation);
+  for (const newcomer of newcomers) planClearing(draft, newcomer, situation);
+  if (mastersOf(newcomers).length)
+    draft.dropMembers(
+      'clear',
+      draft.etcd.filter(({ name, learner }) => learner && !name),
+    );
+  for (const node of mayLeave.filter(isInTheWay)) planDeparture(draft, 'clear', node, situation);
+  for (const { node, membership } of members) {
+    if (membership.version === version && facts.cluster?.nodes.get(node.name)?.draining)
+      draft.add('clear', { kind: 'uncordon', node });
+  }
 
-  const atVersion = members.filter(({ membership }) => membership.version === goal.settings.version);
-  for (const { node } of atVersion) if (cluster.nodes.get(node.name)?.draining) draft.add({ kind: 'uncordon', node });
+  // New settings may be what a new version needs, but all nodes must be on one version to take them.
+  const change = settingsChangeFor(draft, situation, wanted, failures);
+  const isUpgradeFirst = upgrading && hasUpgradeBegun(situation) && change.steps.length > 0;
+  const isHeld = isUpgradeFirst || change.obstacle !== undefined;
+  const aim = isHeld ? { ...accepted, version: isUpgradeFirst ? version : accepted.version } : { ...wanted, version };
+  draft.isPartial = isUpgradeFirst;
+  if (upgrading && !isHeld) draft.stopAt(unreachableObstacle(situation.unreachable, facts));
+  if (!isHeld) planSettings(draft, situation, aim, change, failures);
+  if (needsUpgrade(situation, aim.version)) planUpgrade(draft, situation, aim.version);
 
-  if (upgrading) draft.stopAt(unreachableObstacle(roster.unreachable, facts));
-  draft.add(preparation(goal, roster));
-  // New settings may be what the new version needs, but all nodes must be on one version to take them.
-  const begun = hasUpgradeBegun(roster);
-  if (!begun) planReconfiguration(draft, goal, cluster, roster);
-  if (upgrading) planUpgrade(draft, goal, cluster, roster);
-  if (begun) planReconfiguration(draft, goal, cluster, roster);
-  if (!facts.kubeconfigCurrent) draft.add({ kind: 'publishKubeconfig' });
-
-  const down = draft.etcd.filter(({ healthy }) => !healthy).map(({ name, ip }) => `etcd on ${name || ip} is down`);
-  const mastersWait = down.length > 0 && mastersOf(newcomers).length > 0;
+  if (!isKubeconfigCurrent(draft, situation, aim)) draft.add('join', { kind: 'publishKubeconfig' });
+  const down = draft.etcd.filter(({ healthy }) => !healthy).map(etcdFault);
+  const hasSharedAddress = aim.settings.virtualIP ?? aim.settings.controlPlaneEndpoint;
+  const mastersWait = mastersOf(newcomers).length > 0 && (down.length > 0 || !hasSharedAddress);
   const joining = mastersWait ? workersOf(newcomers) : newcomers;
-  planJoins(draft, joining);
-  planFinish(draft, goal, cluster, members, joining);
-  if (mastersWait) draft.stopAt(unhealthyObstacle('Joining a master', down));
+  planJoins(draft, joining, aim);
+  planAddOns(draft, situation, aim, joining);
+  if (mastersWait && down.length) draft.stopAt(unhealthyObstacle('Joining a master', down));
 
-  const before = draft.steps.length;
-  depart(live.filter((node) => !isInTheWay(node)));
-  if (goal.settings.network === 'bridge' && draft.steps.slice(before).some(({ kind }) => kind === 'deleteNode')) {
-    draft.add({ kind: 'route', nodes: nodesOf([...members, ...joining]) });
+  for (const node of mastersWait ? [] : mayLeave.filter((item) => !isInTheWay(item)))
+    planDeparture(draft, 'remove', node, situation);
+  if (aim.settings.network === 'bridge' && draft.phases.remove?.some(({ kind }) => kind === 'deleteNode')) {
+    draft.add('remove', { kind: 'route', nodes: nodesOf([...members, ...joining]) });
   }
+  const obstacle = draft.obstacle ?? (isUpgradeFirst ? undefined : change.obstacle);
+  return { aim, knownFaults: isHeld ? undefined : change.knownFaults, obstacle };
 }
 
-function preparation({ digests, settings }: Goal, { members, newcomers }: Roster): Step {
-  const isStale = ({ host }: ReachableNode): boolean => host.preparation !== digests.preparation;
-  // A reset undoes part of the preparation.
-  const isUnready = ({ host }: ReachableNode): boolean =>
-    host.holds !== 'nothing' || host.packages !== settings.version;
-  const due = [...members.filter(isStale), ...newcomers.filter((seen) => isStale(seen) || isUnready(seen))];
-  return { kind: 'prepare', nodes: nodesOf(due) };
-}
-
-function planReconfiguration(draft: Draft, { digests }: Goal, cluster: ClusterFacts, { members }: Roster): void {
-  // A master whose Node was deleted registers again when its kubelet restarts.
-  const due = members.filter(
-    ({ node, membership }) => membership.configuration !== digests.configuration || !cluster.nodes.has(node.name),
-  );
-  const alone = mastersOf(members).length === 1;
-  for (const { node } of [...mastersOf(due), ...workersOf(due)]) {
-    draft.add({ kind: 'reconfigure', node, alone: alone && node.controlPlane });
-  }
-}
-
-function planJoins(draft: Draft, newcomers: ReachableNode[]): void {
-  for (const { node, host } of mastersOf(newcomers)) {
-    draft.add({ kind: 'joinMaster', node });
-    draft.etcd = [
-      ...draft.etcd,
-      { id: node.record, name: node.name, ip: host.ip ?? '', learner: false, healthy: true },
-    ];
-  }
-  draft.add({ kind: 'joinWorkers', nodes: nodesOf(workersOf(newcomers)) });
-}
-
-function planFinish(
-  draft: Draft,
-  goal: Goal,
-  cluster: ClusterFacts,
-  members: ReachableNode[],
-  joining: ReachableNode[],
-): void {
-  const { settings, digests } = goal;
-  const all = [...members, ...joining];
-  const regrouped = joining.length > 0 || draft.steps.some(({ kind }) => kind === 'deleteNode');
-  if (settings.network === 'bridge') {
-    const lacksRoutes = ({ node, host }: ReachableNode): boolean =>
-      regrouped || !host.routed || !cluster.nodes.has(node.name);
-    draft.add({ kind: 'route', nodes: nodesOf(all.filter(lacksRoutes)) });
-  }
-  if (digests.manifests && digests.manifests !== cluster.manifests) draft.add({ kind: 'applyManifests' });
-  const unmarked = members.filter(({ node }) => !cluster.nodes.get(node.name)?.marked);
-  draft.add({ kind: 'mark', nodes: nodesOf([...unmarked, ...joining]) });
-
-  const healthy = cluster.dnsReady && members.every(({ node }) => cluster.nodes.get(node.name)?.ready);
-  const mustVerify = joining.length > 0 || (!healthy && expectsNetwork(settings));
-  // With a node down DNS may be too, and the node is the thing to report.
-  if (mustVerify && all.length === goal.nodes.length) draft.add({ kind: 'verify', nodes: nodesOf(all) });
-}
-
-/** With no network, no node can be Ready. */
-export function expectsNetwork({ network, manifests }: Settings): boolean {
-  return network !== 'none' || manifests.length > 0;
-}
-
-function planUpkeep(facts: Facts, { members }: Roster): Step[] {
-  const masters = mastersOf(members);
-  return masters
-    .filter(({ membership }) => (membership.certificatesEndAt ?? Infinity) - facts.now <= RENEW_AHEAD_MS)
-    .map(({ node }) => ({ kind: 'renewCertificates', node, alone: masters.length === 1 }));
-}
-
-/** The cluster starts again from one master. The next plan joins the others. */
-function planRestore(goal: Goal, facts: Facts, roster: Roster): Plan | undefined {
-  const { restore: request } = goal;
-  const masters = mastersOf(reachableAmong(goal.nodes, facts));
-  const target = masters.find(({ host }) => request !== undefined && host.staged.includes(request));
-  if (!target || request === undefined) return undefined;
-  // A master that came back later with the old data would make a second cluster.
-  const unseen = roster.unreachable.filter(({ controlPlane }) => controlPlane);
-  if (unseen.length) return { steps: [], obstacle: unreachableObstacle(unseen, facts) };
-
-  const { node } = target;
-  const others = nodesOf(masters.filter((master) => master !== target && master.host.holds !== 'nothing'));
-  const leavingMasters = goal.leaving.filter(({ controlPlane }) => controlPlane);
-  const steps: Step[] = [
-    { kind: 'prepare', nodes: [node] },
-    { kind: 'unpackBackup', node, request },
-    ...releasesOf(leavingMasters, goal, facts),
-    ...others.map((other): Step => ({ kind: 'reset', node: other, release: false })),
-    { kind: 'restore', node, request },
-    { kind: 'publishKubeconfig' },
-  ];
-  return { steps, via: node };
-}
-
-function whyNoApi(goal: Goal, facts: Facts, roster: Roster): Obstacle {
-  const masters = nodesOf(mastersOf(roster.members)).map(({ name }) => name);
-  const unseen = unreachableObstacle(
-    roster.unreachable.filter(({ controlPlane }) => controlPlane),
-    facts,
-  );
-  if (masters.length) {
-    return {
-      remedy: 'retry',
-      reason: 'ClusterUnavailable',
-      message:
-        `The API server is not ready on ${masters.join(', ')}. If half or more of the masters are lost for good, ` +
-        `etcd has no quorum: bring the cluster back with \`metalflow restore\`. ${unseen?.message ?? ''}`.trim(),
-    };
-  }
-  if (unseen) return unseen;
-  const dropped = nodesOf(mastersOf(joinedAmong(goal.leaving, facts)));
-  if (dropped.length) return lastMasterRefusal(dropped.map(({ name }) => name));
-  return refusal(
-    'ClusterLost',
-    'This cluster has existed, but no master holds it any more, and a new one is never made in its place. ' +
-      'Bring it back with `metalflow restore`. To start afresh, delete the Provisioning and its kubeconfig Secret.',
-  );
+/** A login that ends before any of the masters' certificates dates from before their renewal. */
+function isKubeconfigCurrent(draft: Draft, { facts: { kubeconfig }, members }: Situation, { server }: Aim): boolean {
+  const ends = mastersOf(members).flatMap(({ membership }) => membership.certificatesEndAt ?? []);
+  return kubeconfig?.server === `https://${server}` && kubeconfig.endsAt >= Math.min(...ends) && !draft.phases.renew;
 }

@@ -18,13 +18,13 @@ export function firstRefusal(goal: Goal, facts: Facts): Obstacle | undefined {
   ];
   const foundation = fixedSettingsOf(settings);
   return (
+    goal.refusal ??
     refuseForeignHosts(goal, facts) ??
     members.map(({ membership }) => refuseNewFixedSettings(membership.foundation, foundation)).find(Boolean) ??
     members.map(({ membership, node }) => refuseNewPlace(membership, node)).find(Boolean) ??
     members.map(refuseNewAddress).find(Boolean) ??
     refuseVersion(versions, settings.version) ??
-    refuseUnfitHosts(goal, facts) ??
-    goal.obstacle
+    refuseUnfitHosts(goal, facts)
   );
 }
 
@@ -36,7 +36,7 @@ export function foreignHostRefusal(hosts: string[]): Obstacle {
   );
 }
 
-function refuseForeignHosts(goal: Goal, facts: Facts): Obstacle | undefined {
+export function refuseForeignHosts(goal: Goal, facts: Facts): Obstacle | undefined {
   const foreign = reachableAmong(goal.nodes, facts).filter(({ host }) => host.holds === 'foreign');
   if (foreign.length === 0) return undefined;
   return foreignHostRefusal(foreign.map(({ node, host }) => `${node.name} holds ${host.holder ?? 'another cluster'}`));

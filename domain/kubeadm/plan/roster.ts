@@ -31,9 +31,9 @@ export function joinedAmong(nodes: NodeRef[], facts: Facts): Joined[] {
 }
 
 export function rosterOf({ nodes }: Goal, facts: Facts): Roster {
-  const { cluster, hosts } = facts;
+  const { cluster, etcd = [], hosts } = facts;
   const stillBelongs = ({ node: { name, controlPlane } }: ReachableNode): boolean =>
-    !cluster || (controlPlane ? cluster.etcd.some((member) => member.name === name) : cluster.nodes.has(name));
+    !cluster || (controlPlane ? etcd.some((member) => member.name === name) : cluster.nodes.has(name));
   const members = joinedAmong(nodes, facts).filter(stillBelongs);
   const records = new Set(members.map(({ node }) => node.record));
   return {

@@ -355,11 +355,16 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                     maxUnavailable:
-                      description: How many workers are upgraded at once. The default is 1.
+                      description: How many workers are changed at once. The default is 1.
                       x-kubernetes-int-or-string: true
                     drainTimeout:
                       type: string
                       description: How long a drain may be blocked. The default is 10m.
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                      maxLength: 32
+                    nodeTimeout:
+                      type: string
+                      description: How long a node may take to come back after a change. The default is 5m.
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                       maxLength: 32
                     backup:
@@ -668,6 +673,9 @@ spec:
                           type: string
                         request:
                           type: string
+                    expiredRestore:
+                      type: string
+                      description: A restore that did not begin within an hour, and never will.
               default:
                 observedGeneration: -1
       subresources:

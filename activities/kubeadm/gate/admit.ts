@@ -1,0 +1,48 @@
+import {
+  DNS_FAULT,
+  etcdFault,
+  nodeFault,
+  refuseMasterRestart,
+  refuseWorseHealth,
+} from '../../../domain/kubeadm/gate.js';
+import { expectsNetwork } from '../../../domain/kubeadm/settings.js';
+import { isMaster } from '../../../domain/kubeadm/step-context.js';
+import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
+import { isReady, NODES } from '../../../domain/resource/builtin.js';
+import { Problem, type Obstacle } from '../../../domain/resource/problem.js';
+import { isDnsReady, withCluster, type Master } from '../cluster-access.js';
+import { lookUntil } from '../node-access.js';
+import type { StepScope } from '../step-scope.js';
+
+/** What the previous node's restart has shaken may take this long to settle. */
+const SETTLING_SECONDS = 45;
+
+/** The gate's check before a node is disturbed and, with no node, after the last. The plan's own look may be many nodes old. */
+export function admit(scope: StepScope, node?: ClusterNode): Promise<void> {
+  return withCluster(scope, async (master) => {
+    const objection = await lookUntil(
+      master.host,
+      SETTLING_SECONDS,
+      () => objectionTo(node, scope, master),
+      (seen) => !seen,
+    );
+    if (objection) throw new Problem(objection);
+  });
+}
+
+async function objectionTo(
+  node: ClusterNode | undefined,
+  scope: StepScope,
+  { host, cluster }: Master,
+): Promise<Obstacle | undefined> {
+  const [members, nodes, hasDns] = await Promise.all([host.etcd.members(), cluster.list(NODES), isDnsReady(cluster)]);
+  const faults = members.filter(({ healthy }) => !healthy).map(etcdFault);
+  if (expectsNetwork(scope.settings)) {
+    faults.push(...nodes.filter((item) => !isReady(item)).map(({ metadata }) => nodeFault(metadata.name)));
+    if (!hasDns) faults.push(DNS_FAULT);
+  }
+  return (
+    (node && isMaster(node) ? refuseMasterRestart(members, node.name) : undefined) ??
+    refuseWorseHealth(faults, scope.knownFaults)
+  );
+}

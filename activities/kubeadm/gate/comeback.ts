@@ -1,0 +1,71 @@
+import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
+import { etcdFault, judgeNode, nodeFault, type ClusterView, type Expectation } from '../../../domain/kubeadm/gate.js';
+import { KEEPALIVED_UNIT } from '../../../domain/kubeadm/keepalived.js';
+import { expectsNetwork } from '../../../domain/kubeadm/settings.js';
+import { isMaster } from '../../../domain/kubeadm/step-context.js';
+import { isReady, LEASES, NODES, PODS, readyMessageOf } from '../../../domain/resource/builtin.js';
+import { openCluster, readIfReady, withMaster, type Master } from '../cluster-access.js';
+import { unlessFailing, type InspectedMember } from '../node-access.js';
+import type { StepScope } from '../step-scope.js';
+import { awaitVerdict, type Judge } from './node-gate.js';
+
+/** What an act has restarted, and when it began. With neither, the node only has to be up. */
+type Restarts = Partial<Pick<Expectation, 'since' | 'restartedPods'>>;
+
+/** Judges the kubelet and, on a master, the control plane and its own API server. */
+export function nodeComesBack(scope: StepScope, member: InspectedMember, restarts: Restarts = {}): Judge {
+  const { node, host } = member;
+  const judgeThrough = async (apiHost: KubeadmHost): ReturnType<Judge> => {
+    const master = await openCluster(apiHost);
+    const expected: Expectation = {
+      since: 0,
+      restartedPods: [],
+      ...restarts,
+      controlPlane: isMaster(node),
+      kubeletRestarts: (await host.node.health()).kubelet.restarts,
+      mustBeReady: expectsNetwork(scope.settings) && !scope.knownFaults.includes(nodeFault(node.name)),
+    };
+    return awaitVerdict(scope, member, async () => {
+      // The cluster first: the host's health must be no older than what the cluster says of it.
+      const view = await readIfReady(master, () => viewOf(scope, member, master));
+      return judgeNode(expected, await host.node.health(), view);
+    });
+  };
+  return () => (isMaster(node) ? judgeThrough(host) : withMaster(scope, judgeThrough));
+}
+
+async function viewOf(
+  { knownFaults }: StepScope,
+  { node, host, ip }: InspectedMember,
+  { cluster }: Master,
+): Promise<ClusterView> {
+  const { name } = node;
+  const [lease, kubeNode, pods, members] = await Promise.all([
+    cluster.get(LEASES, { namespace: 'kube-node-lease', name }),
+    cluster.get(NODES, { name }),
+    isMaster(node) ? cluster.list(PODS, { namespace: 'kube-system', fieldSelector: `spec.nodeName=${name}` }) : [],
+    isMaster(node) ? unlessFailing(host.etcd.members()) : undefined,
+  ]);
+  const containers = pods.flatMap(({ status }) => status?.containerStatuses ?? []);
+  const needsEtcd = isMaster(node) && !knownFaults.includes(etcdFault({ name, ip }));
+  return {
+    leaseRenewedAt: (Date.parse(lease?.spec?.renewTime ?? '') || 0) / 1000,
+    notReady:
+      kubeNode && isReady(kubeNode) ? undefined : ((kubeNode && readyMessageOf(kubeNode)) ?? 'it has not registered'),
+    readyContainers: containers
+      .filter(({ ready }) => ready)
+      .map(({ containerID = '' }) => containerID.replace(/^.*\/\//, '')),
+    etcdHealthy: !needsEtcd || members?.some((item) => item.name === name && item.healthy) === true,
+  };
+}
+
+/** keepalived would take some seconds to notice that the API server is gone. Restarted, it hands the address on at once. */
+export async function yieldVirtualIp(
+  { settings }: StepScope,
+  { host, report }: InspectedMember,
+  restartedPods: string[],
+): Promise<void> {
+  const holdsAddress = report.system.addresses.some(({ address }) => address === settings.virtualIP?.address);
+  const losesApi = restartedPods.some((pod) => pod === 'etcd' || pod === 'kube-apiserver');
+  if (holdsAddress && losesApi) await host.os.services.restart(KEEPALIVED_UNIT);
+}

@@ -1,0 +1,95 @@
+import type { Verdict } from '../../../domain/kubeadm/gate.js';
+import type { Component, KeptChange } from '../../../domain/kubeadm/node-health.js';
+import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
+import { Problem } from '../../../domain/resource/problem.js';
+import { lookUntil, readReport, withMember, type InspectedMember } from '../node-access.js';
+import type { StepScope } from '../step-scope.js';
+import { admit } from './admit.js';
+
+/** The host's timer leaves us this long to act, and to put the files back ourselves. */
+const TIMER_MARGIN_SECONDS = 60;
+
+/** What the host or the cluster said no to. Trying the same again would get the same answer. */
+const REFUSALS = ['ReconfigureFailed', 'CommandFailed', 'ImagePullFailed', 'ClusterRefused'];
+
+/** Waits until the node is back, or clearly is not. */
+export type Judge = () => Promise<Verdict>;
+
+/** Something that restarts or replaces a part of a running node. */
+export interface Disturbance {
+  /** Work that mends is never held by ill health. */
+  mends: boolean;
+  /** For work that can be undone: what it changes, and the files that it may replace. */
+  keeps?: { component: Component; paths: string[] };
+  /** What disturbs nothing, and may take long. */
+  prepare?: (member: InspectedMember) => Promise<void>;
+  /** Safe to repeat. Gives no judge if there is nothing to wait for. */
+  act: (member: InspectedMember) => Promise<Judge | undefined>;
+}
+
+/**
+ * The one way to disturb a node: check the cluster, keep the files, act, and wait for the node to come back. If it does
+ * not, the files are put back and this gives false. Work that keeps no files throws instead.
+ */
+export function throughGate(scope: StepScope, node: ClusterNode, work: Disturbance): Promise<boolean> {
+  return withMember(scope, node, async (member) => {
+    const { host, report } = member;
+    const { keeps } = work;
+    const earlier = report.changes.find(
+      ({ component, digest }) => component === keeps?.component && digest === scope.digests[component],
+    );
+    if (earlier?.state === 'passed' || earlier?.state === 'failed') return earlier.state === 'passed';
+
+    await work.prepare?.(member);
+    // A change that a crash has left open must be judged, however the cluster looks.
+    if (!work.mends && earlier?.state !== 'open') await admit(scope, node);
+
+    const actAndJudge = async (): Promise<Verdict | undefined> => (await work.act(member))?.();
+    if (!keeps) {
+      const verdict = await actAndJudge();
+      if (verdict?.isBack === false)
+        throw host.problem('retry', 'NodesNotReady', `the node has not come back. ${verdict.words}`);
+      return true;
+    }
+
+    const { component } = keeps;
+    const seconds = nodeTimeoutOf(scope) + TIMER_MARGIN_SECONDS;
+    await host.changes.keep({
+      ...keeps,
+      digest: scope.digests[component],
+      request: scope.request,
+      order: Date.now(),
+      seconds,
+    });
+    const verdict = await actAndJudge().catch(asFailedChange);
+    if (verdict?.isBack === false) await host.changes.putBack(component, verdict.words);
+    else await host.changes.confirm(component);
+    // The host's timer may have been quicker.
+    return (await readChange(member, component))?.state === 'passed';
+  });
+}
+
+function asFailedChange(error: unknown): Verdict {
+  if (!(error instanceof Problem) || !REFUSALS.includes(error.reason)) throw error;
+  return { isBack: false, isFinal: true, words: error.message };
+}
+
+export async function readChange(
+  { host, node }: InspectedMember,
+  component: Component,
+): Promise<KeptChange | undefined> {
+  return (await readReport(host, node)).changes.find((change) => change.component === component);
+}
+
+function nodeTimeoutOf({ settings }: StepScope): number {
+  return Math.ceil(settings.nodeTimeout / 1000);
+}
+
+/** A process that keeps exiting is judged at once. A slow one gets `nodeTimeout`. */
+export function awaitVerdict(
+  scope: StepScope,
+  { host }: InspectedMember,
+  look: () => Promise<Verdict>,
+): Promise<Verdict> {
+  return lookUntil(host, nodeTimeoutOf(scope), look, (verdict) => verdict.isBack || verdict.isFinal);
+}

@@ -1,0 +1,108 @@
+import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
+import { specSettingsOf } from '../../domain/kubeadm/goal.js';
+import { nextCheck, observe } from '../../domain/kubeadm/observations.js';
+import { planCluster } from '../../domain/kubeadm/plan/index.js';
+import { outcomeOf } from '../../domain/kubeadm/plan/outcome.js';
+import { hasRestoreExpired } from '../../domain/kubeadm/plan/restore.js';
+import type { KubeadmStatus } from '../../domain/provisioning/kubeadm-schema.js';
+import { needsNoLook, requestsOf, specDigest } from '../../domain/kubeadm/settled.js';
+import type { StepContext } from '../../domain/kubeadm/step-context.js';
+import { stepState } from '../../domain/kubeadm/step-text.js';
+import { firstSteps, stepsIn, type Phases, type Plan } from '../../domain/kubeadm/steps.js';
+import type { ClusterNode } from '../../domain/provisioning/cluster.js';
+import type { HeldCluster, Outcome } from '../../domain/provisioning/installer.js';
+import { PROVISIONINGS, type ProvisioningStatus } from '../../domain/provisioning/schema.js';
+import { reconciling, stateFor, stateOf, type State } from '../../domain/resource/status.js';
+import { recordEvent } from '../status/events.js';
+import type { KubeadmContext } from './context.js';
+import { inputsDigest } from './inputs.js';
+import { survey, type Survey } from './survey.js';
+
+/** A payload has a limit. The steps beyond these come with the next plan. */
+const MOST_STEPS = 300;
+
+export interface PlannedPass {
+  context: StepContext;
+  phases: Phases;
+  /** The steps in the whole plan, of which `phases` may hold only the first. */
+  length: number;
+  /** Where the nodes stand before the steps, and what will be left in the way after them. */
+  outcome: Outcome;
+}
+
+/** The next plan, or nothing if the status shows that there is no need to look. */
+export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): Promise<PlannedPass | undefined> {
+  const { api, status, schedules } = clients;
+  const { revision, name, ssh } = held;
+  const provisioning = await readRevision(api, PROVISIONINGS, revision);
+  const earlier = provisioning.status?.kubeadm;
+  const spec = specSettingsOf(provisioning);
+  const inputs = await inputsDigest(api.get.bind(api), revision.namespace, name, spec);
+  if (earlier?.identity && !held.refusal) await schedules.set(revision, spec.backup?.schedule);
+  if (needsNoLook(provisioning, held, inputs, Date.now())) return undefined;
+
+  if (!stateOf(provisioning) || !earlier) {
+    await status.setState(PROVISIONINGS, revision, reconciling('CheckingHosts', 'Looking at the hosts.'));
+  }
+  const found = await survey(clients, provisioning, held);
+  const { goal, facts } = found;
+  const plan = planCluster(goal, facts);
+  const expiredRestore = hasRestoreExpired(goal, facts) ? goal.restore?.request : undefined;
+  if (expiredRestore) {
+    const message =
+      'The restore did not begin within an hour, and has been dropped. Run `metalflow restore` again if it is still wanted.';
+    await recordEvent(api, PROVISIONINGS, revision, { type: 'Warning', reason: 'RestoreExpired', message });
+  }
+
+  const { length } = stepsIn(plan);
+  const matches = length === 0 && !plan.obstacle && !held.awaitsHosts;
+  const record = (stored: ProvisioningStatus): ProvisioningStatus => {
+    const kubeadm = {
+      ...withRestore(observe(stored.kubeadm ?? {}, goal, facts), found),
+      ...(expiredRestore && { expiredRestore }),
+      ...(matches && { server: `https://${plan.target.server}` }),
+      digest: matches ? specDigest(provisioning, held) : undefined,
+      inputs,
+    };
+    const requests = { ...stored.requests, ...requestsOf(provisioning) };
+    return { ...stored, kubeadm, requests, nextCheckAt: kubeadm.identity && nextCheck(kubeadm, facts.now) };
+  };
+  // In one write, so that nobody who waits for a request takes the state before it for its outcome.
+  const keepsState =
+    length === 0 && (held.awaitsHosts === true || (matches && stateOf(provisioning)?.phase === 'Ready'));
+  if (keepsState) await status.update(PROVISIONINGS, revision, record);
+  else await status.setState(PROVISIONINGS, revision, stateAfter(plan), record);
+
+  const nodeOf = (ref?: { record: string }): ClusterNode | undefined =>
+    [...held.nodes, ...held.leaving].find((node) => node.record === ref?.record);
+  const { target, via, keeper, knownFaults, obstacle } = plan;
+  const joined = (earlier?.members ?? []).map((member) => member.record);
+  return {
+    context: {
+      ...target,
+      revision,
+      name,
+      ssh,
+      identity: facts.identity,
+      via: nodeOf(via),
+      keeper: nodeOf(keeper),
+      knownFaults,
+    },
+    phases: firstSteps(plan, MOST_STEPS),
+    length,
+    outcome: { ...outcomeOf(goal, facts, joined), obstacle },
+  };
+}
+
+function withRestore(kubeadm: KubeadmStatus, { goal, facts, seen }: Survey): KubeadmStatus {
+  const request = goal.restore?.request;
+  const isNews =
+    request && kubeadm.lastRestore?.request !== request && seen.some(({ report }) => report.restored === request);
+  return isNews ? { ...kubeadm, lastRestore: { at: new Date(facts.now).toISOString(), request } } : kubeadm;
+}
+
+function stateAfter(plan: Plan): State {
+  const steps = stepsIn(plan);
+  if (steps[0]) return stepState(steps[0], { index: 0, length: steps.length }, plan.obstacle);
+  return plan.obstacle ? stateFor(plan.obstacle) : reconciling('Verifying', 'The cluster matches its spec.');
+}

@@ -1,0 +1,78 @@
+import type { KubeadmHost } from '../../adapters/kubeadm/kubeadm-host.js';
+import type { ClusterFacts, EtcdMember, Registration } from '../../domain/kubeadm/facts.js';
+import { KEPT_KUBE_PROXY, parseKeptCopy } from '../../domain/kubeadm/kube-proxy.js';
+import { markingPatch, type Marks } from '../../domain/kubeadm/marks.js';
+import type { ClusterNode } from '../../domain/provisioning/cluster.js';
+import { CONFIG_MAPS, isReady, NODES, readyMessageOf, type KubeNode } from '../../domain/resource/builtin.js';
+import { sshTargetOf } from '../../domain/ssh/target.js';
+import { drainStartedAt } from '../drain/cordon.js';
+import { isDnsReady, openCluster, readIfReady } from './cluster-access.js';
+import { lookUntil, unlessFailing, type HostAccess } from './node-access.js';
+import { APPLIED } from './steps/apply-manifests.js';
+
+export interface LiveCluster {
+  etcd?: EtcdMember[];
+  cluster?: ClusterFacts;
+  kubeNodes: KubeNode[];
+}
+
+/**
+ * The cluster as the first master that answers sees it. With no API anywhere, still what etcd knows of its members. An
+ * API server that has just been restarted is no outage, so it gets `patienceSeconds`.
+ */
+export async function lookAtCluster(
+  access: HostAccess,
+  masters: ClusterNode[],
+  marks: Map<string, Marks>,
+  patienceSeconds: number,
+): Promise<LiveCluster> {
+  const firstAnswer = async <T>(
+    ask: (host: KubeadmHost, node: ClusterNode) => Promise<T | undefined>,
+  ): Promise<T | undefined> => {
+    for (const node of masters) {
+      const answer = await unlessFailing(access.hosts.withHost(sshTargetOf(access, node), (host) => ask(host, node)));
+      if (answer) return answer;
+    }
+    return undefined;
+  };
+  const look = (): Promise<LiveCluster | undefined> =>
+    firstAnswer((host, { record }) => readCluster(host, record, marks));
+  const live = await lookUntil(access.hosts, masters.length ? patienceSeconds : 0, look, Boolean);
+  return live ?? { etcd: await firstAnswer(({ etcd }) => etcd.members({ stale: true })), kubeNodes: [] };
+}
+
+async function readCluster(
+  host: KubeadmHost,
+  via: string,
+  marks: Map<string, Marks>,
+): Promise<LiveCluster | undefined> {
+  const master = await openCluster(host);
+  const { cluster } = master;
+  const live = await readIfReady(master, async (): Promise<LiveCluster> => {
+    const [etcd, kubeNodes, applied, kept, dnsReady] = await Promise.all([
+      host.etcd.members(),
+      cluster.list(NODES),
+      cluster.get(CONFIG_MAPS, APPLIED),
+      cluster.get(CONFIG_MAPS, KEPT_KUBE_PROXY),
+      isDnsReady(cluster),
+    ]);
+    const nodes = new Map(
+      kubeNodes.map((node) => [node.metadata.name, registrationOf(node, marks.get(node.metadata.name))]),
+    );
+    return {
+      etcd,
+      kubeNodes,
+      cluster: { via, nodes, dnsReady, manifests: applied?.data?.digest, kubeProxyChange: parseKeptCopy(kept)?.digest },
+    };
+  });
+  return typeof live === 'string' ? undefined : live;
+}
+
+function registrationOf(node: KubeNode, marks: Marks | undefined): Registration {
+  return {
+    ready: isReady(node),
+    message: readyMessageOf(node),
+    draining: drainStartedAt(node) > 0,
+    marked: !marks || !markingPatch(node, marks),
+  };
+}

@@ -1,0 +1,39 @@
+import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
+import { withAccepted } from '../../domain/kubeadm/accepted.js';
+import type { ConfiguredNode } from '../../domain/kubeadm/config.js';
+import { specSettingsOf } from '../../domain/kubeadm/goal.js';
+import { hostFactsOf } from '../../domain/kubeadm/install-state.js';
+import { marksByName, type Marks } from '../../domain/kubeadm/marks.js';
+import type { Settings } from '../../domain/kubeadm/settings.js';
+import { isMaster, type StepContext } from '../../domain/kubeadm/step-context.js';
+import { recordOf } from '../../domain/kubeadm/target.js';
+import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
+import { withMember, type Clients, type InspectedHost } from './node-access.js';
+
+/** A step's context, with all that is too large for workflow history. */
+export interface StepScope extends Clients, StepContext {
+  settings: Settings;
+  marks: Map<string, Marks>;
+}
+
+/** Comes before every attempt at a step, so that none ever starts for a spec that has been replaced. */
+export async function openStep({ api, hosts }: Clients, context: StepContext): Promise<StepScope> {
+  const provisioning = await readRevision(api, PROVISIONINGS, context.revision);
+  const { source, keeper, server, version } = context;
+  let settings = specSettingsOf(provisioning);
+  if (source === 'accepted' && keeper) {
+    const facts = await withMember({ ...context, hosts }, keeper, ({ report }) =>
+      Promise.resolve(hostFactsOf(report, context, true)),
+    );
+    settings = withAccepted(settings, recordOf(facts, settings, server).accepted);
+  }
+  return { ...context, api, hosts, settings: { ...settings, version }, marks: marksByName(provisioning) };
+}
+
+export function configuredNode(
+  { marks }: Pick<StepScope, 'marks'>,
+  { node, report, holds }: InspectedHost,
+): ConfiguredNode {
+  const ip = (holds === 'member' ? report.member?.ip : report.ip) ?? '';
+  return { name: node.name, ip, controlPlane: isMaster(node), marks: marks.get(node.name), ranInit: report.ranInit };
+}

@@ -1,0 +1,53 @@
+import { mapConcurrently } from '../../../adapters/concurrently.js';
+import { toAccepted, type SettingsRecord } from '../../../domain/kubeadm/accepted.js';
+import { hostFactsOf } from '../../../domain/kubeadm/install-state.js';
+import { PATHS } from '../../../domain/kubeadm/paths.js';
+import type { Step } from '../../../domain/kubeadm/steps.js';
+import { recordOf } from '../../../domain/kubeadm/target.js';
+import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
+import { retryable } from '../../../domain/resource/problem.js';
+import { admit } from '../gate/admit.js';
+import { withMember } from '../node-access.js';
+import type { StepScope } from '../step-scope.js';
+import { runningConfigOf } from './change-node.js';
+import { memberFileOf } from './init-cluster.js';
+
+export type RecordOrder = Omit<Step<'record'>, 'kind' | 'nodes'>;
+
+/** Writes the same record on every master. */
+export async function recordSettings(scope: StepScope, masters: ClusterNode[], order: RecordOrder): Promise<void> {
+  const { accepts, checksHealth, ...rest } = order;
+  if (checksHealth) await admit(scope);
+  const accepted = accepts ? toAccepted(scope.settings, scope.server) : await readAccepted(scope);
+  const record: SettingsRecord = { ...rest, accepted };
+  for (const master of masters) {
+    await withMember(scope, master, async ({ host, report }) => {
+      // An attempt that outlives its workflow must not bring an older record back.
+      if ((report.record?.serial ?? 0) < record.serial)
+        await host.os.files.write(PATHS.accepted, JSON.stringify(record), { mode: 0o600 });
+    });
+  }
+}
+
+function readAccepted(scope: StepScope): Promise<SettingsRecord['accepted']> {
+  if (!scope.keeper) throw retryable('ClusterUnavailable', 'No master of the cluster answers.');
+  return withMember(scope, scope.keeper, ({ report }) =>
+    Promise.resolve(recordOf(hostFactsOf(report, scope, true), scope.settings, scope.server).accepted),
+  );
+}
+
+/** A node that joins, or is upgraded, reads its settings from the cluster. So only accepted ones are stored there. */
+export function publishSettings(scope: StepScope): Promise<void> {
+  if (!scope.via) throw retryable('ClusterUnavailable', 'No master of the cluster answers.');
+  return withMember(scope, scope.via, (member) => member.host.kubeadm.uploadConfig(runningConfigOf(scope, member)));
+}
+
+export async function settleNodes(scope: StepScope, nodes: ClusterNode[]): Promise<void> {
+  await mapConcurrently(Infinity, nodes, (node) =>
+    withMember(scope, node, async ({ host, ip }) => {
+      // A virtual IP may be added to the settings that are otherwise fixed.
+      await host.os.files.write(PATHS.member, memberFileOf(scope, node, ip), { mode: 0o600 });
+      await host.changes.settle(scope.digests.configuration);
+    }),
+  );
+}

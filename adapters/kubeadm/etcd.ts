@@ -1,0 +1,84 @@
+import { z } from 'zod';
+import { stagedPath } from '../../domain/kubeadm/backup.js';
+import type { EtcdMember } from '../../domain/kubeadm/facts.js';
+import { PATHS, PKI } from '../../domain/kubeadm/paths.js';
+import { parseJson } from '../../domain/resource/json.js';
+import { sh } from '../../domain/ssh/shell.js';
+import type { Host } from '../ssh/host.js';
+import type { Commands } from './commands.js';
+import type { Etcd } from './kubeadm-host.js';
+
+// etcd's JSON gateway needs no etcdctl on the host, and writes the 64-bit IDs as text.
+const CURL = [
+  ...['curl', '--silent', '--show-error', '--noproxy', '*', '--max-time', '10'],
+  ...['--cacert', `${PKI}/etcd/ca.crt`],
+  ...['--cert', `${PKI}/etcd/healthcheck-client.crt`],
+  ...['--key', `${PKI}/etcd/healthcheck-client.key`],
+];
+const UNUSABLE = { reason: 'BackupUnusable', remedy: 'stall', timeoutMs: 3_600_000 } as const;
+
+const memberList = z.object({
+  members: z.array(
+    z.object({
+      ID: z.string(),
+      name: z.string().default(''),
+      peerURLs: z.array(z.string()),
+      clientURLs: z.array(z.string()).default([]),
+      isLearner: z.boolean().default(false),
+    }),
+  ),
+});
+const healthAnswer = z.object({ health: z.string(), reason: z.string().default('') });
+
+async function call(host: Host, action: 'list' | 'remove', request: object): Promise<z.output<typeof memberList>> {
+  const step = { what: `Asking etcd to ${action} members`, reason: 'EtcdUnavailable' };
+  const url = `https://127.0.0.1:2379/v3/cluster/member/${action}`;
+  const answer = await host.check(sh`${CURL} --data ${JSON.stringify(request)} ${url}`, step);
+  const list = parseJson(memberList, answer);
+  if (!list) throw host.problem('retry', step.reason, `${step.what} failed: ${answer.slice(0, 300)}`);
+  return list;
+}
+
+/** A member with an alarm calls itself unhealthy, though it is up and votes. */
+async function healthAt(host: Host, url: string | undefined): Promise<Pick<EtcdMember, 'healthy' | 'alarm'>> {
+  const answer = url
+    ? parseJson(healthAnswer, (await host.run(sh`${CURL} --url ${`${url}/health`}`)).stdout)
+    : undefined;
+  const alarm = /^ALARM (\w+)/.exec(answer?.reason ?? '')?.[1];
+  return { healthy: answer?.health === 'true' || alarm !== undefined, alarm };
+}
+
+export function etcdOn(commands: Commands): Etcd {
+  const { host } = commands;
+  return {
+    async members({ stale } = { stale: false }) {
+      const { members } = await call(host, 'list', { linearizable: !stale });
+      return Promise.all(
+        members.map(async ({ ID, name, peerURLs, clientURLs, isLearner }) => ({
+          id: ID,
+          name,
+          ip: /\/\/([^:]+)/.exec(peerURLs[0] ?? '')?.[1] ?? '',
+          learner: isLearner,
+          ...(await healthAt(host, clientURLs[0])),
+        })),
+      );
+    },
+    removeMember: async (id) => void (await call(host, 'remove', { ID: id })),
+    backUp: ({ path, series, keep, manifest, record, files }) =>
+      commands.runToTheEnd(
+        { what: `The backup ${path.slice(path.lastIndexOf('/') + 1)}`, reason: 'BackupFailed' },
+        commands.script('back-up', path, series, keep, manifest, record, ...files),
+      ),
+    async unpack(request) {
+      const folder = PATHS.unpacked;
+      const script = sh`rm -rf ${folder}; install -d -m 700 ${folder}; tar -xzf ${stagedPath(request)} -C ${folder} --no-same-owner`;
+      await host.check(script, { what: 'Unpacking the backup', ...UNUSABLE });
+    },
+    async readSnapshot(request, { name, ip }, image) {
+      await host.check(commands.script('read-snapshot', name, `https://${ip}:2380`, request, image), {
+        what: 'Reading the snapshot',
+        ...UNUSABLE,
+      });
+    },
+  };
+}

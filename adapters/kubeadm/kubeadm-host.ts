@@ -1,0 +1,147 @@
+import type { EtcdMember } from '../../domain/kubeadm/facts.js';
+import type { KubeProxyHealth } from '../../domain/kubeadm/kube-proxy.js';
+import type { Credentials } from '../../domain/kubeadm/kubeconfig.js';
+import type { Component, NodeHealth } from '../../domain/kubeadm/node-health.js';
+import type { NodeReport } from '../../domain/kubeadm/node-report.js';
+import type { ProxySettings } from '../../domain/network/proxy.js';
+import type { Problem, Remedy } from '../../domain/resource/problem.js';
+import type { SshTarget } from '../../domain/ssh/target.js';
+import type { KubeApi } from '../kubernetes/api.js';
+import type { OperatingSystem } from '../os/operating-system.js';
+
+/** What waits are measured by. Simulated hosts have a time of their own. */
+export interface Clock {
+  /** How long a second lasts at least, in milliseconds. */
+  secondMs: number;
+  /** In seconds, from any start. */
+  now(): Promise<number>;
+}
+
+/** The kubeadm installer's only way to its hosts. Real ones are reached over SSH, and the lab has simulated ones. */
+export interface KubeadmHosts {
+  readonly clock: Clock;
+  /** Calls `work` only once the machine has proved to be the target. */
+  withHost<T>(target: SshTarget, work: (host: KubeadmHost) => Promise<T>): Promise<T>;
+}
+
+export interface KubeadmHost extends Pick<KubeadmHosts, 'clock'> {
+  readonly os: OperatingSystem;
+  readonly node: NodeTools;
+  readonly kubeadm: Kubeadm;
+  readonly etcd: Etcd;
+  readonly changes: KeptChanges;
+  /** The API server on this host. */
+  api(credentials: Credentials): KubeApi;
+  /** Names the node, and leaves out secrets. */
+  problem(remedy: Remedy, reason: string, message: string): Problem;
+}
+
+export interface NodeTools {
+  /** Lets a long command that an earlier attempt has left running come to its end. */
+  awaitCommand(): Promise<void>;
+  report(address: string, mac?: string): Promise<NodeReport>;
+  health(): Promise<NodeHealth>;
+  /** `address` is that of its health port. */
+  kubeProxyHealth(address: string): Promise<KubeProxyHealth>;
+  /** Loads the modules, sets these sysctls to 1, and turns swap off unless it is kept. */
+  setUpKernel(sysctls: string[], keepsSwap: boolean): Promise<void>;
+  containerdVersion(): Promise<string | undefined>;
+  /** Makes the distribution's CNI plugins show where Kubernetes looks for them. */
+  linkCniPlugins(): Promise<void>;
+  /** With no address, removes the name. */
+  pointStableName(address?: string): Promise<void>;
+  addRoutes(script: string): Promise<void>;
+  /** The body of a good answer to a request from the host. */
+  fetch(url: string, options: { reason: string; proxy?: ProxySettings }): Promise<Buffer>;
+}
+
+/** What makes a host a node. It is written down last, by the very command that ran kubeadm. */
+export interface NewNode {
+  config: string;
+  /** The host holds a node, or half of one. */
+  wipe: boolean;
+  startsVirtualIp: boolean;
+  member: string;
+  configured: string;
+  /** Empty on a worker. */
+  record: string;
+}
+
+export interface PlacedFile {
+  path: string;
+  content: Buffer;
+  /** Otherwise a file that is there stays. */
+  replaces: boolean;
+}
+
+/** Each call that changes the host goes on to its end, whatever becomes of the connection or the worker. */
+export interface Kubeadm {
+  /** kubeadm's objection to a configuration, if it has one. */
+  validate(config: string): Promise<string | undefined>;
+  listImages(config: string): Promise<string[]>;
+  /** Pulls those that the host lacks. */
+  pullImages(config: string): Promise<void>;
+  /** By path, the files that kubeadm would write. It writes none. */
+  render(config: string, part: 'kubelet' | 'controlPlane'): Promise<Record<string, string>>;
+  /** The manifests of kube-proxy's ConfigMap and DaemonSet, among others. */
+  renderKubeProxy(config: string): Promise<string>;
+  /** Stores the configuration in the cluster, where a node that joins or is upgraded reads it. */
+  uploadConfig(config: string): Promise<void>;
+  issueServerCertificate(config: string): Promise<void>;
+  /** Also restarts the control plane and the kubelet. */
+  renewCertificates(config: string): Promise<void>;
+  init(node: NewNode): Promise<void>;
+  /** `discovery` is a kubeconfig with `token` in it. The configuration must name it as `DISCOVERY_FILE`. */
+  join(node: NewNode, access: { discovery: string; token: string; files: PlacedFile[] }): Promise<void>;
+  /** The first control plane `applies` the version to the cluster. */
+  upgrade(version: string, options: { applies: boolean; patches?: string; ignoredChecks: string[] }): Promise<void>;
+  /** With `release`, also undoes the preparation, whose files those are. */
+  reset(options: { wipe: boolean; release?: string[] }): Promise<void>;
+  /** Like `init`, on the data that `Etcd.readSnapshot` has made. */
+  restore(node: NewNode, request: string): Promise<void>;
+}
+
+export const DISCOVERY_FILE = '/run/metalflow-join/discovery.conf';
+
+export interface ArchiveOrder {
+  path: string;
+  /** The newest `keep` archives of the series stay. */
+  series: string;
+  keep: number;
+  manifest: string;
+  record: string;
+  files: string[];
+}
+
+export interface Etcd {
+  /** With `stale` it answers also without a quorum, from what this member last knew. */
+  members(options?: { stale: boolean }): Promise<EtcdMember[]>;
+  removeMember(id: string): Promise<void>;
+  /** Does nothing if the archive is there. */
+  backUp(order: ArchiveOrder): Promise<void>;
+  /** Unpacks a staged archive into `PATHS.unpacked`. */
+  unpack(request: string): Promise<void>;
+  readSnapshot(request: string, member: { name: string; ip: string }, image: string): Promise<void>;
+}
+
+export interface KeepOrder {
+  component: Component;
+  digest: string;
+  request: string;
+  order: number;
+  paths: string[];
+  /** After this long the host puts the files back by itself. */
+  seconds: number;
+}
+
+/** The node gate's memory on a host. `NodeReport.changes` shows it. */
+export interface KeptChanges {
+  /** A second call for an open change keeps the first copies, and starts the timer again. */
+  keep(order: KeepOrder): Promise<void>;
+  confirm(component: Component): Promise<void>;
+  /** Also restarts what had read the new files. With `words`, the change has failed. */
+  putBack(component: Component, words?: string): Promise<void>;
+  forget(component: Component): Promise<void>;
+  /** Notes the settings that the node now has, and forgets every change. */
+  settle(configured: string): Promise<void>;
+}

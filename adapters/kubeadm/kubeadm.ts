@@ -1,0 +1,116 @@
+import { KUBELET_CONFIG, manifestPath, STATIC_PODS } from '../../domain/kubeadm/paths.js';
+import { lastLines } from '../../domain/ssh/detached.js';
+import { sh } from '../../domain/ssh/shell.js';
+import { parseFields, type Commands } from './commands.js';
+import type { Kubeadm, NewNode } from './kubeadm-host.js';
+
+const INVALID = {
+  what: "kubeadm's check of spec.kubeadm.config",
+  reason: 'KubeadmConfigInvalid',
+  remedy: 'stall',
+} as const;
+
+const RENDERED = {
+  kubelet: { phases: ['kubelet-start'], paths: [KUBELET_CONFIG] },
+  controlPlane: { phases: ['control-plane all', 'etcd local'], paths: STATIC_PODS.map(manifestPath) },
+};
+
+function argumentsOf({ wipe, startsVirtualIp, member, configured, record, config }: NewNode): (string | boolean)[] {
+  return [wipe, startsVirtualIp, member, configured, record, config];
+}
+
+export function kubeadmOn(commands: Commands): Kubeadm {
+  const { host } = commands;
+  const given = (config: string, ...words: string[]): string =>
+    commands.line(sh`printf %s ${config} | kubeadm ${words} --config /dev/stdin`);
+  const listImages = async (config: string): Promise<string[]> =>
+    (await host.check(given(config, 'config', 'images', 'list'), INVALID)).split('\n').filter(Boolean);
+
+  return {
+    listImages,
+    async validate(config) {
+      const { status, stderr } = await host.run(given(config, 'config', 'validate'));
+      return status === 0 ? undefined : host.redact(lastLines(stderr.replace(/^To see the stack trace.*/m, ''), 10));
+    },
+    async pullImages(config) {
+      const present = (await host.check(commands.line('ctr images list --quiet'), { what: 'Listing images' })).split(
+        '\n',
+      );
+      if ((await listImages(config)).every((image) => present.includes(image))) return;
+      await commands.runToTheEnd(
+        { what: 'Pulling images', reason: 'ImagePullFailed' },
+        given(config, 'config', 'images', 'pull'),
+      );
+    },
+    async render(config, part) {
+      const { phases, paths } = RENDERED[part];
+      const step = { what: 'Making the files for spec.kubeadm.config', reason: 'ReconfigureFailed' };
+      const files = parseFields(await host.check(commands.script('render', config, ...phases), step));
+      return Object.fromEntries(
+        paths.map((path) => {
+          const text = files.get(path.slice(path.lastIndexOf('/') + 1));
+          if (!text) throw host.problem('retry', step.reason, `kubeadm's dry run did not make ${path}.`);
+          return [path, text];
+        }),
+      );
+    },
+    renderKubeProxy: (config) =>
+      host.check(
+        commands.line(
+          sh`printf %s ${config} | without_pki kubeadm init phase addon kube-proxy --print-manifest --config /dev/stdin`,
+        ),
+        {
+          what: "Making kube-proxy's manifest",
+          reason: 'ReconfigureFailed',
+        },
+      ),
+    uploadConfig: (config) =>
+      commands.runToTheEnd(
+        { what: 'Storing spec.kubeadm.config', reason: 'ReconfigureFailed' },
+        commands.line(
+          sh`put "$STATE/kubeadm.yaml" ${config}; kubeadm init phase upload-config all --config "$STATE/kubeadm.yaml"`,
+        ),
+      ),
+    issueServerCertificate: (config) =>
+      commands.runToTheEnd(
+        { what: "Issuing the API server's certificate", reason: 'ReconfigureFailed' },
+        commands.script('issue-server-certificate', config),
+      ),
+    renewCertificates: (config) =>
+      commands.runToTheEnd({ what: 'kubeadm certs renew', reason: 'RenewalFailed' }, commands.script('renew', config)),
+    init: (node) =>
+      commands.runToTheEnd(
+        { what: 'kubeadm init', reason: 'InitFailed' },
+        commands.script('init', ...argumentsOf(node)),
+      ),
+    join(node, { discovery, token, files }) {
+      host.conceal(token);
+      const placed = files.flatMap(({ path, content, replaces }) => [
+        replaces ? 'replace' : 'keep',
+        path,
+        content.toString('base64'),
+      ]);
+      const script = commands.script('join', ...argumentsOf(node), discovery, ...placed);
+      return commands.runToTheEnd({ what: 'kubeadm join', reason: 'JoinFailed' }, script);
+    },
+    upgrade(version, { applies, patches, ignoredChecks }) {
+      const words = [
+        ...(applies ? ['apply', '--yes', `v${version}`] : ['node']),
+        ...(patches ? [`--patches=${patches}`] : []),
+        ...ignoredChecks.map((check) => `--ignore-preflight-errors=${check}`),
+      ];
+      const step = { what: `kubeadm upgrade to ${version}`, reason: 'UpgradeFailed' };
+      return commands.runToTheEnd(step, commands.script('upgrade', version, ...words));
+    },
+    reset: ({ wipe, release }) =>
+      commands.runToTheEnd(
+        { what: 'kubeadm reset', reason: 'ResetFailed' },
+        commands.script('reset', wipe, !!release, ...(release ?? [])),
+      ),
+    restore: (node, request) =>
+      commands.runToTheEnd(
+        { what: 'The restore', reason: 'RestoreFailed' },
+        commands.script('restore', ...argumentsOf(node), request),
+      ),
+  };
+}

@@ -1,0 +1,107 @@
+import { parseSettingsRecord } from '../../domain/kubeadm/accepted.js';
+import type { HostAddress } from '../../domain/kubeadm/facts.js';
+import { endOf, identityOf } from '../../domain/kubeadm/kubeconfig.js';
+import { afterTimer, COMPONENTS, type Component, type KeptChange } from '../../domain/kubeadm/node-health.js';
+import { memberFile, ownerFile, type NodeReport } from '../../domain/kubeadm/node-report.js';
+import { versionIn } from '../../domain/kubeadm/version.js';
+import { parseJson } from '../../domain/resource/json.js';
+import { parseFields } from './commands.js';
+import { parseHealth } from './parse-health.js';
+
+interface Occasion {
+  /** The host's clock was read between these two times. */
+  from: number;
+  to: number;
+  mac?: string;
+}
+
+/** The output of `report.sh`. */
+export function parseReport(output: string, { from, to, mac }: Occasion): NodeReport {
+  const fields = parseFields(output);
+  const text = (name: string): string => fields.get(name)?.trim() ?? '';
+  const version = (name: string): string | undefined => versionIn(text(name));
+  const time = Number(text('time')) * 1000;
+  const addresses = [...text('addresses').matchAll(/^\d+: (\S+)\s+inet ([\d.]+)(?: peer [\d.]+)?(?:\/(\d+))?/gm)].map(
+    ([, device = '', address = '', prefix = '32']): HostAddress => ({ device, address, prefix: Number(prefix) }),
+  );
+  const ends = [...fields].flatMap(([name, pem]) => (name.startsWith('certificate:') ? (endOf(pem) ?? []) : []));
+  return {
+    system: {
+      os: text('os').split(/\s+/).filter(Boolean),
+      architecture: text('architecture'),
+      systemd: text('systemd') !== '',
+      cpus: Number(text('cpus')),
+      memoryMiB: Math.floor(Number(/\d+/.exec(text('memory'))?.[0] ?? 0) / 1024),
+      swapOn: text('swap') !== '',
+      clockSkewSeconds: Math.round((time - Math.min(Math.max(time, from), to)) / 1000),
+      machineId: text('machineId'),
+      cgroupVersion: text('cgroup2') ? 2 : 1,
+      containerd: version('containerd'),
+      listeningPorts: [...text('listeners').matchAll(/^ *\d+: \w+:(\w+) /gm)].map(([, hex = '']) => parseInt(hex, 16)),
+      addresses,
+    },
+    ip: chooseAddress(addresses, text, mac),
+    hasKubernetes: text('traces') !== '',
+    identity: identityOf(text('ca')),
+    owner: parseJson(ownerFile, text('owner.json')),
+    member: parseJson(memberFile, text('member.json')),
+    begun: text('begun') !== '',
+    ranInit: text('certificate:super-admin') !== '',
+    busy: text('busy') !== '',
+    versions: {
+      kubeadm: version('kubeadm'),
+      kubelet: version('kubelet'),
+      apiserver: version('apiserver'),
+      upgrading: version('upgrading'),
+      upgraded: version('upgraded'),
+    },
+    prepared: text('prepared') || undefined,
+    configured: text('configured') || undefined,
+    restored: text('restored') || undefined,
+    routes: text('routes.sh') || undefined,
+    staged: [...text('staged').matchAll(/^(\d+) .*\/([-\w]+)\.tar\.gz$/gm)].map(([, at, request = '']) => ({
+      request,
+      ageMs: time - Number(at) * 1000,
+      begun: request === text('unpacked'),
+    })),
+    changes: COMPONENTS.flatMap((component) => parseChange(component, (name) => text(`change:${component}:${name}`))),
+    record: parseSettingsRecord(text('accepted.json')),
+    lastConfig: text('lastConfig') || undefined,
+    snapshotFor: text('snapshot-for') || undefined,
+    certificatesEndAt: ends.length ? Math.min(...ends) : undefined,
+  };
+}
+
+/** The address that we dial, if the host has it. Behind NAT: that of the node's MAC, else of the default route. */
+function chooseAddress(addresses: HostAddress[], text: (name: string) => string, mac?: string): string | undefined {
+  const dialled = text('resolved').split(/\s+/);
+  const devicesWithMac = text('links')
+    .split('\n')
+    .filter((line) => mac !== undefined && line.includes(`link/ether ${mac}`))
+    .map((line) => /^\d+: ([^:@]+)/.exec(line)?.[1]);
+  const defaultDevice = / dev (\S+)/.exec(text('defaultRoute'))?.[1];
+  const chosen =
+    addresses.find(({ address }) => dialled.includes(address)) ??
+    addresses.find(({ device }) => devicesWithMac.includes(device)) ??
+    addresses.find(({ device }) => device === defaultDevice) ??
+    (addresses.length === 1 ? addresses[0] : undefined);
+  return chosen?.address;
+}
+
+function parseChange(component: Component, text: (name: string) => string): KeptChange[] {
+  const state = (['open', 'passed', 'failed', 'expired'] as const).find((name) => name === text('state'));
+  if (!state) return [];
+  const change: KeptChange = {
+    component,
+    state,
+    digest: text('digest'),
+    request: text('request'),
+    order: Number(text('order')),
+    keptAt: Number(text('kept-at')),
+    replaced: text('replaced').split('\n').filter(Boolean),
+    words: text('words'),
+  };
+  if (state !== 'expired' || !text('health')) return [change];
+  const { isMaster, ...health } = parseHealth(text('health'));
+  return [afterTimer(change, health, isMaster, Number(text('tries')))];
+}

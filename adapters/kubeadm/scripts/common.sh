@@ -1,0 +1,124 @@
+# shellcheck shell=sh
+# Comes before each of the other scripts in this folder, after the OS's own functions.
+
+STATE=/var/lib/metalflow/kubeadm
+CHANGES=$STATE/changes
+export PKI=/etc/kubernetes/pki CONTAINERD_NAMESPACE=k8s.io
+export STATIC_PODS='etcd kube-apiserver kube-controller-manager kube-scheduler'
+
+# A proxy in root's environment would end up in the static pods, and catch their calls to each other.
+unset HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy KUBECONFIG
+
+# Usage: field NAME <VALUE. One line of a report.
+field() { printf '%s %s\n' "$1" "$(base64 -w 0)"; }
+
+# Usage: put FILE TEXT. Writes the whole file or none of it. printf is built in, so the text shows in no process list.
+put() {
+  (umask 077 && printf %s "$2" >"$1.new")
+  mv "$1.new" "$1"
+}
+
+# Usage: place_files [replace|keep PATH BASE64]... With "keep", a file that is there stays.
+place_files() {
+  while [ "$#" -gt 0 ]; do
+    if [ "$1" = replace ] || [ ! -e "$2" ]; then
+      mkdir -p "$(dirname "$2")"
+      (umask 077 && printf %s "$3" | base64 -d >"$2.new")
+      mv "$2.new" "$2"
+    fi
+    shift 3
+  done
+}
+
+# Usage: without_pki COMMAND... `kubeadm init` takes a worker's lone ca.crt for an external CA, and refuses to go on.
+without_pki() {
+  # shellcheck disable=SC2016 # The inner shell expands them.
+  unshare --mount sh -c '[ ! -d "$PKI" ] || mount -t tmpfs none "$PKI"; exec "$@"' sh "$@"
+}
+
+containers_of() {
+  ctr containers list --quiet "labels.\"io.kubernetes.container.name\"==$1,labels.\"io.kubernetes.pod.namespace\"==kube-system"
+}
+
+# Usage: etcd_tool IMAGE FOLDER COMMAND... Runs one of etcd's tools, which sees FOLDER and the certificates.
+etcd_tool() {
+  tool_image=$1 tool_folder=$2
+  shift 2
+  mkdir -p "$PKI"
+  ctr run --rm --net-host --mount "type=bind,src=$tool_folder,dst=$tool_folder,options=rbind:rw" \
+    --mount "type=bind,src=$PKI,dst=$PKI,options=rbind:ro" "$tool_image" "metalflow-$$-$(date +%s%N)" "$@"
+}
+
+# The gate's scripts and its timer take turns.
+lock_changes() {
+  mkdir -p "$CHANGES"
+  exec 6>"$STATE/changes.lock"
+  flock 6
+}
+
+# Usage: replaced_files FOLDER. The files of a change that differ from their kept copies.
+replaced_files() {
+  while read -r file; do
+    if [ -e "$1/files$file" ]; then cmp -s "$1/files$file" "$file" || echo "$file"; elif [ -e "$file" ]; then echo "$file"; fi
+  done <"$1/paths"
+}
+
+drop_change() {
+  disarm_timer "metalflow-put-back-$1"
+  # The state goes first, since a folder that lacks it counts as none.
+  rm -f "$CHANGES/$1/state"
+  rm -rf "${CHANGES:?}/$1"
+}
+
+drop_all_changes() {
+  for folder in "$CHANGES"/*/; do
+    if [ -d "$folder" ]; then drop_change "$(basename "$folder")"; fi
+  done
+}
+
+# From here until finish_node, the host counts as half-made.
+begin_node() {
+  touch "$STATE/begun"
+  drop_all_changes
+  for name in member.json configured upgraded upgrading accepted.json snapshot-for; do rm -f "$STATE/$name"; done
+}
+
+# Usage: finish_node MEMBER CONFIGURED RECORD. Only a master has a record.
+finish_node() {
+  [ -z "$3" ] || put "$STATE/accepted.json" "$3"
+  put "$STATE/configured" "$2"
+  put "$STATE/member.json" "$1"
+  sync -f /etc/kubernetes /var/lib/metalflow
+}
+
+# etcd's member is always removed through another master, so kubeadm gets no way to reach the cluster, or wait for it.
+wipe_node() {
+  stop_service metalflow-keepalived
+  stop_service metalflow-routes.timer
+  rm -f /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf
+  kubeadm reset --force --cri-socket unix:///run/containerd/containerd.sock --skip-phases remove-etcd-member --cleanup-tmp-dir
+  rm -rf /var/lib/etcd/member /var/lib/cni /run/flannel "$STATE/routes.sh"
+  rm -f /etc/cni/net.d/10-metalflow-bridge.conflist /etc/cni/net.d/10-flannel.conflist
+  for device in cni0 flannel.1; do ip link delete "$device" 2>/dev/null || :; done
+  ip route flush proto 177 || :
+  iptables-save | grep -vE 'KUBE-|CNI-|FLANNEL|metalflow-pods' | iptables-restore || :
+}
+
+# Usage: start_afresh WIPE. It runs under the host's lock, and ends an attempt that another has overtaken.
+start_afresh() {
+  if [ -e "$STATE/member.json" ] && [ -e /etc/kubernetes/kubelet.conf ]; then exit 0; fi
+  begin_node
+  [ -z "$1" ] || wipe_node
+  enable_service kubelet
+}
+
+# Usage: point_stable_name [ADDRESS]. cloud-init may write /etc/hosts anew from its template at each boot.
+point_stable_name() {
+  name=kubernetes-api.metalflow.internal
+  line=${1:+$1 $name}
+  for file in /etc/hosts /etc/cloud/templates/hosts.debian.tmpl; do
+    if [ ! -f "$file" ] || [ "$(grep -F "$name" "$file")" = "$line" ]; then continue; fi
+    rest=$(grep -vF "$name" "$file" || :)
+    if [ "$line" ]; then printf '%s\n%s\n' "$rest" "$line"; else printf '%s\n' "$rest"; fi >"$file"
+  done
+}

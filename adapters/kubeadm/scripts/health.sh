@@ -1,0 +1,35 @@
+# shellcheck shell=sh
+# Only reads. It needs neither the API server nor crictl.
+exec 2>/dev/null
+set +e
+
+# Usage: kubelet_setting NAME DEFAULT
+kubelet_setting() { sed -n "s/^$1: //p" /var/lib/kubelet/config.yaml | tr -d '"' | grep . || echo "$2"; }
+
+date +%s | field now
+for name in containerd kubelet; do
+  service_state "$name" | field "state:$name"
+  service_log "$name" | field "log:$name"
+done
+port=$(kubelet_setting healthzPort 10248)
+if [ "$port" = 0 ]; then echo ok; else
+  curl --silent --noproxy '*' --max-time 3 "http://$(kubelet_setting healthzBindAddress 127.0.0.1):$port/healthz"
+fi | field answer
+
+[ -e /etc/kubernetes/admin.conf ] && echo yes | field master && service_is_running containerd || exit 0
+tasks=$(ctr tasks list)
+for name in $STATIC_PODS; do
+  newest=$(for id in $(containers_of "$name"); do
+    info=$(ctr containers info "$id")
+    echo "$(echo "$info" | sed -n 's/^ *"CreatedAt": "\(.*\)".*/\1/p') $id $(echo "$info" | sed -n 's/^ *"io.kubernetes.pod.uid": "\(.*\)".*/\1/p')"
+  done | sort | tail -n 1)
+  [ "$newest" ] || continue
+  # shellcheck disable=SC2086 # Three words: the time, the container and its pod.
+  set -- $newest
+  # The kubelet numbers a container's logs by its restarts.
+  log=$(printf '%s\n' "$(kubelet_setting podLogsDir /var/log/pods)"/*"_$3/$name"/*.log | sort -V | tail -n 1)
+  if echo "$tasks" | grep -q "^$2 .* RUNNING"; then running=yes; else running=no; fi
+  echo "$running $(date -d "$1" +%s) $(basename "$log" .log) $2" | field "state:$name"
+  tail -n 3 "$log" | cut -d ' ' -f 4- | field "log:$name"
+done
+exit 0

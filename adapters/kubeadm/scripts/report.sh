@@ -1,0 +1,51 @@
+# shellcheck shell=sh
+# Usage: report.sh ADDRESS. Only reads, and prints nothing secret.
+exec 2>/dev/null
+set +e
+
+date +%s | field time
+# shellcheck source=/dev/null
+(. /etc/os-release && echo "${ID-} ${ID_LIKE-}") | field os
+uname -m | field architecture
+[ -d /run/systemd/system ] && echo yes | field systemd
+nproc | field cpus
+grep MemTotal /proc/meminfo | field memory
+tail -n +2 /proc/swaps | field swap
+field machineId </etc/machine-id
+[ -e /sys/fs/cgroup/cgroup.controllers ] && echo yes | field cgroup2
+containerd --version | field containerd
+cat /proc/net/tcp /proc/net/tcp6 | grep -E '^ *[0-9]+: [^ ]+ [^ ]+ 0A ' | field listeners
+ip -o -4 address show scope global | field addresses
+ip -o link show | field links
+ip -4 route show default | field defaultRoute
+getent ahostsv4 "$1" | field resolved
+for name in kubeadm kubelet; do package_version "$name" | field "$name"; done
+
+for file in "$PKI/ca.crt" /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/*.yaml /var/lib/etcd/member; do
+  [ -e "$file" ] && echo "$file"
+done | field traces
+field ca <"$PKI/ca.crt"
+sed -n 's/^ *image: .*://p' /etc/kubernetes/manifests/kube-apiserver.yaml | field apiserver
+for name in owner.json member.json accepted.json prepared configured upgraded upgrading restored routes.sh snapshot-for; do
+  field "$name" <"$STATE/$name"
+done
+[ -e "$STATE/begun" ] && echo yes | field begun
+[ -e /etc/kubernetes/admin.conf ] && [ ! -e "$STATE/accepted.json" ] && field lastConfig <"$STATE/kubeadm.yaml"
+lock=/var/lib/metalflow/commands/kubeadm/lock
+[ -e "$lock" ] && ! flock -n -s "$lock" true && echo yes | field busy
+stat -c '%Z %n' "$STATE"/restore/*.tar.gz | field staged
+field unpacked <"$STATE/restore-in-progress/request"
+
+for name in apiserver apiserver-kubelet-client apiserver-etcd-client front-proxy-client etcd/server etcd/peer etcd/healthcheck-client; do
+  field "certificate:$name" <"$PKI/$name.crt"
+done
+for name in admin super-admin controller-manager scheduler; do
+  sed -n 's/^ *client-certificate-data: //p' "/etc/kubernetes/$name.conf" | base64 -d | field "certificate:$name"
+done
+
+for folder in "$CHANGES"/*; do
+  [ -e "$folder/state" ] || continue
+  for name in state digest request order kept-at tries words health; do field "change:${folder##*/}:$name" <"$folder/$name"; done
+  replaced_files "$folder" | field "change:${folder##*/}:replaced"
+done
+exit 0

@@ -1,0 +1,35 @@
+import { writeKubeconfig } from '../../domain/kubeadm/kubeconfig.js';
+import { API_PORT } from '../../domain/kubeadm/settings.js';
+import { KubeApi } from '../kubernetes/api.js';
+import { parseKubeconfig } from '../kubernetes/kubeconfig.js';
+import { debianOn } from '../os/debian/index.js';
+import type { Host } from '../ssh/host.js';
+import type { SshHosts } from '../ssh/hosts.js';
+import { Commands } from './commands.js';
+import { etcdOn } from './etcd.js';
+import { keptChangesOn } from './kept-changes.js';
+import type { Clock, KubeadmHost, KubeadmHosts } from './kubeadm-host.js';
+import { kubeadmOn } from './kubeadm.js';
+import { nodeToolsOn } from './node-tools.js';
+
+const clock: Clock = { secondMs: 1000, now: () => Promise.resolve(performance.now() / 1000) };
+
+export function overSsh(ssh: SshHosts): KubeadmHosts {
+  return { clock, withHost: (target, work) => ssh.withHost(target, (host) => work(kubeadmHostOn(host))) };
+}
+
+function kubeadmHostOn(host: Host): KubeadmHost {
+  const os = debianOn(host);
+  const commands = new Commands(host, os);
+  return {
+    clock,
+    os,
+    node: nodeToolsOn(commands),
+    kubeadm: kubeadmOn(commands),
+    etcd: etcdOn(commands),
+    changes: keptChangesOn(commands),
+    api: (credentials) =>
+      new KubeApi(parseKubeconfig(writeKubeconfig('cluster', credentials)), host.httpsAgent('127.0.0.1', API_PORT)),
+    problem: (remedy, reason, message) => host.problem(remedy, reason, message),
+  };
+}

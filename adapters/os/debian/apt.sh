@@ -1,0 +1,69 @@
+# shellcheck shell=sh
+# The functions that a run of apt is made of. apt-output.ts reads the lines that they mark.
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+exec 7>&1
+deadline=$(($(date +%s) + 1800))
+
+step() {
+  current=$1
+  printf '== %s\n' "$1"
+}
+
+# apt's own DPkg::Lock::Timeout covers neither the lock on the lists nor dpkg and apt-mark, and apt 1 lacks it.
+# It reads its output back from the file of the detached command: a daemon that a package starts would hold a pipe open.
+patiently() {
+  while :; do
+    from=$(($(stat -L -c %s /dev/fd/7) + 1))
+    if "$@" 7>&-; then return 0; else code=$?; fi
+    holder=$(tail -c "+$from" /dev/fd/7 | grep -a -m 1 -E '^(E: Could not get lock|dpkg: error: .*locked by another process)') ||
+      return "$code"
+    printf 'Waiting for a lock: %s\n' "$holder"
+    [ "$(date +%s)" -lt "$deadline" ] || exit "$code"
+    sleep 2
+    step "$current"
+  done
+}
+
+is_package() { apt-cache show --no-all-versions -- "$1" 2>/dev/null | grep -qxF "Package: $1"; }
+
+finish_interrupted_run() {
+  [ -n "$(ls /var/lib/dpkg/updates)" ] || return 0
+  step 'Finishing an interrupted run of dpkg'
+  patiently dpkg --force-confdef --force-confold --configure -a || :
+}
+
+# Usage: add_repository NAME KEY_URL SOURCE
+# The key is fetched every time, since its makers extend it in place. apt-helper needs no curl, and knows apt's proxy.
+add_repository() {
+  step 'Fetching the key of the repository'
+  keyring=/etc/apt/keyrings/$1 list=/etc/apt/sources.list.d/$1.list
+  mkdir -p /etc/apt/keyrings /etc/apt/sources.list.d
+  if /usr/lib/apt/apt-helper -o APT::Sandbox::User=root download-file "$2" "$work/key"; then
+    if grep -q 'BEGIN PGP PUBLIC KEY BLOCK' "$work/key"; then format=asc; else format=gpg; fi
+    rm -f "$keyring.asc" "$keyring.gpg"
+    install -m 644 "$work/key" "$keyring.$format"
+  fi
+  if [ -e "$keyring.asc" ]; then keyring=$keyring.asc; else keyring=$keyring.gpg; fi
+  [ -e "$keyring" ]
+  printf 'deb [signed-by=%s] %s\n' "$keyring" "$3" >"$list"
+  # A source that contradicts one of the host's own would break apt for everyone.
+  if ! apt-get indextargets >/dev/null; then
+    rm "$list"
+    exit 100
+  fi
+}
+
+# One broken source does not stand in the way of packages from the others.
+update_lists() {
+  step 'Updating the package lists'
+  patiently apt-get -q -o Acquire::Retries=1 update || :
+}
+
+list_restarts() {
+  if command -v needrestart >/dev/null; then
+    needrestart -b -r l 2>/dev/null | sed -n 's/^NEEDRESTART-SVC: /Needs a restart: /p'
+  fi
+  [ ! -e /run/reboot-required ] || echo 'Needs a restart: the host'
+}

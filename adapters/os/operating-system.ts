@@ -1,0 +1,69 @@
+import type { Readable, Writable } from 'node:stream';
+import type { ProxySettings } from '../../domain/network/proxy.js';
+import type { PackageWish } from '../../domain/ssh/packages.js';
+
+/** All that depends on a host's distribution. Another family of systems is another implementation of this. */
+export interface OperatingSystem {
+  files: Files;
+  packages: Packages;
+  services: Services;
+  /** The same abilities as shell functions, for scripts that must go on while we are away. */
+  shellFunctions: string;
+}
+
+export interface Files {
+  /** Nothing if the file is missing. */
+  read(path: string): Promise<Buffer | undefined>;
+  /** Writes the whole file or none of it, and makes its folder. True if the file was different. */
+  write(path: string, content: string | Buffer, options?: { mode?: number }): Promise<boolean>;
+  /** Also removes folders. A path that is missing is no error. */
+  remove(paths: string[]): Promise<void>;
+  /** The regular files at and below these paths, sorted. */
+  list(paths: string[]): Promise<{ path: string; size: number }[]>;
+  /** A folder that only root may enter. */
+  makePrivateFolder(path: string): Promise<void>;
+  upload(path: string, source: Readable): Promise<void>;
+  /** Ends `sink` once the whole file is in it. */
+  download(path: string, sink: Writable): Promise<void>;
+}
+
+/** A signed repository. */
+export interface Repository {
+  /** Names its files on the host. */
+  name: string;
+  url: string;
+  /** The default, `/`, is a flat repository. */
+  suite?: string;
+  components?: string[];
+  keyUrl: string;
+}
+
+export interface PackageOptions {
+  /** Written, with a fresh copy of its key, only if something has to be installed. */
+  repository?: Repository;
+  proxy?: ProxySettings;
+  /** How long to wait. The package manager itself is never stopped. */
+  timeoutMs?: number;
+  /** Gets the newest line of output, redacted, whenever that has changed after a few seconds. */
+  onProgress?: (line: string) => void | Promise<void>;
+}
+
+export interface PackageChanges {
+  /** Such as "installed jq 1.6-2.1". Empty if nothing differed. */
+  changes: string[];
+  /** Services that still run old code. None is ever restarted. */
+  pendingRestarts: string[];
+}
+
+export interface Packages {
+  /** Changes only what differs. It outlives a lost connection or worker, and a second call takes up its result. */
+  ensure(wishes: PackageWish[], options?: PackageOptions): Promise<PackageChanges>;
+}
+
+export interface Services {
+  /** Starts a service unless it runs, and has it start at boot. */
+  enable(name: string): Promise<void>;
+  /** With its unit as it is on disk now, and with its count of restarts set to zero. */
+  restart(name: string): Promise<void>;
+  isRunning(name: string): Promise<boolean>;
+}

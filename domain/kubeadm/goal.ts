@@ -1,0 +1,56 @@
+import type { ClusterNode } from '../provisioning/cluster.js';
+import type { HeldCluster } from '../provisioning/installer.js';
+import { rawSpecOf } from '../provisioning/raw-spec.js';
+import type { Provisioning } from '../provisioning/schema.js';
+import { withoutNulls } from '../resource/fields.js';
+import type { Goal, NodeRef } from './facts.js';
+import { RESTORE_ANNOTATION } from './names.js';
+import { kubeadmSpec, type KubeadmSpec } from '../provisioning/kubeadm-schema.js';
+import { configured, settingsOf, type Settings } from './settings.js';
+import { requestsOf } from './settled.js';
+import { isMaster } from './step-context.js';
+
+function kubeadmSpecOf(provisioning: Provisioning): KubeadmSpec | undefined {
+  return kubeadmSpec.safeParse(withoutNulls(rawSpecOf(provisioning).kubeadm)).data;
+}
+
+/** The spec's settings. Where they cannot be read, defaults stand in, on which upkeep lays the accepted ones. */
+export function specSettingsOf(provisioning: Provisioning): Settings {
+  const { version = '1.31.0', foundation } = provisioning.status?.kubeadm ?? {};
+  const podSubnet = configured(provisioning.spec, 'PodSubnet');
+  const spec = kubeadmSpecOf(provisioning);
+  if (spec) return settingsOf(spec, typeof podSubnet === 'string' ? podSubnet : undefined);
+  return settingsOf(kubeadmSpec.parse({ version }), foundation?.podSubnet);
+}
+
+export const refTo = (node: ClusterNode): NodeRef => ({
+  name: node.name,
+  record: node.record,
+  controlPlane: isMaster(node),
+});
+
+export function goalOf(provisioning: Provisioning, held: HeldCluster, now: number): Goal {
+  const { retry, restore } = requestsOf(provisioning);
+  const mayRestore = restore && restore !== provisioning.status?.kubeadm?.expiredRestore && kubeadmSpecOf(provisioning);
+  const askedAt = annotatedAt(provisioning, RESTORE_ANNOTATION);
+  return {
+    settings: specSettingsOf(provisioning),
+    nodes: held.nodes.map(refTo),
+    leaving: held.leaving.map(refTo),
+    addresses: new Map(held.nodes.filter(isMaster).map(({ record, address }) => [record, address])),
+    inputs: {},
+    restore: mayRestore ? { request: restore, ageMs: askedAt && now - askedAt } : undefined,
+    retry,
+    refusal: held.refusal,
+    awaitsHosts: held.awaitsHosts,
+  };
+}
+
+/** The API server notes when the writer of each field last wrote. */
+function annotatedAt({ metadata }: Provisioning, annotation: string): number | undefined {
+  const { managedFields = [] } = metadata as { managedFields?: { time?: string; fieldsV1?: unknown }[] };
+  const entry = managedFields.find(({ fieldsV1 }) =>
+    configured(fieldsV1, 'f:metadata', 'f:annotations', `f:${annotation}`),
+  );
+  return entry?.time ? Date.parse(entry.time) : undefined;
+}

@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import type { SettingsRecord } from './accepted.js';
+import type { StagedBackup, System } from './facts.js';
+import type { KeptChange } from './node-health.js';
+import { foundation } from '../provisioning/kubeadm-schema.js';
+
+export const ownerFile = z.object({ namespace: z.string(), cluster: z.string(), uid: z.string() });
+export const memberFile = z.object({ name: z.string(), ip: z.string(), controlPlane: z.boolean(), foundation });
+
+export type OwnerFile = z.output<typeof ownerFile>;
+export type MemberFile = z.output<typeof memberFile>;
+
+/** What a host says about itself, whoever asks. */
+export interface NodeReport {
+  system: System;
+  /** The address that a new node would get. */
+  ip?: string;
+  hasKubernetes: boolean;
+  /** The hash of the CA that the host trusts. */
+  identity?: string;
+  owner?: OwnerFile;
+  member?: MemberFile;
+  begun: boolean;
+  /** The node was made by `kubeadm init`, not by a join. */
+  ranInit: boolean;
+  busy: boolean;
+  versions: Record<'kubeadm' | 'kubelet' | 'apiserver' | 'upgrading' | 'upgraded', string | undefined>;
+  prepared?: string;
+  configured?: string;
+  restored?: string;
+  routes?: string;
+  staged: StagedBackup[];
+  certificatesEndAt?: number;
+  changes: KeptChange[];
+  record?: SettingsRecord;
+  lastConfig?: string;
+  snapshotFor?: string;
+}

@@ -1,0 +1,77 @@
+import type { Step } from '../steps.js';
+import { stepsIn } from '../steps.js';
+import type { Draft } from './draft.js';
+import { unreachableObstacle } from './refusals.js';
+import { releasesOf } from './removals.js';
+import { mastersOf, nodesOf, workersOf, type ReachableNode } from './roster.js';
+import { isWell, type Aim, type Situation } from './situation.js';
+
+function preparation(newcomers: ReachableNode[], { digests, version }: Aim): Step<'prepare'> {
+  // A reset undoes part of the preparation.
+  const isDue = ({ host }: ReachableNode): boolean =>
+    host.preparation !== digests.host || host.holds !== 'nothing' || host.packages !== version;
+  return { kind: 'prepare', nodes: nodesOf(newcomers.filter(isDue)) };
+}
+
+/** Only for a cluster that has never existed, and only once every host has been seen. Gives its first master. */
+export function planInstall(draft: Draft, situation: Situation): ReachableNode | undefined {
+  const { goal, facts, newcomers, wanted } = situation;
+  const [first] = mastersOf(newcomers);
+  draft.stopAt(unreachableObstacle(situation.unreachable, facts));
+  if (!first || goal.awaitsHosts) return undefined;
+
+  const halfMade = nodesOf(newcomers.filter(({ host }) => host.holds === 'partial'));
+  draft.add(
+    'install',
+    ...releasesOf(goal.leaving, goal, facts),
+    ...halfMade.map((node): Step<'reset'> => ({ kind: 'reset', node, release: false })),
+    preparation(newcomers, wanted),
+    { kind: 'init', node: first.node },
+    { kind: 'publishKubeconfig' },
+  );
+  join(
+    draft,
+    newcomers.filter((other) => other !== first),
+  );
+  planAddOns(draft, situation, wanted, newcomers);
+  return first;
+}
+
+export function planJoins(draft: Draft, newcomers: ReachableNode[], aim: Aim): void {
+  draft.add('join', preparation(newcomers, aim));
+  join(draft, newcomers);
+}
+
+function join(draft: Draft, newcomers: ReachableNode[]): void {
+  for (const { node, host } of mastersOf(newcomers)) {
+    draft.add('join', { kind: 'joinMaster', node });
+    draft.etcd = [
+      ...draft.etcd,
+      { id: node.record, name: node.name, ip: host.ip ?? '', learner: false, healthy: true },
+    ];
+  }
+  draft.add('join', { kind: 'joinWorkers', nodes: nodesOf(workersOf(newcomers)) });
+}
+
+/** The pod network, manifests, labels and taints, and then the wait for the new nodes. */
+export function planAddOns(draft: Draft, situation: Situation, aim: Aim, joining: ReachableNode[]): void {
+  const { goal, facts, members, unreachable } = situation;
+  const { cluster } = facts;
+  const regrouped = joining.length > 0 || stepsIn(draft).some(({ kind }) => kind === 'deleteNode');
+  if (aim.settings.network === 'bridge') {
+    const lacksRoutes = ({ node, host }: ReachableNode): boolean =>
+      regrouped || !host.routed || !cluster?.nodes.has(node.name);
+    draft.add('addOns', { kind: 'route', nodes: nodesOf([...members, ...joining].filter(lacksRoutes)) });
+  }
+  // Manifests are part of a change, which is taken whole or not at all.
+  const { manifests } = goal.inputs;
+  if (manifests && manifests !== cluster?.manifests && (aim.source === 'spec' || !cluster?.manifests)) {
+    draft.add('addOns', { kind: 'applyManifests' });
+  }
+  const unmarked = members.filter(({ node }) => !cluster?.nodes.get(node.name)?.marked);
+  draft.add('addOns', { kind: 'mark', nodes: nodesOf([...unmarked, ...joining]) });
+
+  // With a node down DNS may be too, and that node is the thing to report.
+  const dns = unreachable.length === 0 && members.every((member) => isWell(member, situation));
+  draft.add('verify', { kind: 'verify', nodes: nodesOf(joining), dns });
+}

@@ -1,0 +1,87 @@
+import type { Obstacle } from '../../resource/problem.js';
+import { listSome } from '../../resource/text.js';
+import { lastMasterRefusal, refusal } from '../changes.js';
+import type { EtcdMember } from '../facts.js';
+import { etcdFault } from '../gate.js';
+import { quote, stoppedProcess } from '../node-health.js';
+import { hasQuorum } from '../quorum.js';
+import { expectsNetwork } from '../settings.js';
+import { unreachableObstacle } from './refusals.js';
+import { joinedAmong, mastersOf, nodesOf, type Joined } from './roster.js';
+import { isWell, type Situation } from './situation.js';
+
+const unavailable = (message: string): Obstacle => ({ remedy: 'retry', reason: 'ClusterUnavailable', message });
+
+export function etcdAlarm(members: EtcdMember[] = []): Obstacle | undefined {
+  const raised = members.find(({ alarm }) => alarm);
+  if (!raised) return undefined;
+  const remedy =
+    raised.alarm === 'NOSPACE'
+      ? 'Its data is whole, but it takes no writes. Run `etcdctl compact`, `etcdctl defrag` on each member, and `etcdctl alarm disarm`.'
+      : 'Remove the master that etcd names in its log, add it again, and run `etcdctl alarm disarm`.';
+  return { remedy: 'retry', reason: 'EtcdAlarm', message: `etcd has raised the alarm ${raised.alarm}. ${remedy}` };
+}
+
+/** A restore loses data, so it is advised only on evidence that etcd has lost its quorum. */
+export function whyNoApi({ goal, facts, members, newcomers, unreachable }: Situation): Obstacle {
+  const masters = mastersOf(members);
+  const missing = unreachable.filter(({ controlPlane }) => controlPlane);
+  const unseen = unreachableObstacle(missing, facts);
+  if (masters.length === 0) {
+    const dropped = nodesOf(mastersOf(joinedAmong(goal.leaving, facts))).map(({ name }) => name);
+    return unseen ?? (dropped.length ? lastMasterRefusal(dropped) : CLUSTER_LOST);
+  }
+
+  const opening = `The API server is not ready on ${listSome(masters.map(({ node }) => node.name))}.`;
+  const busy = masters.find(({ host }) => host.busy || host.changes.some(({ state }) => state === 'open'));
+  if (busy) return unavailable(`${opening} A change is at work on ${busy.node.name}, and restarts it.`);
+
+  const gone = [
+    ...missing,
+    ...nodesOf(mastersOf(newcomers)),
+    ...goal.leaving.filter(({ record }) => !facts.hosts.get(record)?.membership),
+  ];
+  const lost = facts.etcd?.filter(({ healthy, name }) => !healthy && gone.some((node) => node.name === name)) ?? [];
+  const survivors = facts.etcd?.map((member) => ({ ...member, healthy: !lost.includes(member) }));
+  if (survivors && !hasQuorum(survivors)) {
+    const advice =
+      'Bring those masters back. If they are lost for good, bring the cluster back with `metalflow restore`.';
+    return unavailable(
+      `${opening} etcd has no quorum: ${listSome(lost.map(etcdFault))}. ${advice} ${unseen?.message ?? ''}`.trim(),
+    );
+  }
+  return unavailable(
+    [opening, unseen?.message, ...masters.slice(0, 1).map(wordsOfControlPlane)].filter(Boolean).join(' '),
+  );
+}
+
+function wordsOfControlPlane({ node, host: { health } }: Joined): string {
+  if (!health) return '';
+  const server = health.pods['kube-apiserver'] ?? { lastWords: '' };
+  return `On ${node.name}: ${stoppedProcess(health, ['etcd', 'kube-apiserver']) ?? quote('kube-apiserver', server)}`;
+}
+
+const CLUSTER_LOST = refusal(
+  'ClusterLost',
+  'This cluster has existed, but no master holds it any more, and a new one is never made in its place. ' +
+    'Bring it back with `metalflow restore`. To start afresh, delete the Provisioning and its kubeconfig Secret.',
+);
+
+export const NO_DNS =
+  'No CoreDNS pod is available. `kubectl -n kube-system describe pods -l k8s-app=kube-dns` shows why.';
+
+export function whyUnwell({ node, host: { health } }: Joined, { facts }: Situation): string {
+  if (health && !health.kubelet.running) return `${node.name} has no kubelet running. ${quote('It', health.kubelet)}`;
+  const message = facts.cluster ? facts.cluster.nodes.get(node.name)?.message : 'the API is down';
+  return `${node.name} is not Ready (${message ?? 'no report'})`;
+}
+
+/** What keeps a cluster that matches its spec from being Ready. */
+export function whyNotUp(situation: Situation): Obstacle | undefined {
+  const faults = situation.members
+    .filter((member) => !isWell(member, situation))
+    .map((member) => whyUnwell(member, situation));
+  const lacksDns = expectsNetwork(situation.accepted.settings) && !situation.facts.cluster?.dnsReady;
+  if (faults.length === 0 && !lacksDns) return undefined;
+  return { remedy: 'retry', reason: 'NodesNotReady', message: faults.length ? listSome(faults, 5, '\n') : NO_DNS };
+}

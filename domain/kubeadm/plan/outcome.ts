@@ -1,0 +1,25 @@
+import type { Outcome } from '../../provisioning/installer.js';
+import type { Facts, Goal } from '../facts.js';
+import { whyUnwell } from './outages.js';
+import { hasLeft } from './removals.js';
+import { isWell, situationOf } from './situation.js';
+
+/** Where each node stands. `joined` are the records that the status knows as members. */
+export function outcomeOf(goal: Goal, facts: Facts, joined: string[]): Outcome {
+  const situation = situationOf(goal, facts);
+  const { members, unreachable } = situation;
+  const removed = goal.leaving.filter((node) => hasLeft(node, situation)).map(({ record }) => record);
+  return {
+    ready: members.filter((member) => isWell(member, situation)).map(({ node }) => node.record),
+    down: [
+      ...members
+        .filter((member) => !isWell(member, situation))
+        .map((member) => ({ record: member.node.record, message: whyUnwell(member, situation).split('\n')[0] ?? '' })),
+      ...unreachable
+        .filter(({ record }) => joined.includes(record))
+        .map(({ record }) => ({ record, message: facts.unreachable.get(record)?.message ?? '' })),
+    ],
+    removed,
+    wiped: removed.filter((record) => facts.hosts.get(record)?.holds === 'nothing'),
+  };
+}

@@ -1,0 +1,60 @@
+import type { Facts, Goal, StagedBackup } from '../facts.js';
+import { refuseUnfitHosts } from '../host-checks.js';
+import type { Step } from '../steps.js';
+import type { Draft } from './draft.js';
+import { refuseForeignHosts, unreachableObstacle } from './refusals.js';
+import { releasesOf } from './removals.js';
+import { mastersOf, nodesOf, reachableAmong, type ReachableNode } from './roster.js';
+import type { Situation } from './situation.js';
+
+const RESTORE_EXPIRES_MS = 3_600_000;
+
+function stagedRestore(goal: Goal, facts: Facts): (ReachableNode & { backup: StagedBackup }) | undefined {
+  return mastersOf(reachableAmong(goal.nodes, facts)).flatMap((master) => {
+    const backup = master.host.staged.find(({ request }) => request === goal.restore?.request);
+    return backup ? [{ ...master, backup }] : [];
+  })[0];
+}
+
+/** A restore loses every change since its backup, so it must not strike long after it was asked for. */
+export function hasRestoreExpired(goal: Goal, facts: Facts): boolean {
+  const backup = stagedRestore(goal, facts)?.backup;
+  return !!backup && !backup.begun && Math.min(backup.ageMs, goal.restore?.ageMs ?? Infinity) > RESTORE_EXPIRES_MS;
+}
+
+/** The cluster starts again from one master, which it gives. The next plan joins the others. */
+export function planRestore(draft: Draft, { goal, facts, unreachable }: Situation): ReachableNode | undefined {
+  const target = stagedRestore(goal, facts);
+  if (!target || hasRestoreExpired(goal, facts)) return undefined;
+  const { node, backup } = target;
+  const { request } = backup;
+  const masters = mastersOf(reachableAmong(goal.nodes, facts));
+
+  // Only what is wrong with the masters stands in a restore's way.
+  draft.stopAt(refuseForeignHosts({ ...goal, nodes: nodesOf(masters) }, facts));
+  draft.stopAt(refuseUnfitHosts({ ...goal, nodes: [node] }, facts));
+  // A master that came back later with the old data would make a second cluster.
+  draft.stopAt(
+    unreachableObstacle(
+      unreachable.filter(({ controlPlane }) => controlPlane),
+      facts,
+    ),
+  );
+
+  const others = nodesOf(masters.filter((master) => master.node !== node && master.host.holds !== 'nothing'));
+  draft.add(
+    'restore',
+    { kind: 'prepare', nodes: [node] },
+    { kind: 'unpackBackup', node, request },
+    ...releasesOf(
+      goal.leaving.filter(({ controlPlane }) => controlPlane),
+      goal,
+      facts,
+    ),
+    ...others.map((other): Step<'reset'> => ({ kind: 'reset', node: other, release: false })),
+    { kind: 'restore', node, request },
+    { kind: 'publishKubeconfig' },
+  );
+  draft.isPartial = true;
+  return target;
+}

@@ -1,0 +1,176 @@
+import { digestOf } from '../../resource/names.js';
+import type { Obstacle } from '../../resource/problem.js';
+import { changedPaths, toAccepted, type FailedChange } from '../accepted.js';
+import { refuseMasterRestart, refuseWorseHealth } from '../gate.js';
+import { COMPONENTS, type Component } from '../node-health.js';
+import { keepsSwap } from '../settings.js';
+import type { Step } from '../steps.js';
+import type { Draft } from './draft.js';
+import { mastersOf, nodesOf, workersOf, type Joined } from './roster.js';
+import { batchesOf, faultsOf, isWell, type Aim, type Situation } from './situation.js';
+import { failureOf, settingsChanged } from './undo.js';
+
+/** Whether a node still lacks a component's settings, passed or not. */
+function differs({ node, host, membership }: Joined, component: Component, { applied }: Situation, aim: Aim): boolean {
+  if (component === 'host')
+    return host.preparation !== aim.digests.host || (host.system.swapOn && !keepsSwap(aim.settings));
+  if (component === 'controlPlane' && !node.controlPlane) return false;
+  const isChanged = applied[component] !== aim.digests[component];
+  // kube-proxy's settings lie in the cluster, so no node falls behind in them.
+  if (component === 'kubeProxy' || membership.configuration === applied.configuration) return isChanged;
+  // A node that was away for a change has each of its files compared.
+  return membership.configuration !== aim.digests.configuration || isChanged;
+}
+
+function hasPassed({ host }: Joined, component: Component, { digests }: Aim): boolean {
+  return host.changes.some(
+    (item) => item.component === component && item.digest === digests[component] && item.state === 'passed',
+  );
+}
+
+/** The nodes that a component's settings go to, in batches: the cheapest node first, and alone. */
+function changeSteps(component: Component, situation: Situation, aim: Aim): Step<'change'>[] {
+  const { members, applied } = situation;
+  const due = members.filter(
+    (member) => differs(member, component, situation, aim) && !hasPassed(member, component, aim),
+  );
+  const holdsAddress = ({ host }: Joined): number =>
+    Number(host.system.addresses.some(({ address }) => address === aim.settings.virtualIP?.address));
+  const inOrder = (nodes: Joined[], isTried: boolean): Joined[][] => {
+    const masters = mastersOf(nodes).toSorted((a, b) => holdsAddress(a) - holdsAddress(b));
+    const workers = workersOf(nodes);
+    // A worker can only follow the API to an address that the masters have taken.
+    if (component === 'host' && aim.settings.virtualIP)
+      return [...masters.map((master) => [master]), ...batchesOf(workers, situation)];
+    const first = isTried ? [] : workers.splice(0, 1);
+    return [first, ...batchesOf(workers, situation), ...masters.map((master) => [master])].filter(
+      ({ length }) => length,
+    );
+  };
+
+  const well = due.filter((member) => isWell(member, situation));
+  // The DaemonSet brings kube-proxy to a node when that comes back.
+  const unwell = component === 'kubeProxy' && well.length ? [] : due.filter((member) => !well.includes(member));
+  const isTried = members.some((member) => hasPassed(member, component, aim));
+  const isProven = isTried || well.length > 0 || applied[component] === aim.digests[component];
+  const step = (batch: Joined[], mends: boolean, judged: boolean): Step<'change'> => ({
+    kind: 'change',
+    component,
+    nodes: nodesOf(batch),
+    settings: settingsChanged(component, situation, aim).slice(0, 10),
+    mends,
+    judged,
+    alone: component === 'controlPlane' && mastersOf(members).length === 1,
+  });
+  return [
+    ...inOrder(well, isTried).map((batch) => step(batch, false, true)),
+    ...(component === 'kubeProxy' && isTried ? [] : inOrder(unwell, isProven)).map((batch, index) =>
+      step(batch, true, !isProven && index === 0),
+    ),
+  ];
+}
+
+/** A change that a crash has left open on a node is judged before anything else, also with no API. */
+export function planOpenChange(draft: Draft, situation: Situation, aim: Aim): void {
+  for (const component of COMPONENTS) {
+    const open = situation.members.filter(({ host }) =>
+      host.changes.some((item) => item.component === component && item.state === 'open'),
+    );
+    const settings = settingsChanged(component, situation, aim).slice(0, 10);
+    draft.add('settings', {
+      kind: 'change',
+      component,
+      nodes: nodesOf(open),
+      settings,
+      mends: true,
+      judged: true,
+      alone: false,
+    });
+  }
+}
+
+/** With every API server down, new settings for the control plane may be the cure. One master tries them. */
+export function planCure(draft: Draft, situation: Situation, aim: Aim): void {
+  if (situation.applied.controlPlane === aim.digests.controlPlane) return;
+  const [first] = changeSteps('controlPlane', situation, aim);
+  if (first?.judged) draft.add('settings', first);
+}
+
+export interface SettingsChange {
+  steps: Step<'change'>[];
+  /** Names the change. A `retry` makes it a new one. */
+  digest: string;
+  knownFaults: string[];
+  /** Why it cannot go on now. */
+  obstacle?: Obstacle;
+}
+
+export function settingsChangeFor(
+  draft: Draft,
+  situation: Situation,
+  aim: Aim,
+  failures: FailedChange[],
+): SettingsChange {
+  const components = COMPONENTS.filter((component) => !failureOf(failures, aim, component));
+  const steps = components.flatMap((component) => changeSteps(component, situation, aim));
+  const digest = digestOf([aim.digests, aim.request]);
+  const { pending } = situation.record;
+  const faults = faultsOf(situation);
+  const knownFaults = pending?.digest === digest ? pending.knownFaults : faults;
+
+  // A node that is on its way out of the cluster, or back into it, is no reason to wait.
+  const staying = [...nodesOf(situation.members), ...situation.unreachable].map(({ name }) => name);
+  const others = [...situation.goal.leaving, ...nodesOf(situation.newcomers)].filter(
+    ({ name }) => !staying.includes(name),
+  );
+  const counted = faults.filter((fault) => !others.some(({ name }) => fault.split(' ').includes(name)));
+  const masters = steps
+    .filter(({ mends }) => !mends)
+    .flatMap(({ nodes }) => nodes.filter(({ controlPlane }) => controlPlane));
+  const obstacle =
+    refuseWorseHealth(counted, knownFaults) ??
+    masters.map(({ name }) => refuseMasterRestart(draft.etcd, name)).find(Boolean);
+  return {
+    steps,
+    digest,
+    knownFaults: [...new Set([...knownFaults, ...faults.filter((fault) => !counted.includes(fault))])],
+    obstacle,
+  };
+}
+
+/** Takes the settings through the gate node by node. The cluster accepts and stores them only when all have passed. */
+export function planSettings(
+  draft: Draft,
+  situation: Situation,
+  aim: Aim,
+  change: SettingsChange,
+  failures: FailedChange[],
+): void {
+  const { members, record } = situation;
+  const masters = mastersOf(members);
+  const write = { kind: 'record' as const, nodes: nodesOf(masters), failures };
+  const { steps, digest, knownFaults } = change;
+  if (steps.length && record.pending?.digest !== digest) {
+    draft.add('settings', { ...write, accepts: false, serial: record.serial + 1, pending: { digest, knownFaults } });
+  }
+  draft.add('settings', ...steps);
+
+  const accepts = changedPaths(record.accepted, toAccepted(aim.settings, aim.server)).length > 0 || record.serial === 0;
+  const isBehind = masters.some(({ host }) => host.record?.serial !== record.serial);
+  if (steps.length || accepts || isBehind || record.pending || digestOf(record.failures) !== digestOf(failures)) {
+    draft.add('settings', { ...write, accepts, checksHealth: steps.length > 0, serial: record.serial + 2 });
+  }
+
+  const touched = new Set(steps.flatMap(({ nodes }) => nodes.map((node) => node.record)));
+  const isHeldBack = (member: Joined): boolean =>
+    COMPONENTS.some((component) => failureOf(failures, aim, component) && differs(member, component, situation, aim));
+  const isOutdated = ({ membership }: Joined): boolean => membership.configuration !== aim.digests.configuration;
+  const unsettled = members.filter(
+    (member) =>
+      (isOutdated(member) || member.host.changes.length > 0 || touched.has(member.node.record)) && !isHeldBack(member),
+  );
+  if (mastersOf(unsettled).some(isOutdated)) draft.add('settings', { kind: 'publishSettings' });
+  if (situation.applied.kubeProxy !== aim.digests.kubeProxy)
+    draft.add('settings', { kind: 'endKubeProxyChange', keeps: true });
+  draft.add('settings', { kind: 'settle', nodes: nodesOf(unsettled) });
+}

@@ -1,0 +1,40 @@
+import type { Obstacle } from '../../resource/problem.js';
+import { RENEW_AHEAD_MS, RENEW_AT_ONCE_MS } from '../facts.js';
+import { refuseMasterRestart } from '../gate.js';
+import { hasQuorum } from '../quorum.js';
+import type { Draft } from './draft.js';
+import { mastersOf } from './roster.js';
+import type { Situation } from './situation.js';
+
+/** Certificates run out whatever else is wrong. Gives the reason why a renewal waits, if one does. */
+export function planRenewals(draft: Draft, { members, facts }: Situation): Obstacle | undefined {
+  const masters = mastersOf(members);
+  let wait: Obstacle | undefined;
+  for (const { node, membership } of masters) {
+    const left = (membership.certificatesEndAt ?? Infinity) - facts.now;
+    if (left > RENEW_AHEAD_MS) continue;
+    const isUrgent = left <= RENEW_AT_ONCE_MS || !hasQuorum(draft.etcd);
+    const objection = isUrgent ? undefined : refuseMasterRestart(draft.etcd, node.name);
+    if (objection) {
+      const message = `${objection.message} Its certificates are renewed all the same 7 days before they end.`;
+      wait ??= { ...objection, message };
+    } else
+      draft.add('renew', {
+        kind: 'renewCertificates',
+        node,
+        alone: masters.length === 1,
+        mends: isUrgent || !facts.cluster,
+      });
+  }
+  return wait;
+}
+
+export function planRepairs(draft: Draft, { members, facts }: Situation): void {
+  const last = members.findLast(({ host }) => host.brokenManifests?.length)?.node;
+  for (const { node, host } of mastersOf(members)) {
+    const waits = facts.cluster !== undefined || node === last;
+    if (host.brokenManifests?.length)
+      draft.add('repair', { kind: 'rewriteManifests', node, pods: host.brokenManifests, waits });
+    else if (facts.cluster?.nodes.has(node.name) === false) draft.add('repair', { kind: 'registerAgain', node });
+  }
+}

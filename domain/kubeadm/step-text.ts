@@ -1,0 +1,126 @@
+import type { Obstacle } from '../resource/problem.js';
+import { reconciling, type State } from '../resource/status.js';
+import { listSome } from '../resource/text.js';
+import type { Component } from './node-health.js';
+import type { Step } from './steps.js';
+
+export interface StepText {
+  /** The reason code in the status while the step runs. */
+  reason: string;
+  summary: string;
+  downtime?: string;
+}
+
+export const COMPONENT_NAMES: Record<Component, string> = {
+  host: 'the host',
+  kubelet: 'the kubelet',
+  controlPlane: 'the control plane',
+  kubeProxy: 'kube-proxy',
+};
+
+const API_RESTART = 'the API is down while it restarts, and pods keep running';
+
+export function describeStep(step: Step): StepText {
+  const who = 'node' in step ? step.node.name : 'nodes' in step ? listSome(step.nodes.map(({ name }) => name)) : '';
+  const text = (reason: string, summary: string, downtime?: string | false): StepText => ({
+    reason,
+    summary,
+    ...(downtime && { downtime }),
+  });
+  switch (step.kind) {
+    case 'prepare':
+      return text('PreparingHosts', `Prepare ${who}`);
+    case 'init':
+      return text('Initializing', `Create the cluster on ${who}`);
+    case 'publishKubeconfig':
+      return text('Configuring', 'Write the kubeconfig Secret');
+    case 'joinMaster':
+      return text('Joining', `Join ${who} as a master`);
+    case 'joinWorkers':
+      return text('Joining', `Join ${who}`);
+    case 'route':
+      return text('Configuring', `Route the pod network on ${who}`);
+    case 'applyManifests':
+      return text('Configuring', 'Apply the manifests');
+    case 'mark':
+      return text('Configuring', `Set the labels and taints of ${who}`);
+    case 'verify':
+      return text('Verifying', step.dns ? 'Wait for the nodes and DNS' : `Wait for ${who}`);
+    case 'drain':
+      return text('Draining', `Drain ${who}`, 'its pods are evicted');
+    case 'uncordon':
+      return text('Configuring', `Uncordon ${who}`);
+    case 'dropMember':
+      return text('RemovingNode', `Remove the etcd member ${step.name}`);
+    case 'reset':
+      return text('RemovingNode', `Reset ${who}`, 'Kubernetes and its data are wiped from the host');
+    case 'deleteNode':
+      return text('RemovingNode', `Delete the Node ${who}`);
+    case 'record':
+      return text(
+        'Configuring',
+        `${step.accepts ? 'Accept the settings' : 'Record the state of the settings'} on ${who}`,
+      );
+    case 'change': {
+      const settings = step.settings.length ? `: ${listSome(step.settings, 3)}` : '';
+      return text(
+        'Configuring',
+        `Reconfigure ${COMPONENT_NAMES[step.component]} on ${who}${settings}`,
+        step.alone && API_RESTART,
+      );
+    }
+    case 'publishSettings':
+      return text('Configuring', 'Store the settings in the cluster, for nodes that join later');
+    case 'settle':
+      return text('Configuring', `Mark ${who} as up to date`);
+    case 'putBack': {
+      const files = `the earlier settings of ${COMPONENT_NAMES[step.component]} on ${who}`;
+      return step.restores
+        ? text('RollingBack', `Put back ${files}`)
+        : text('Configuring', `Drop the copy of ${files}`);
+    }
+    case 'endKubeProxyChange':
+      return step.keeps
+        ? text('Configuring', 'Hand kube-proxy back to its DaemonSet')
+        : text('RollingBack', 'Put back the earlier settings of kube-proxy');
+    case 'rewriteManifests':
+      return text('Repairing', `Write the manifest of ${step.pods.join(', ')} again on ${who}`);
+    case 'registerAgain':
+      return text('Repairing', `Restart the kubelet of ${who}, so that it registers again`);
+    case 'renewCertificates':
+      return text('RenewingCertificates', `Renew the certificates of ${who}`, step.alone && API_RESTART);
+    case 'snapshot':
+      return text('Upgrading', 'Take an etcd snapshot');
+    case 'upgradeControlPlane':
+      return text(
+        'Upgrading',
+        `Upgrade the control plane on ${who} to ${step.version}`,
+        step.alone && 'the API is down on and off for some minutes',
+      );
+    case 'upgradeKubelets':
+      return text(
+        'Upgrading',
+        `Upgrade ${who} to ${step.version}`,
+        step.drain ? 'pods are evicted from the node' : 'the only node is not drained, and its pods may restart',
+      );
+    case 'unpackBackup':
+      return text('Restoring', `Check and unpack the backup on ${who}`);
+    case 'restore':
+      return text(
+        'Restoring',
+        `Restore the cluster on ${who}`,
+        'the API is down, and every change since the backup is lost',
+      );
+  }
+}
+
+/** The status while a step runs. An undoing says at once what it is for. */
+export function stepState(
+  step: Step,
+  { index, length }: { index: number; length: number },
+  obstacle?: Obstacle,
+): State {
+  const { reason, summary } = describeStep(step);
+  const cause = reason === 'RollingBack' && obstacle ? `\n${obstacle.message}` : '';
+  return reconciling(reason, `Step ${index + 1} of ${length}: ${summary}.${cause}`);
+}

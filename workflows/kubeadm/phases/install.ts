@@ -1,0 +1,31 @@
+import { steps, waits } from '../activities.js';
+import { phase } from '../plan-run.js';
+import { prepare, publishKubeconfig, reset, route } from './shared.js';
+
+const namesOf = (nodes: { name: string }[]): string[] => nodes.map(({ name }) => name);
+
+export const installFirstMaster = phase('install', {
+  reset,
+  prepare,
+  init: ({ node }, plan, summary) => steps.createCluster(summary, plan.context, plan.node(node)),
+  publishKubeconfig,
+});
+
+export const joinNodes = phase('join', {
+  publishKubeconfig,
+  prepare,
+  joinMaster: ({ node }, plan, summary) => steps.joinCluster(summary, plan.context, [plan.node(node)]),
+  joinWorkers: ({ nodes }, plan, summary) =>
+    plan.inGroups(nodes, (group) => steps.joinCluster(summary, plan.context, group)),
+});
+
+export const applyAddOns = phase('addOns', {
+  route,
+  applyManifests: (_step, plan, summary) => steps.applyManifests(summary, plan.context),
+  mark: ({ nodes }, plan, summary) =>
+    plan.inGroups(nodes, (group) => steps.setLabelsAndTaints(summary, plan.context, namesOf(group))),
+});
+
+export const verify = phase('verify', {
+  verify: ({ nodes, dns }, plan, summary) => waits.awaitNodes(summary, plan.context, namesOf(nodes), dns),
+});

@@ -1,0 +1,25 @@
+import { steps, waits } from '../activities.js';
+import { phase } from '../plan-run.js';
+import { prepare, publishKubeconfig, reset } from './shared.js';
+
+export const restoreIfAsked = phase('restore', {
+  prepare,
+  unpackBackup: ({ node, request }, plan, summary) =>
+    steps.checkBackup(summary, plan.context, plan.node(node), request),
+  reset,
+  // The check has left the settings beside the backup, and the master that kept the accepted ones may be wiped by now.
+  restore: ({ node, request }, plan, summary) =>
+    steps.restoreFromBackup(summary, { ...plan.context, source: 'spec' }, plan.node(node), request),
+  publishKubeconfig,
+});
+
+export const renewCertificates = phase('renew', {
+  renewCertificates: ({ node, mends }, plan, summary) =>
+    waits.renewNodeCertificates(summary, plan.context, plan.node(node), mends),
+});
+
+export const repairControlPlane = phase('repair', {
+  rewriteManifests: (step, plan, summary) =>
+    waits.rewriteManifests(summary, plan.context, plan.node(step.node), step.pods, step.waits),
+  registerAgain: ({ node }, plan, summary) => waits.registerAgain(summary, plan.context, plan.node(node)),
+});

@@ -1,0 +1,38 @@
+import { describeStep } from '../../../domain/kubeadm/step-text.js';
+import { steps, waits } from '../activities.js';
+import { phase, type Handler } from '../plan-run.js';
+
+const record: Handler<'record'> = ({ kind, nodes, ...order }, plan, summary) =>
+  waits.recordSettings(
+    summary,
+    plan.context,
+    nodes.map((node) => plan.node(node)),
+    order,
+  );
+
+const endKubeProxyChange: Handler<'endKubeProxyChange'> = ({ keeps }, plan, summary) =>
+  steps.endKubeProxyChange(summary, plan.context, keeps);
+
+/** A node that does not come back ends the plan. The next one takes the change off the other nodes. */
+const change: Handler<'change'> = (step, plan) =>
+  plan.eachNode(step.nodes, async (node) => {
+    const { component, mends, judged } = step;
+    const { summary } = describeStep({ ...step, nodes: step.nodes.filter((ref) => ref.record === node.record) });
+    if (!(await waits.changeNode(summary, plan.context, node, { component, mends, judged }))) plan.abandon();
+  });
+
+export const applySettings = phase('settings', {
+  record,
+  change,
+  publishSettings: (_step, plan, summary) => steps.publishSettings(summary, plan.context),
+  endKubeProxyChange,
+  settle: ({ nodes }, plan, summary) =>
+    plan.inGroups(nodes, (group) => steps.settleNodes(summary, plan.context, group)),
+});
+
+export const undoFailedChange = phase('undo', {
+  record,
+  putBack: ({ node, component, restores }, plan, summary) =>
+    steps.putBack(summary, plan.context, plan.node(node), component, restores),
+  endKubeProxyChange,
+});

@@ -1,0 +1,24 @@
+import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
+import { reconciling } from '../../../domain/resource/status.js';
+import { steps, waits } from '../activities.js';
+import { drain } from '../drain.js';
+import { phase, type PlanRun } from '../plan-run.js';
+
+export const upgrade = phase('upgrade', {
+  snapshot: ({ prunes }, plan, summary) =>
+    steps.snapshotBeforeUpgrade(summary, plan.context, new Date().toISOString(), prunes),
+  upgradeControlPlane: ({ node }, plan, summary) => waits.runKubeadmUpgrade(summary, plan.context, plan.node(node)),
+  upgradeKubelets: (step, plan) => plan.eachNode(step.nodes, (node) => upgradeKubelet(plan, node, step.drain)),
+});
+
+async function upgradeKubelet(plan: PlanRun, node: ClusterNode, drainsFirst: boolean): Promise<void> {
+  const { context } = plan;
+  const { name } = node;
+  if (!node.roles.includes('master')) await waits.runKubeadmUpgrade(`Run kubeadm upgrade on ${name}`, context, node);
+  if (drainsFirst) {
+    await drain(plan, node);
+    await plan.announce(reconciling('Upgrading', `Upgrading the kubelet of ${name} to ${context.version}.`));
+  }
+  await waits.upgradeNodeKubelet(`Upgrade the kubelet of ${name}`, context, node, drainsFirst);
+  if (drainsFirst) await steps.uncordonMember(`Uncordon ${name}`, context, name);
+}

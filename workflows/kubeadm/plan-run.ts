@@ -1,0 +1,106 @@
+import { workflowInfo } from '@temporalio/workflow';
+import type { PlannedPass } from '../../activities/kubeadm/look-and-plan.js';
+import type { NodeRef } from '../../domain/kubeadm/facts.js';
+import type { StepContext } from '../../domain/kubeadm/step-context.js';
+import { describeStep, stepState } from '../../domain/kubeadm/step-text.js';
+import { stepsIn, type KindIn, type Phase, type Step, type StepKind } from '../../domain/kubeadm/steps.js';
+import type { Cluster, ClusterNode } from '../../domain/provisioning/cluster.js';
+import { retryable, superseded } from '../../domain/resource/problem.js';
+import type { State } from '../../domain/resource/status.js';
+import type { Pass } from '../convergence/pass.js';
+import { announceStep } from './activities.js';
+import { forAll, inBatches } from './batches.js';
+
+const NODES_PER_STEP = 20;
+const STEPS_SHOWN = 30;
+
+export type Handler<K extends StepKind> = (step: Step<K>, plan: PlanRun, summary: string) => Promise<unknown>;
+
+/** A phase of the runbook: runs the plan's steps for it, each with the handler for its kind. */
+export function phase<P extends Phase>(
+  name: P,
+  handlers: { [K in KindIn<P>]: Handler<K> },
+): (plan: PlanRun) => Promise<void> {
+  return (plan) => plan.runPhase(name, handlers);
+}
+
+/** One plan, as the runbook works through it. */
+export class PlanRun {
+  readonly context: StepContext;
+  private readonly nodes: Map<string, ClusterNode>;
+  private readonly steps: Step[];
+  private index = 0;
+  private isAbandoned = false;
+
+  constructor(
+    private readonly pass: Pass,
+    { nodes, leaving }: Cluster,
+    private readonly plan: PlannedPass,
+  ) {
+    this.context = plan.context;
+    this.nodes = new Map([...nodes, ...leaving].map((node) => [node.record, node]));
+    this.steps = stepsIn(plan);
+    // A newer worker may have made the plan. To pass over a phase of it would be to run the rest on a false footing.
+    const unknown = Object.values(plan.phases)
+      .flat()
+      .find((step) => !this.steps.includes(step));
+    if (unknown) throw unknownStep(unknown);
+  }
+
+  async runPhase(name: Phase, handlers: Partial<Record<StepKind, Handler<StepKind>>>): Promise<void> {
+    for (const step of this.plan.phases[name] ?? []) {
+      if (this.isAbandoned) return;
+      const handler = handlers[step.kind];
+      if (!handler) throw unknownStep(step);
+      // The next pass starts with an empty history, and plans what is left.
+      if (this.index > 0 && workflowInfo().continueAsNewSuggested) throw superseded();
+      await this.announce(stepState(step, { index: this.index, length: this.plan.length }, this.plan.outcome.obstacle));
+      this.showChecklist();
+      await handler(step, this, describeStep(step).summary);
+      this.index++;
+    }
+  }
+
+  /** The steps that are left counted on this one's success, so the cluster is looked at afresh. */
+  abandon(): void {
+    this.isAbandoned = true;
+  }
+
+  async announce(state: State): Promise<void> {
+    await announceStep(`Status: ${state.reason}`, this.context.revision, state);
+    this.pass.show(state);
+  }
+
+  node({ record }: NodeRef): ClusterNode {
+    const node = this.nodes.get(record);
+    if (!node) throw superseded();
+    return node;
+  }
+
+  eachNode(nodes: NodeRef[], work: (node: ClusterNode) => Promise<unknown>): Promise<void> {
+    return forAll(nodes, (ref) => work(this.node(ref)));
+  }
+
+  inGroups(nodes: NodeRef[], work: (group: ClusterNode[]) => Promise<unknown>): Promise<void> {
+    return forAll(
+      inBatches(
+        nodes.map((ref) => this.node(ref)),
+        NODES_PER_STEP,
+      ),
+      work,
+      3,
+    );
+  }
+
+  private showChecklist(): void {
+    const from = Math.max(0, this.index - STEPS_SHOWN / 2);
+    const lines = this.steps
+      .slice(from, from + STEPS_SHOWN)
+      .map((step, at) => `- [${from + at < this.index ? 'x' : ' '}] ${describeStep(step).summary}`);
+    this.pass.showDetails(lines.join('\n'));
+  }
+}
+
+function unknownStep({ kind }: Step): Error {
+  return retryable('InternalError', `This worker does not know the step ${kind}. Finish the upgrade of Metalflow.`);
+}

@@ -1,0 +1,154 @@
+import { randomBytes } from 'node:crypto';
+import { BRIDGE_CONFLIST } from '../../domain/kubeadm/bridge.js';
+import { KUBE_PROXY } from '../../domain/kubeadm/kube-proxy.js';
+import {
+  CONFIG_MAPS,
+  DAEMON_SETS,
+  DEPLOYMENTS,
+  isReady,
+  LEASES,
+  NODES,
+  PODS,
+  type Pod,
+} from '../../domain/resource/builtin.js';
+import { digestOf } from '../../domain/resource/names.js';
+import type { SimulatedCluster } from './cluster.js';
+import type { SimulatedMachine } from './machine.js';
+
+const RENEWAL_SECONDS = 10;
+// A Node goes on reading Ready for this long after its kubelet has died.
+const GRACE_SECONDS = 50;
+const TEMPLATE_LABEL = 'controller-revision-hash';
+
+const timeOf = (seconds: number): string => new Date(seconds * 1000).toISOString();
+const readiness = (status: string, message: string): object => ({ conditions: [{ type: 'Ready', status, message }] });
+
+/** One second of the kubelets' reports and of Kubernetes' own controllers. */
+export function runControllers(cluster: SimulatedCluster): void {
+  const { objects, machines, site } = cluster;
+  cluster.moveVirtualIp();
+  for (const machine of machines) {
+    if (
+      machine.isOn &&
+      machine.kubelet.answers(site.now) &&
+      machine.kubelet.fault?.effect !== 'mute' &&
+      cluster.isReachedFrom(machine)
+    ) {
+      reportNode(cluster, machine);
+    }
+  }
+  if (!machines.some((machine) => cluster.hasApiOn(machine))) return;
+
+  for (const { metadata } of objects.list(NODES)) {
+    const isSilent = site.now > (cluster.heartbeats.get(metadata.name)?.at ?? 0) + GRACE_SECONDS;
+    if (isSilent)
+      objects.patch(NODES, metadata, { status: readiness('Unknown', 'Kubelet stopped posting node status.') });
+  }
+  const availableReplicas = objects.list(NODES).some(isReady) && !cluster.isDnsBroken ? 2 : 0;
+  objects.patch(DEPLOYMENTS, { namespace: 'kube-system', name: 'coredns' }, { status: { availableReplicas } });
+  runDaemonSet(cluster);
+}
+
+function reportNode(cluster: SimulatedCluster, machine: SimulatedMachine): void {
+  const { objects, heartbeats, site } = cluster;
+  const { kubelet, member, address } = machine;
+  if (!member) return;
+  const { name } = member;
+  const last = heartbeats.get(name);
+  const isNewRun = last?.container !== kubelet.container;
+  if (isNewRun && !objects.get(NODES, { name })) {
+    const range = ++cluster.ranges;
+    objects.put(NODES, { metadata: { name }, spec: { podCIDR: `10.${244 + (range >> 8)}.${range % 256}.0/24` } });
+  }
+  if (isNewRun || site.now >= last.at + RENEWAL_SECONDS) {
+    heartbeats.set(name, { container: kubelet.container, at: site.now });
+    objects.put(LEASES, { metadata: { namespace: 'kube-node-lease', name }, spec: { renewTime: timeOf(site.now) } });
+  }
+
+  const complaint =
+    kubelet.fault?.effect === 'notReady'
+      ? kubelet.fault.words
+      : machine.files.has(BRIDGE_CONFLIST)
+        ? undefined
+        : 'cni plugin not initialized';
+  const facts = {
+    addresses: [{ type: 'InternalIP', address }],
+    nodeInfo: { kubeletVersion: `v${machine.kubeletVersion}` },
+  };
+  objects.patch(
+    NODES,
+    { name },
+    {
+      status: { ...facts, ...readiness(complaint ? 'False' : 'True', complaint ?? 'kubelet is posting ready status') },
+    },
+  );
+
+  for (const [pod, process] of machine.pods) {
+    const metadata = {
+      namespace: 'kube-system',
+      name: `${pod}-${name}`,
+      annotations: { 'kubernetes.io/config.mirror': 'yes' },
+    };
+    if (!objects.get(PODS, metadata)) objects.put(PODS, { metadata, spec: { nodeName: name, containers: [] } });
+    objects.patch(PODS, metadata, {
+      status: { containerStatuses: [{ containerID: `containerd://${process.container}`, ready: machine.serves(pod) }] },
+    });
+  }
+  for (const pod of objects.list(PODS)) {
+    if (pod.spec?.nodeName === name && pod.spec.containers[0]?.name === 'kube-proxy')
+      runKubeProxy(cluster, machine, pod);
+  }
+}
+
+function runKubeProxy(
+  { objects, proxies, site }: SimulatedCluster,
+  machine: SimulatedMachine,
+  { metadata, spec }: Pod,
+): void {
+  const settings = { namespace: metadata.namespace, name: spec?.volumes?.[0]?.configMap?.name ?? '' };
+  const uid = metadata.uid ?? '';
+  const process =
+    proxies.get(uid) ??
+    machine.newProcess('kube-proxy', () => objects.get(CONFIG_MAPS, settings)?.data?.['config.conf'] ?? '');
+  if (proxies.has(uid)) process.tick(site.now);
+  else process.start(site.now);
+  proxies.set(uid, process);
+
+  const quotesLog = spec?.containers[0]?.terminationMessagePolicy === 'FallbackToLogsOnError';
+  const terminated = { exitCode: 1, message: quotesLog ? process.lastWords : undefined };
+  const state = process.running ? { running: { startedAt: timeOf(process.startedAt) } } : { terminated };
+  const status = {
+    containerStatuses: [{ state, restartCount: process.restarts, lastState: process.restarts ? { terminated } : {} }],
+  };
+  objects.patch(PODS, metadata, { status });
+}
+
+/** kube-proxy has no probe, so a rolling update goes on to the next node as soon as a pod has started. */
+function runDaemonSet({ objects }: SimulatedCluster): void {
+  const { template, updateStrategy } = objects.get(DAEMON_SETS, KUBE_PROXY)?.spec ?? {};
+  if (!template?.spec) return;
+  const terms = template.spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  const excluded = terms?.[0]?.matchFields?.[0]?.values ?? [];
+  const names = objects
+    .list(NODES)
+    .map(({ metadata }) => metadata.name)
+    .filter((name) => !excluded.includes(name));
+  const pods = objects.list(PODS).filter(({ metadata }) => metadata.labels?.['k8s-app'] === 'kube-proxy');
+  const hash = digestOf(template);
+
+  for (const pod of pods) if (!names.includes(pod.spec?.nodeName ?? '')) objects.delete(PODS, pod.metadata);
+  const outdated = pods.find(({ metadata }) => metadata.labels?.[TEMPLATE_LABEL] !== hash);
+  if (outdated && updateStrategy?.type !== 'OnDelete') objects.delete(PODS, outdated.metadata);
+  for (const nodeName of names.filter((name) => !pods.some(({ spec }) => spec?.nodeName === name))) {
+    const metadata = {
+      namespace: KUBE_PROXY.namespace,
+      name: `kube-proxy-${randomBytes(3).toString('hex')}`,
+      annotations: template.metadata?.annotations,
+      labels: { ...template.metadata?.labels, [TEMPLATE_LABEL]: hash },
+      ownerReferences: [
+        { apiVersion: 'apps/v1', kind: 'DaemonSet', name: KUBE_PROXY.name, uid: hash, controller: true },
+      ],
+    };
+    objects.put(PODS, { metadata, spec: { ...template.spec, nodeName } });
+  }
+}

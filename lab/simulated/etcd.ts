@@ -1,0 +1,49 @@
+import { stagedPath } from '../../domain/kubeadm/backup.js';
+import { PATHS, PKI, SHARED_PKI } from '../../domain/kubeadm/paths.js';
+import { hasQuorum } from '../../domain/kubeadm/quorum.js';
+import type { HostCalls } from './calls.js';
+import { clusterOf, type SimulatedCluster } from './cluster.js';
+import type { SimulatedMachine } from './machine.js';
+
+/** An archive here is JSON: the text of each file, by its name. */
+export function etcdOf(machine: SimulatedMachine): HostCalls['etcd'] {
+  const answering = (needsQuorum: boolean, reason = 'EtcdUnavailable'): SimulatedCluster => {
+    const cluster = clusterOf(machine);
+    if (cluster && machine.serves('etcd') && (!needsQuorum || hasQuorum(cluster.etcd()))) return cluster;
+    throw machine.problem('retry', reason, 'etcd does not answer.');
+  };
+  return {
+    members: (options) => answering(!options?.stale).etcd(),
+    removeMember(id) {
+      const cluster = answering(true);
+      cluster.members = cluster.members.filter((member) => member.id !== id);
+    },
+    backUp({ path, series, keep, manifest, record, files }) {
+      if (machine.files.has(path)) return;
+      const archive = [
+        ['snapshot.db', answering(false, 'BackupFailed').objects.snapshot],
+        ['backup.json', manifest],
+        ['accepted.json', record],
+        ...SHARED_PKI.map((name) => [`pki/${name}`, machine.text(`${PKI}/${name}`)]),
+        ...files.map((file) => [`files${file}`, machine.text(file)]),
+      ];
+      machine.note(`back up ${series}`);
+      machine.write(path, JSON.stringify(Object.fromEntries(archive)));
+      machine.remove(
+        ...machine
+          .below(PATHS.backups)
+          .filter((name) => name.includes(`/${series}-`))
+          .slice(0, -keep),
+      );
+    },
+    unpack(request) {
+      machine.remove(PATHS.unpacked);
+      const archive = JSON.parse(machine.text(stagedPath(request)) ?? '{}') as Record<string, string>;
+      for (const [name, text] of Object.entries(archive)) machine.write(`${PATHS.unpacked}/${name}`, text);
+    },
+    readSnapshot() {
+      if (!machine.files.has(`${PATHS.unpacked}/snapshot.db`))
+        throw machine.problem('stall', 'BackupUnusable', 'it has no snapshot.');
+    },
+  };
+}

@@ -1,0 +1,65 @@
+import { buffer } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { deserialize, serialize } from 'node:v8';
+import { KubeConfig } from '@kubernetes/client-node';
+import type { Clock, KubeadmHost, KubeadmHosts } from '../../adapters/kubeadm/kubeadm-host.js';
+import { KubeApi } from '../../adapters/kubernetes/api.js';
+import type { Files } from '../../adapters/os/operating-system.js';
+import { Problem, type Obstacle } from '../../domain/resource/problem.js';
+import { labelOf, type SshTarget } from '../../domain/ssh/target.js';
+import { SECOND_MS, type Call } from './calls.js';
+
+/** The kubeadm installer's way to the hosts of a `SimulatedSite`. */
+export function simulatedHosts(url: string): KubeadmHosts {
+  return {
+    clock: clockAt(url),
+    async withHost(target, work) {
+      const config = new KubeConfig();
+      config.loadFromClusterAndUser(
+        { name: 'simulated', server: `${url}/hosts/${target.address}`, skipTLSVerify: true },
+        { name: 'admin' },
+      );
+      const api = new KubeApi(config);
+      return work(hostAt(url, target, api)).finally(() => api.close());
+    },
+  };
+}
+
+function clockAt(url: string): Clock {
+  return { secondMs: SECOND_MS, now: async () => Number(await (await fetch(`${url}/now`)).text()) };
+}
+
+function hostAt(url: string, target: SshTarget, api: KubeApi): KubeadmHost {
+  const problem: KubeadmHost['problem'] = (remedy, reason, message) =>
+    new Problem({ remedy, reason, message: `${labelOf(target)}: ${message}` });
+  const send = async (call: Call): Promise<unknown> => {
+    const response = await fetch(url, { method: 'POST', body: serialize(call) });
+    if (!response.ok) throw new Error(await response.text());
+    const { value, obstacle } = deserialize(Buffer.from(await response.arrayBuffer())) as {
+      value: unknown;
+      obstacle?: Obstacle;
+    };
+    if (obstacle) throw problem(obstacle.remedy, obstacle.reason, obstacle.message);
+    return value;
+  };
+  const remote = <T extends object>(part: Call['part'], local: Partial<T> = {}): T =>
+    new Proxy(local, {
+      get: (own, method: string) =>
+        own[method as keyof T] ?? ((...args: unknown[]) => send({ address: target.address, part, method, args })),
+    }) as T;
+
+  const files: Files = remote<Files>('files', {
+    upload: async (path, source) => void (await files.write(path, await buffer(source))),
+    download: async (path, sink) => pipeline([await files.read(path)], sink),
+  });
+  return {
+    clock: clockAt(url),
+    os: { files, packages: remote('packages'), services: remote('services'), shellFunctions: '' },
+    node: remote('node'),
+    kubeadm: remote('kubeadm'),
+    etcd: remote('etcd'),
+    changes: remote('changes'),
+    api: () => api,
+    problem,
+  };
+}

@@ -1,0 +1,62 @@
+import type { Pod } from '../../domain/resource/builtin.js';
+import type { KubeObject } from '../../domain/resource/object.js';
+import type { SimulatedCluster } from './cluster.js';
+import { mergePatch } from './objects.js';
+
+export interface Answer {
+  code: number;
+  body: unknown;
+}
+
+const PATH = /^\/apis?(?:\/[^/]+)?\/v1(?:\/namespaces\/([^/]+))?\/(?!namespaces)([^/]+)(?:\/([^/]+))?(\/eviction)?$/;
+const DISCOVERY = { resources: [{ name: 'configmaps', kind: 'ConfigMap', namespaced: true }] };
+
+const found = (body: unknown): Answer => ({ code: 200, body });
+const refused = (code: number, message: string, details?: object): Answer => ({ code, body: { message, details } });
+
+/** The part of Kubernetes' REST API that the installer uses. */
+export function answerKubeRequest(
+  cluster: SimulatedCluster,
+  method: string,
+  { pathname, searchParams }: URL,
+  body: KubeObject,
+): Answer {
+  if (pathname === '/readyz' || pathname === '/api/v1/namespaces/kube-system') return found({});
+  if (pathname === '/api/v1') return found(DISCOVERY);
+  const [, namespace, plural, name, isEviction] = PATH.exec(pathname) ?? [];
+  if (!plural) return refused(404, `The simulated API has no ${pathname}.`);
+  if (method !== 'GET' && cluster.alarm) return refused(500, 'etcdserver: mvcc: database space exceeded');
+  const { objects } = cluster;
+  const type = { plural };
+
+  if (!name && method === 'POST') {
+    return objects.get(type, body.metadata) ? refused(409, 'It exists already.') : found(objects.put(type, body));
+  }
+  if (!name) {
+    const items = objects
+      .list(type)
+      .filter((item) => (!namespace || item.metadata.namespace === namespace) && isSelected(item, searchParams));
+    return found({ metadata: {}, items });
+  }
+
+  const stored = objects.get(type, { namespace, name });
+  if (!stored)
+    return searchParams.has('fieldManager') ? found(objects.put(type, body)) : refused(404, `${name} is not found.`);
+  if (method === 'GET') return found(stored);
+  if (isEviction && cluster.budget) {
+    const causes = [
+      { reason: 'DisruptionBudget', message: `The disruption budget ${cluster.budget} needs 1 healthy pods` },
+    ];
+    return refused(429, "Cannot evict pod as it would violate the pod's disruption budget.", { causes });
+  }
+  if (isEviction ?? method === 'DELETE') return found(objects.delete(type, stored.metadata));
+  const version = (body as Partial<KubeObject>).metadata?.resourceVersion;
+  if (version && version !== stored.metadata.resourceVersion) return refused(409, 'The object has been modified.');
+  return found(objects.put(type, method === 'PUT' ? body : (mergePatch(stored, body) as KubeObject)));
+}
+
+function isSelected({ metadata, spec }: Pod, query: URLSearchParams): boolean {
+  const [label, value] = query.get('labelSelector')?.split('=') ?? [];
+  const node = query.get('fieldSelector')?.replace('spec.nodeName=', '');
+  return (!label || metadata.labels?.[label] === value) && (!node || spec?.nodeName === node);
+}

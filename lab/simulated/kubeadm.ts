@@ -1,0 +1,229 @@
+import { randomUUID } from 'node:crypto';
+import { stringify } from 'yaml';
+import type { NewNode } from '../../adapters/kubeadm/kubeadm-host.js';
+import {
+  createAuthority,
+  issueClientCertificate,
+  issueServerCertificate,
+  type Identity,
+} from '../../client/stack/certificates.js';
+import { BRIDGE_CONFLIST } from '../../domain/kubeadm/bridge.js';
+import { KEEPALIVED_UNIT } from '../../domain/kubeadm/keepalived.js';
+import { readCredentials, identityOf, writeKubeconfig } from '../../domain/kubeadm/kubeconfig.js';
+import { ADMIN_CONF, KUBELET_CONFIG, PATHS, PKI, SHARED_PKI, STATE } from '../../domain/kubeadm/paths.js';
+import { configured } from '../../domain/kubeadm/settings.js';
+import { CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, NODES, SECRETS } from '../../domain/resource/builtin.js';
+import type { HostCalls } from './calls.js';
+import { clusterOf, clustersAt, SimulatedCluster } from './cluster.js';
+import {
+  documentsOf,
+  fromStored,
+  imagesOf,
+  kubeletConfigOf,
+  kubeProxyOf,
+  manifestsOf,
+  objectionTo,
+  patchesOf,
+  toStored,
+  type Documents,
+} from './kubeadm-config.js';
+import type { SimulatedMachine } from './machine.js';
+import { ObjectStore } from './objects.js';
+import { pointStableName, SUPER_ADMIN_CONF } from './system.js';
+
+const YEAR_MS = 365 * 86_400_000;
+const NODE_STATE = [PATHS.member, PATHS.configured, PATHS.upgraded, PATHS.upgrading, PATHS.accepted, PATHS.snapshotFor];
+
+export function kubeadmOf(machine: SimulatedMachine): HostCalls['kubeadm'] {
+  const { site } = machine;
+  return {
+    validate: objectionTo,
+    listImages: (config) => imagesOf(documentsOf(config)),
+    pullImages(config) {
+      const missing = imagesOf(documentsOf(config)).find((image) => image.includes('.invalid/'));
+      if (missing) throw machine.problem('retry', 'ImagePullFailed', `failed to pull image ${missing}`);
+    },
+    render(config, part) {
+      const documents = documentsOf(config);
+      return part === 'kubelet'
+        ? { [KUBELET_CONFIG]: kubeletConfigOf(documents) }
+        : manifestsOf(documents, patchesOf(documents));
+    },
+    renderKubeProxy: (config) =>
+      kubeProxyOf(documentsOf(config))
+        .map((object) => stringify(object))
+        .join('---\n'),
+    uploadConfig: (config) => store(reachedCluster(machine, 'ReconfigureFailed'), documentsOf(config)),
+    issueServerCertificate: (config) => issueCertificate(machine, documentsOf(config)),
+    renewCertificates() {
+      machine.note('kubeadm certs renew');
+      machine.certificatesEndAt = Date.now() + YEAR_MS;
+      for (const pod of machine.pods.values()) pod.exit(site.now);
+      machine.kubelet.start(site.now);
+    },
+
+    async init(node) {
+      if (!begin(machine, node, 'kubeadm init')) return;
+      const { cert, key } = await createAuthority('kubernetes');
+      for (const name of SHARED_PKI) machine.write(`${PKI}/${name}`, name.endsWith('.crt') ? cert : key);
+      await createCluster(machine, node, new ObjectStore());
+    },
+    async join(node, { discovery, token, files }) {
+      const ca = readCredentials(discovery)?.ca ?? '';
+      const cluster = clustersAt(site).get(identityOf(ca) ?? '');
+      if (!begin(machine, node, 'kubeadm join')) return;
+      const { name, controlPlane } = JSON.parse(node.member) as { name: string; controlPlane: boolean };
+      const hasToken = cluster?.objects.get(SECRETS, {
+        namespace: 'kube-system',
+        name: `bootstrap-token-${token.slice(0, 6)}`,
+      });
+      const isWelcome =
+        !cluster?.objects.get(NODES, { name }) && (!controlPlane || cluster?.etcd().every(({ healthy }) => healthy));
+      if (!cluster || !hasToken || !isWelcome || !cluster.isReachedFrom(machine))
+        throw machine.problem('retry', 'JoinFailed', 'kubeadm join failed.');
+      for (const { path, content, replaces } of files)
+        if (replaces || !machine.files.has(path)) machine.write(path, content);
+      machine.write(`${PKI}/ca.crt`, ca);
+      await becomeNode(machine, cluster, node, storedIn(cluster));
+    },
+    upgrade(version, { applies, patches, ignoredChecks }) {
+      const cluster = reachedCluster(machine, 'UpgradeFailed');
+      machine.note(`kubeadm upgrade ${applies ? 'apply' : 'node'}`, JSON.stringify({ patches, ignoredChecks }));
+      const documents = storedIn(cluster);
+      if (applies)
+        store(cluster, {
+          ...documents,
+          ClusterConfiguration: { ...documents.ClusterConfiguration, kubernetesVersion: `v${version}` },
+        });
+      writeFiles(machine, storedIn(cluster), patches);
+      // kubeadm waits for the new pods itself.
+      for (const [name, pod] of machine.pods) if (name !== 'etcd') pod.stop();
+      machine.write(PATHS.upgraded, version);
+    },
+    reset({ wipe, release }) {
+      machine.note('kubeadm reset');
+      if (wipe) wipeNode(machine);
+      if (!release) return;
+      pointStableName(machine);
+      machine.remove(STATE, ...release);
+    },
+    async restore(node, request) {
+      const snapshot = machine.text(`${PATHS.unpacked}/snapshot.db`);
+      if (machine.below(PATHS.staged).length === 0) return;
+      machine.note('restore');
+      wipeNode(machine);
+      for (const [folder, root] of [
+        ['files', ''],
+        ['pki', PKI],
+      ]) {
+        const from = `${PATHS.unpacked}/${folder}`;
+        for (const path of machine.below(from))
+          machine.write(root + path.slice(from.length), machine.files.get(path) ?? '');
+      }
+      await createCluster(machine, node, new ObjectStore(snapshot));
+      machine.write(PATHS.restored, request);
+      machine.remove(PATHS.staged, PATHS.unpacked);
+    },
+  };
+}
+
+function reachedCluster(machine: SimulatedMachine, reason: string): SimulatedCluster {
+  const cluster = clusterOf(machine);
+  if (!cluster?.isReachedFrom(machine)) throw machine.problem('retry', reason, 'kubeadm cannot reach the API server.');
+  return cluster;
+}
+
+function store({ objects }: SimulatedCluster, documents: Documents): void {
+  for (const configMap of toStored(documents)) objects.put(CONFIG_MAPS, configMap);
+}
+
+function storedIn({ objects }: SimulatedCluster): Documents {
+  return fromStored((name) => objects.get(CONFIG_MAPS, { namespace: 'kube-system', name }));
+}
+
+function wipeNode(machine: SimulatedMachine): void {
+  for (const name of ['kubelet', KEEPALIVED_UNIT]) machine.service(name).stop();
+  machine.pods.clear();
+  machine.changes.clear();
+  machine.certificatesEndAt = undefined;
+  machine.remove(
+    PKI,
+    '/etc/kubernetes/manifests',
+    ADMIN_CONF,
+    SUPER_ADMIN_CONF,
+    KUBELET_CONFIG,
+    PATHS.routes,
+    BRIDGE_CONFLIST,
+    ...NODE_STATE,
+  );
+  machine.write(PATHS.begun, '');
+}
+
+/** False if another attempt has been quicker. */
+function begin(machine: SimulatedMachine, node: NewNode, event: string): boolean {
+  if (machine.member && machine.identity) return false;
+  machine.note(event);
+  machine.write(PATHS.begun, '');
+  if (node.wipe) wipeNode(machine);
+  return true;
+}
+
+async function createCluster(machine: SimulatedMachine, node: NewNode, objects: ObjectStore): Promise<void> {
+  const documents = documentsOf(node.config);
+  const cluster = Object.assign(new SimulatedCluster(machine.site), {
+    objects,
+    ranges: clusterOf(machine)?.ranges ?? 0,
+  });
+  clustersAt(machine.site).set(machine.identity ?? '', cluster);
+  const [settings, daemonSet] = kubeProxyOf(documents);
+  objects.put(CONFIG_MAPS, settings);
+  objects.put(DAEMON_SETS, daemonSet);
+  objects.put(DEPLOYMENTS, { metadata: { namespace: 'kube-system', name: 'coredns' } });
+  store(cluster, documents);
+  machine.write(PATHS.config, node.config);
+  machine.write(SUPER_ADMIN_CONF, '');
+  await becomeNode(machine, cluster, node, documents);
+}
+
+async function becomeNode(
+  machine: SimulatedMachine,
+  cluster: SimulatedCluster,
+  node: NewNode,
+  documents: Documents,
+): Promise<void> {
+  const { now } = machine.site;
+  if (node.record) {
+    const login = await issueClientCertificate(authorityOf(machine), 'CN=kubernetes-admin');
+    const user = { 'client-certificate-data': btoa(login.cert), 'client-key-data': btoa(login.key) };
+    await issueCertificate(machine, documents);
+    machine.write(
+      ADMIN_CONF,
+      writeKubeconfig('kubernetes', { server: `https://${machine.address}:6443`, ca: authorityOf(machine).cert, user }),
+    );
+    machine.write(PATHS.accepted, node.record);
+    machine.certificatesEndAt = Date.now() + YEAR_MS;
+  }
+  writeFiles(machine, documents, patchesOf(documentsOf(node.config)));
+  machine.write(PATHS.configured, node.configured);
+  machine.write(PATHS.member, node.member);
+  if (node.record) cluster.members.push({ id: randomUUID(), name: machine.member?.name ?? '', ip: machine.address });
+  if (node.startsVirtualIp) machine.service(KEEPALIVED_UNIT).start(now);
+  machine.kubelet.start(now);
+  // kubeadm ends only when the node has registered.
+  machine.site.advance(10);
+}
+
+function writeFiles(machine: SimulatedMachine, documents: Documents, patches?: string): void {
+  machine.write(KUBELET_CONFIG, kubeletConfigOf(documents));
+  if (machine.isMaster)
+    for (const [path, text] of Object.entries(manifestsOf(documents, patches))) machine.write(path, text);
+}
+
+function authorityOf(machine: SimulatedMachine): Identity {
+  return { cert: machine.text(`${PKI}/ca.crt`) ?? '', key: machine.text(`${PKI}/ca.key`) ?? '' };
+}
+
+async function issueCertificate(machine: SimulatedMachine, { ClusterConfiguration }: Documents): Promise<void> {
+  const names = configured(ClusterConfiguration, 'apiServer', 'certSANs') as string[];
+  machine.write(`${PKI}/apiserver.crt`, (await issueServerCertificate(authorityOf(machine), names)).cert);
+}

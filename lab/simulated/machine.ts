@@ -1,0 +1,163 @@
+import { identityOf } from '../../domain/kubeadm/kubeconfig.js';
+import type { Component, KeptChange, NodeHealth } from '../../domain/kubeadm/node-health.js';
+import { memberFile, type MemberFile } from '../../domain/kubeadm/node-report.js';
+import { ADMIN_CONF, KUBELET_CONFIG, manifestPath, PATHS, PKI, STATIC_PODS } from '../../domain/kubeadm/paths.js';
+import { parseJson } from '../../domain/resource/json.js';
+import { Problem, type Remedy } from '../../domain/resource/problem.js';
+import type { Fault } from './faults.js';
+import { SimulatedProcess } from './process.js';
+
+// The old pod goes on answering for a while after its manifest has changed.
+const MANIFEST_DELAY_SECONDS = 14;
+
+/** What all machines of a site share. */
+export interface Surroundings {
+  /** In seconds. */
+  now: number;
+  faults: Fault[];
+  machines: Map<string, SimulatedMachine>;
+  /** What was started or done where, in order. */
+  journal: { address: string; event: string; config?: string }[];
+  advance(seconds: number): void;
+}
+
+export interface StoredChange extends Omit<KeptChange, 'replaced'> {
+  copies: Map<string, Buffer | undefined>;
+  tries: number;
+  timer?: { at: number; fire: () => void };
+  healthAtExpiry?: NodeHealth;
+}
+
+/** A host: its disk, and the processes that Kubernetes needs. */
+export class SimulatedMachine {
+  isOn = true;
+  swapOn = false;
+  certificatesEndAt?: number;
+  /** How long a backup has been waiting for its restore. */
+  stagedAgeMs = 0;
+  readonly files = new Map<string, Buffer>([['/etc/hosts', Buffer.from('127.0.0.1 localhost\n')]]);
+  readonly packages = new Map<string, string>();
+  readonly changes = new Map<Component, StoredChange>();
+  private readonly services = new Map<string, SimulatedProcess>();
+  readonly pods = new Map<string, SimulatedProcess>();
+  private readonly changedAt = new Map<string, number>();
+  kubeletVersion = '';
+
+  constructor(
+    readonly site: Surroundings,
+    readonly address: string,
+  ) {}
+
+  text(path: string): string | undefined {
+    return this.files.get(path)?.toString();
+  }
+
+  write(path: string, content: string | Buffer): boolean {
+    const isNew = this.files.get(path)?.equals(Buffer.from(content)) !== true;
+    this.files.set(path, Buffer.from(content));
+    return isNew;
+  }
+
+  below(folder: string): string[] {
+    return [...this.files.keys()].filter((path) => path === folder || path.startsWith(`${folder}/`)).sort();
+  }
+
+  remove(...paths: string[]): void {
+    for (const path of paths.flatMap((folder) => this.below(folder))) this.files.delete(path);
+  }
+
+  get member(): MemberFile | undefined {
+    return parseJson(memberFile, this.text(PATHS.member) ?? '');
+  }
+
+  get identity(): string | undefined {
+    const ca = this.text(`${PKI}/ca.crt`);
+    if (ca !== this.knownCa.text) this.knownCa = { text: ca, identity: identityOf(ca ?? '') };
+    return this.knownCa.identity;
+  }
+  private knownCa: { text?: string; identity?: string } = {};
+
+  get isMaster(): boolean {
+    return this.files.has(ADMIN_CONF);
+  }
+
+  get kubelet(): SimulatedProcess {
+    return this.service('kubelet');
+  }
+
+  get isReachable(): boolean {
+    return this.isOn && !(this.kubelet.running && this.kubelet.fault?.effect === 'cutsLink');
+  }
+
+  service(name: string): SimulatedProcess {
+    const service = this.services.get(name) ?? this.newProcess(name, () => this.configOfService(name));
+    this.services.set(name, service);
+    return service;
+  }
+
+  private configOfService(name: string): string {
+    if (name !== 'kubelet') return '';
+    this.kubeletVersion = this.packages.get('kubelet') ?? '';
+    return this.text(KUBELET_CONFIG) ?? '';
+  }
+
+  newProcess(name: string, readConfig: () => string): SimulatedProcess {
+    return new SimulatedProcess(() => {
+      const config = readConfig();
+      this.note(`start ${name}`, config);
+      return {
+        config,
+        fault: this.site.faults.find(({ process, when }) => process === name && when(config, this.member?.name ?? '')),
+      };
+    });
+  }
+
+  note(event: string, config?: string): void {
+    this.site.journal.push({ address: this.address, event, config });
+  }
+
+  problem(remedy: Remedy, reason: string, message: string): Problem {
+    return new Problem({ remedy, reason, message: `${this.member?.name ?? this.address}: ${message}` });
+  }
+
+  serves(pod: string): boolean {
+    return this.isOn && this.pods.get(pod)?.serves(this.site.now) === true;
+  }
+
+  health(): NodeHealth {
+    const { now } = this.site;
+    return {
+      now,
+      containerd: this.service('containerd').health,
+      kubelet: { ...this.kubelet.health, answers: this.kubelet.answers(now) },
+      pods: Object.fromEntries(
+        [...this.pods].map(([name, pod]) => [name, { ...pod.health, container: pod.container }]),
+      ),
+    };
+  }
+
+  tick(): void {
+    if (!this.isOn) return;
+    const { now } = this.site;
+    for (const service of this.services.values()) service.tick(now);
+    for (const { timer } of this.changes.values()) if (timer && now >= timer.at) timer.fire();
+    if (this.kubelet.answers(now)) for (const name of STATIC_PODS) this.followManifest(name);
+  }
+
+  private followManifest(name: string): void {
+    const { now } = this.site;
+    const [manifest, pod] = [this.text(manifestPath(name)), this.pods.get(name)];
+    if (manifest === pod?.config) {
+      this.changedAt.delete(name);
+      return pod?.tick(now);
+    }
+    this.changedAt.set(name, this.changedAt.get(name) ?? now);
+    if (pod?.running && now < (this.changedAt.get(name) ?? 0) + MANIFEST_DELAY_SECONDS) return;
+    this.changedAt.delete(name);
+    this.pods.delete(name);
+    if (manifest === undefined) return;
+    const next = this.newProcess(name, () => manifest);
+    this.pods.set(name, next);
+    next.start(now);
+  }
+}

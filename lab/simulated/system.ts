@@ -1,0 +1,116 @@
+import { KUBE_PROXY } from '../../domain/kubeadm/kube-proxy.js';
+import { parseSettingsRecord } from '../../domain/kubeadm/accepted.js';
+import { CNI_FOLDER } from '../../domain/kubeadm/containerd.js';
+import { ownerFile, type NodeReport } from '../../domain/kubeadm/node-report.js';
+import { manifestPath, PATHS, PKI } from '../../domain/kubeadm/paths.js';
+import { STABLE_NAME } from '../../domain/kubeadm/settings.js';
+import { versionIn } from '../../domain/kubeadm/version.js';
+import { PODS } from '../../domain/resource/builtin.js';
+import { parseJson } from '../../domain/resource/json.js';
+import type { HostCalls } from './calls.js';
+import { reportChanges } from './kept-changes.js';
+import { clusterOf } from './cluster.js';
+import type { SimulatedMachine } from './machine.js';
+
+export const SUPER_ADMIN_CONF = '/etc/kubernetes/super-admin.conf';
+
+export function systemOf(machine: SimulatedMachine): Pick<HostCalls, 'files' | 'packages' | 'services' | 'node'> {
+  const { files, packages, site } = machine;
+  return {
+    files: {
+      read: (path) => files.get(path),
+      write: (path, content) => machine.write(path, content),
+      remove: (paths) => machine.remove(...paths),
+      list: (paths) =>
+        [...new Set(paths.flatMap((path) => machine.below(path)))]
+          .sort()
+          .map((path) => ({ path, size: files.get(path)?.length ?? 0 })),
+      makePrivateFolder: () => undefined,
+    },
+    packages: {
+      ensure(wishes) {
+        const wanted = wishes.map(({ name, version }) => ({
+          name,
+          version: version?.replace('-*', '') ?? packages.get(name) ?? '1.7.24',
+        }));
+        const unmet = wanted.filter(({ name, version }) => packages.get(name) !== version);
+        for (const { name, version } of unmet) packages.set(name, version);
+        return { changes: unmet.map(({ name, version }) => `installed ${name} ${version}`), pendingRestarts: [] };
+      },
+    },
+    services: {
+      enable: (name) => (machine.service(name).running ? undefined : machine.service(name).start(site.now)),
+      restart: (name) => machine.service(name).start(site.now),
+      isRunning: (name) => machine.service(name).running,
+    },
+    node: {
+      awaitCommand: () => undefined,
+      report: () => reportOf(machine),
+      health: () => machine.health(),
+      kubeProxyHealth() {
+        const { objects, proxies } = clusterOf(machine) ?? {};
+        const pods = objects?.list(PODS).filter(({ spec }) => spec?.nodeName === machine.member?.name) ?? [];
+        const answers = pods.some(({ metadata }) => proxies?.get(metadata.uid ?? '')?.answers(site.now));
+        return { now: site.now, complaint: answers ? undefined : `Failed to connect to ${KUBE_PROXY.name}` };
+      },
+      setUpKernel: (_sysctls, keepsSwap) => void (machine.swapOn &&= keepsSwap),
+      containerdVersion: () => packages.get('containerd'),
+      linkCniPlugins: () => void machine.write(`${CNI_FOLDER}/bridge`, ''),
+      pointStableName: (address) => pointStableName(machine, address),
+      addRoutes: () => undefined,
+      fetch(url, { reason }) {
+        throw machine.problem('retry', reason, `a simulated host cannot fetch ${url}.`);
+      },
+    },
+  };
+}
+
+export function pointStableName(machine: SimulatedMachine, address?: string): void {
+  const others = (machine.text('/etc/hosts') ?? '').replace(new RegExp(`^.* ${STABLE_NAME}\n`, 'm'), '');
+  machine.write('/etc/hosts', address ? `${others}${address} ${STABLE_NAME}\n` : others);
+}
+
+function reportOf(machine: SimulatedMachine): NodeReport {
+  const { address, files, packages } = machine;
+  const text = (path: string): string | undefined => machine.text(path)?.trim();
+  const virtualIp = clusterOf(machine)?.virtualIp;
+  const addresses = [{ device: 'eth0', address, prefix: 16 }];
+  if (virtualIp?.holder === machine) addresses.push({ device: 'eth0', address: virtualIp.address, prefix: 32 });
+  const record = parseSettingsRecord(text(PATHS.accepted) ?? '');
+  return {
+    system: {
+      ...{ os: ['debian'], architecture: 'x86_64', systemd: true, cpus: 4, memoryMiB: 8192, cgroupVersion: 2 },
+      ...{ clockSkewSeconds: 0, listeningPorts: [], machineId: address, addresses },
+      swapOn: machine.swapOn,
+      containerd: packages.get('containerd'),
+    },
+    ip: address,
+    hasKubernetes: files.has(`${PKI}/ca.crt`),
+    identity: machine.identity,
+    owner: parseJson(ownerFile, text(PATHS.owner) ?? ''),
+    member: machine.member,
+    begun: files.has(PATHS.begun),
+    ranInit: files.has(SUPER_ADMIN_CONF),
+    busy: false,
+    versions: {
+      kubeadm: packages.get('kubeadm'),
+      kubelet: packages.get('kubelet'),
+      apiserver: versionIn(text(manifestPath('kube-apiserver'))),
+      upgrading: text(PATHS.upgrading),
+      upgraded: text(PATHS.upgraded),
+    },
+    prepared: text(PATHS.prepared),
+    configured: text(PATHS.configured),
+    restored: text(PATHS.restored),
+    routes: text(PATHS.routes),
+    staged: machine.below(PATHS.staged).map((path) => {
+      const request = path.slice(PATHS.staged.length + 1).replace('.tar.gz', '');
+      return { request, ageMs: machine.stagedAgeMs, begun: request === text(`${PATHS.unpacked}/request`) };
+    }),
+    certificatesEndAt: machine.certificatesEndAt,
+    changes: reportChanges(machine),
+    record,
+    lastConfig: machine.isMaster && !record ? text(PATHS.config) : undefined,
+    snapshotFor: text(PATHS.snapshotFor),
+  };
+}

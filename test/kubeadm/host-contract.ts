@@ -1,0 +1,195 @@
+import { readReport } from '../../activities/kubeadm/node-access.js';
+import { runningClusterOf } from '../../activities/kubeadm/running-cluster.js';
+import { openCluster, readIfReady } from '../../activities/kubeadm/cluster-access.js';
+import { initConfig, runningNodeConfig } from '../../domain/kubeadm/config.js';
+import { installStateOf } from '../../domain/kubeadm/install-state.js';
+import { parseKubeProxy } from '../../domain/kubeadm/kube-proxy.js';
+import { crashingPod } from '../../domain/kubeadm/node-health.js';
+import { KUBELET_CONFIG, manifestPath, STATIC_PODS } from '../../domain/kubeadm/paths.js';
+import { isReady, NODES } from '../../domain/resource/builtin.js';
+import { sshTargetOf } from '../../domain/ssh/target.js';
+import { eventually } from '../support/eventually.js';
+
+const FOLDER = '/etc/contract';
+const API_MANIFEST = manifestPath('kube-apiserver');
+
+/**
+ * What the kubeadm installer counts on in a host. `open` gives a Provisioning with one node that is Ready, and the way
+ * to that node. Each test leaves the node as it was.
+ */
+export function testHostContract(chapter, open) {
+  let cluster, node, host, until;
+  const contract = (title, body) =>
+    chapter(title, async () => {
+      const { provisioning, hosts } = await open();
+      cluster = {
+        ...runningClusterOf(provisioning),
+        server: provisioning.status.kubeadm.server.replace('https://', ''),
+      };
+      [node] = cluster.masters;
+      until = (check) => eventually(check, { timeoutMs: 300_000, intervalMs: hosts.clock.secondMs });
+      await hosts.withHost(sshTargetOf(cluster, node), (found) => body((host = found)));
+    });
+
+  const report = () => readReport(host, node);
+  const text = async (path) => (await host.os.files.read(path))?.toString();
+  const keep = (component, paths, more = {}) =>
+    host.changes.keep({ component, digest: 'd1', request: 'r1', order: 7, seconds: 600, paths, ...more });
+  const configWith = (edit = () => {}, make = runningNodeConfig) => {
+    const settings = structuredClone(cluster.settings);
+    edit(settings.config);
+    return make(
+      { ...cluster, settings },
+      { name: node.name, ip: node.address, controlPlane: true, ranInit: true },
+      settings.version,
+    );
+  };
+  const isApiReady = async () => typeof (await readIfReady(await openCluster(host), async () => ({}))) !== 'string';
+
+  contract('files are written once, listed and removed', async ({ os: { files } }) => {
+    const path = `${FOLDER}/it's a $file`;
+    expect([await files.read(path), await files.write(path, 'one'), await files.write(path, 'one')]).toEqual([
+      undefined,
+      true,
+      false,
+    ]);
+    expect([await text(path), await files.list([FOLDER, path, '/none'])]).toEqual(['one', [{ path, size: 3 }]]);
+    await files.remove([FOLDER, '/none']);
+    expect(await files.list([FOLDER])).toEqual([]);
+  });
+
+  contract(
+    'a package is installed once, and a service that runs is left alone',
+    async ({ os: { packages, services } }) => {
+      expect((await packages.ensure([{ name: 'hello' }])).changes).toEqual([
+        expect.stringMatching(/^installed hello /),
+      ]);
+      expect((await packages.ensure([{ name: 'hello' }])).changes).toEqual([]);
+      const before = (await host.node.health()).kubelet;
+      await services.enable('kubelet');
+      expect([await services.isRunning('kubelet'), await services.isRunning('absent')]).toEqual([true, false]);
+      expect((await host.node.health()).kubelet.startedAt).toBe(before.startedAt);
+    },
+  );
+
+  contract('a master reports what it is, and that it is well', async () => {
+    const found = await report();
+    const { version } = cluster.settings;
+    expect(installStateOf(found, cluster)).toBe('member');
+    expect(found).toMatchObject({
+      ranInit: true,
+      changes: [],
+      record: { serial: 1 },
+      versions: { kubeadm: version, kubelet: version, apiserver: version },
+    });
+    const { kubelet, containerd, pods } = await host.node.health();
+    expect([kubelet.answers, containerd.running, ...STATIC_PODS.map((name) => pods[name].running)]).not.toContain(
+      false,
+    );
+    for (const stale of [true, false])
+      expect(await host.etcd.members({ stale })).toMatchObject([{ name: node.name, ip: node.address, healthy: true }]);
+    expect((await host.node.kubeProxyHealth('127.0.0.1:10256')).complaint).toBeUndefined();
+  });
+
+  contract(
+    'kubeadm refuses an unknown setting, and makes from the present ones the files that are there',
+    async ({ kubeadm }) => {
+      expect(await kubeadm.validate(configWith(undefined, initConfig))).toBeUndefined();
+      expect(
+        await kubeadm.validate(configWith((config) => (config.KubeletConfiguration.maxPodz = 1), initConfig)),
+      ).toContain('unknown field "maxPodz"');
+      const files = {
+        ...(await kubeadm.render(configWith(), 'kubelet')),
+        ...(await kubeadm.render(configWith(), 'controlPlane')),
+      };
+      expect(Object.keys(files)).toEqual([KUBELET_CONFIG, ...STATIC_PODS.map(manifestPath)]);
+      for (const [path, made] of Object.entries(files)) expect(await text(path)).toBe(made);
+      const bogus = configWith((config) => (config.KubeProxyConfiguration.mode = 'bogus'));
+      expect(parseKubeProxy(await kubeadm.renderKubeProxy(bogus), 'd1').data['config.conf']).toContain('mode: bogus');
+    },
+  );
+
+  contract(
+    'kept files come back, and a second keep does not replace the first copies',
+    async ({ os: { files }, changes }) => {
+      const paths = [`${FOLDER}/old`, `${FOLDER}/new`];
+      await files.write(paths[0], 'old');
+      await keep('host', paths);
+      for (const path of paths) await files.write(path, 'new');
+      await keep('host', paths);
+      await expect(keep('host', paths, { digest: 'd2' })).rejects.toThrow('has not been put back');
+      await changes.confirm('host');
+      expect((await report()).changes).toMatchObject([
+        { component: 'host', state: 'passed', digest: 'd1', request: 'r1', order: 7, replaced: paths },
+      ]);
+
+      await changes.putBack('host', "it's\nbroken");
+      expect([await text(paths[0]), await text(paths[1])]).toEqual(['old', undefined]);
+      expect((await report()).changes).toMatchObject([{ state: 'failed', words: "it's\nbroken", replaced: [] }]);
+      await changes.forget('host');
+      expect((await report()).changes).toEqual([]);
+    },
+  );
+
+  contract(
+    'the timer puts back only what is not confirmed, and a second expiry is a failure',
+    async ({ os: { files }, changes }) => {
+      const [open, confirmed] = [`${FOLDER}/open`, `${FOLDER}/confirmed`];
+      const stateOfChange = async () => (await report()).changes.find(({ component }) => component === 'host').state;
+      await keep('kubeProxy', [confirmed], { seconds: 10 });
+      await files.write(confirmed, 'new');
+      await changes.confirm('kubeProxy');
+      for (const state of ['expired', 'failed']) {
+        await keep('host', [open], { seconds: 10 });
+        await files.write(open, 'new');
+        await until(async () => expect(await stateOfChange()).toBe(state));
+        await changes.confirm('host');
+        expect([await text(open), await text(confirmed), await stateOfChange()]).toEqual([undefined, 'new', state]);
+      }
+      await changes.settle((await report()).configured);
+      expect((await report()).changes).toEqual([]);
+    },
+  );
+
+  contract('a kubelet that exits says why, while its Node still reads Ready', async ({ os, kubeadm, changes }) => {
+    const bad = await kubeadm.render(
+      configWith((config) => (config.KubeletConfiguration.imageGCHighThresholdPercent = 70)),
+      'kubelet',
+    );
+    await keep('kubelet', [KUBELET_CONFIG]);
+    await os.files.write(KUBELET_CONFIG, bad[KUBELET_CONFIG]);
+    await os.services.restart('kubelet');
+    const exited = { running: false, answers: false, lastWords: expect.stringContaining('must be less than') };
+    await until(async () => expect((await host.node.health()).kubelet).toMatchObject(exited));
+    expect(isReady(await (await openCluster(host)).cluster.get(NODES, node))).toBe(true);
+    await until(async () => expect((await host.node.health()).kubelet.restarts).toBeGreaterThan(0));
+
+    await changes.putBack('kubelet');
+    await until(async () =>
+      expect((await host.node.health()).kubelet).toMatchObject({ running: true, answers: true, restarts: 0 }),
+    );
+    await changes.forget('kubelet');
+  });
+
+  contract(
+    'an API server with an unknown flag keeps exiting, and its old manifest brings it back',
+    async ({ os, kubeadm, changes }) => {
+      const apiServer = { extraArgs: [{ name: 'event-tll', value: '2h' }] };
+      const bad = await kubeadm.render(
+        configWith((config) => (config.ClusterConfiguration.apiServer = apiServer)),
+        'controlPlane',
+      );
+      const { now } = await host.node.health();
+      await keep('controlPlane', [API_MANIFEST]);
+      await os.files.write(API_MANIFEST, bad[API_MANIFEST]);
+      await until(async () =>
+        expect(crashingPod(await host.node.health(), ['kube-apiserver'], now)).toContain('unknown flag: --event-tll'),
+      );
+      expect([await isApiReady(), (await host.etcd.members())[0].healthy]).toEqual([false, true]);
+
+      await changes.putBack('controlPlane');
+      await until(async () => expect(await isApiReady()).toBe(true));
+      await changes.forget('controlPlane');
+    },
+  );
+}

@@ -1,0 +1,300 @@
+import { stagedPath } from '../../domain/kubeadm/backup.js';
+import { DISRUPTION_BUDGETS } from '../../domain/kubeadm/drain-warnings.js';
+import { BACKUP_WORKFLOW, RESTORE_ANNOTATION } from '../../domain/kubeadm/names.js';
+import { manifestPath, PATHS } from '../../domain/kubeadm/paths.js';
+import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
+import { EVENTS, NODES, PODS } from '../../domain/resource/builtin.js';
+import { eventually } from '../support/eventually.js';
+import { useSimulatedSite } from '../support/simulated.js';
+
+const { m, site, running } = useSimulatedSite();
+
+const DAY = 86_400_000;
+const KEY = '/etc/kubernetes/pki/secrets.yaml';
+const POLICY = '/etc/audit/policy.yaml';
+const earlier = (spec) => (spec.kubeadm.version = '1.33.4');
+const upgrade = (spec) => (spec.kubeadm.version = '1.34.3');
+const scheduled = (spec) => (spec.kubeadm.backup = { schedule: '0 3 1 1 *' });
+
+async function lookAgain(cluster, reason, options = undefined) {
+  await cluster.lookAgain();
+  return (await cluster.reaches(reason, options)).state.message;
+}
+
+function backUp(cluster) {
+  const args = [{ kind: 'Provisioning', ...cluster.name }];
+  return m.temporal.workflow.execute(BACKUP_WORKFLOW, {
+    workflowId: `backup-${Math.random()}`,
+    taskQueue: m.workflows.taskQueue,
+    args,
+  });
+}
+
+const archiveOn = (host) => host.text(host.below(PATHS.backups).at(-1));
+
+function askForRestore(cluster, host, archive) {
+  host.write(stagedPath('restore-1'), archive);
+  return m.api.patch(PROVISIONINGS, cluster.name, { metadata: { annotations: { [RESTORE_ANNOTATION]: 'restore-1' } } });
+}
+
+function withNamedFiles(spec, { hosts }) {
+  scheduled(spec);
+  hosts['cp-1'].write(KEY, 'the key');
+  hosts['cp-1'].write(POLICY, 'the policy');
+  hosts['cp-1'].write('/var/audit/log', 'no setting');
+  spec.kubeadm.virtualIP = { address: site.spareAddress() };
+  spec.kubeadm.config.ClusterConfiguration.apiServer = {
+    extraArgs: Object.entries({
+      'encryption-provider-config': KEY,
+      'audit-policy-file': '/policies/policy.yaml',
+      'audit-log-path': '/logs/log',
+    }).map(([name, value]) => ({ name, value })),
+    extraVolumes: [
+      { name: 'policies', hostPath: '/etc/audit', mountPath: '/policies' },
+      { name: 'logs', hostPath: '/var/audit', mountPath: '/logs' },
+    ],
+  };
+}
+
+describe('a cluster whose API is down', () => {
+  test('gets a broken manifest written again, and no advice to restore', async () => {
+    const cluster = await running(['cp-1', 'w-1']);
+    const host = cluster.hosts['cp-1'];
+    const [path, good] = [manifestPath('kube-apiserver'), host.text(manifestPath('kube-apiserver'))];
+    host.write(path, `${good}--event-tll`);
+    site.advance(60);
+    expect((await cluster.preview(() => {})).lines[0]).toBe('Write the manifest of kube-apiserver again on cp-1');
+    await lookAgain(cluster, 'Ready');
+    expect([host.text(path), host.text(`${PATHS.replacedManifests}/kube-apiserver.yaml`)]).toEqual([
+      good,
+      `${good}--event-tll`,
+    ]);
+  });
+
+  test('is advised to restore only when etcd has lost its quorum', async () => {
+    const cluster = await running(['cp-1', 'cp-2', 'cp-3']);
+    for (const { pods } of Object.values(cluster.hosts)) pods.get('kube-apiserver').stop();
+    expect(await lookAgain(cluster, 'ClusterUnavailable')).not.toContain('restore');
+    for (const name of ['cp-2', 'cp-3']) cluster.hosts[name].isOn = false;
+    expect(await lookAgain(cluster, 'ClusterUnavailable')).toMatch(/etcd has no quorum.*metalflow restore/);
+  });
+
+  test('names a full etcd', async () => {
+    const cluster = await running(['cp-1']);
+    cluster.inside.alarm = 'NOSPACE';
+    expect(await lookAgain(cluster, 'EtcdAlarm')).toMatch(/NOSPACE.*compact.*defrag.*disarm/);
+  });
+});
+
+describe('the files that the settings name', () => {
+  test('go to a new master, into a backup, and back onto a wiped master', async () => {
+    const cluster = await running(['cp-1'], withNamedFiles);
+    const filesOn = (host) => [KEY, POLICY, '/var/audit/log'].map((path) => host.text(path));
+    await cluster.edit((spec) => spec.masters.push(...cluster.newNodes('cp-2')));
+    await cluster.reaches('Ready');
+    expect(filesOn(cluster.hosts['cp-2'])).toEqual(['the key', 'the policy', undefined]);
+
+    await backUp(cluster);
+    const archive = archiveOn(cluster.hosts['cp-1']);
+    const blank = (cluster.hosts['cp-1'] = site.addMachine(cluster.hosts['cp-1'].address));
+    await askForRestore(cluster, blank, archive);
+    await eventually(async () => expect((await cluster.status()).lastRestore).toBeDefined());
+    await cluster.reaches('Ready');
+    for (const host of Object.values(cluster.hosts))
+      expect(filesOn(host)).toEqual(['the key', 'the policy', undefined]);
+  });
+
+  test('stop a restore before any wipe if one is nowhere, and survive it if the host has them', async () => {
+    const cluster = await running(['cp-1'], withNamedFiles);
+    const host = cluster.hosts['cp-1'];
+    await backUp(cluster);
+    const asInFirstRelease = Object.entries(JSON.parse(archiveOn(host))).filter(
+      ([name]) => !/^(files|accepted)/.test(name),
+    );
+    host.remove(POLICY);
+    await askForRestore(cluster, host, JSON.stringify(Object.fromEntries(asInFirstRelease)));
+    expect((await cluster.reaches('BackupUnusable')).state.message).toContain(POLICY);
+    expect(cluster.whereDid('restore')).toEqual([]);
+
+    host.write(POLICY, 'the policy');
+    await lookAgain(cluster, 'Ready', { pass: ['BackupUnusable'] });
+    expect([cluster.whereDid('restore'), host.text(KEY)]).toEqual([['cp-1'], 'the key']);
+  });
+});
+
+describe('backups and restores', () => {
+  test('a scheduled backup that fails on one master names it', async () => {
+    const cluster = await running(['cp-1', 'cp-2', 'cp-3'], scheduled);
+    cluster.hosts['cp-2'].isOn = false;
+    await expect(backUp(cluster)).rejects.toThrow();
+    expect(await cluster.status()).toMatchObject({ lastBackup: {}, backupError: expect.stringContaining('cp-2') });
+    expect(cluster.whereDid('back up')).toEqual(['cp-1', 'cp-3']);
+  });
+
+  test('a restore that has not begun within an hour expires', async () => {
+    const cluster = await running(['cp-1'], scheduled);
+    const host = cluster.hosts['cp-1'];
+    await backUp(cluster);
+    await cluster.edit((spec) => (spec.suspend = true));
+    await askForRestore(cluster, host, archiveOn(host));
+    await cluster.reaches('Suspended');
+    // The annotation's age is on the API server's clock, which a test cannot move. Without its entry, the host's counts.
+    await m.api.patch(PROVISIONINGS, cluster.name, { metadata: { managedFields: [{}] } });
+    host.stagedAgeMs = 2 * 3_600_000;
+    await cluster.edit((spec) => (spec.suspend = false));
+    expect((await cluster.reaches('Ready')).kubeadm.expiredRestore).toBe('restore-1');
+    expect(cluster.whereDid('restore')).toEqual([]);
+    expect((await m.api.list(EVENTS)).map(({ reason }) => reason)).toContain('RestoreExpired');
+  });
+});
+
+describe('an edit', () => {
+  test('that drops a worker and has an unknown setting does nothing, and plan says so', async () => {
+    const cluster = await running(['cp-1', 'w-1']);
+    const misspell = (spec) => (spec.kubeadm.config.KubeletConfiguration.maxPodz = 50);
+    expect(await cluster.preview(misspell)).toMatchObject({ lines: [], obstacle: { reason: 'KubeadmConfigInvalid' } });
+    await cluster.edit((spec) => (misspell(spec), (spec.workers = [])));
+    expect((await cluster.reaches('KubeadmConfigInvalid')).state.message).toContain('maxPodz');
+    expect([cluster.whereDid(''), cluster.inside.objects.list(NODES).length]).toEqual([[], 2]);
+  });
+
+  test('that no longer allows swap turns it off', async () => {
+    const cluster = await running(['cp-1'], (spec, { hosts }) => {
+      hosts['cp-1'].swapOn = true;
+      spec.kubeadm.config.KubeletConfiguration.failSwapOn = false;
+    });
+    expect(cluster.hosts['cp-1'].swapOn).toBe(true);
+    await cluster.edit((spec) => delete spec.kubeadm.config.KubeletConfiguration.failSwapOn);
+    await cluster.reaches('Ready');
+    expect(cluster.hosts['cp-1'].swapOn).toBe(false);
+  });
+
+  test('is not made of a cluster that has no record of its settings, as one of the first release', async () => {
+    const cluster = await running(['cp-1', 'w-1'], (spec) => (spec.kubeadm.config.KubeletConfiguration.maxPods = 50));
+    cluster.hosts['cp-1'].remove(PATHS.accepted);
+    await lookAgain(cluster, 'Ready');
+    expect([cluster.whereDid(''), cluster.hosts['cp-1'].text(PATHS.accepted)]).toEqual([
+      [],
+      expect.stringContaining('"maxPods":50'),
+    ]);
+
+    cluster.hosts['cp-1'].remove(PATHS.accepted);
+    await cluster.edit((spec) =>
+      Object.assign(spec.kubeadm.config.KubeletConfiguration, { maxPods: 60, imageGCHighThresholdPercent: 70 }),
+    );
+    await cluster.reaches('ChangeRolledBack');
+    expect(cluster.hosts['cp-1'].text(PATHS.accepted)).toContain('"maxPods":50');
+  });
+});
+
+describe('certificates', () => {
+  const endIn = (cluster, days) =>
+    Object.values(cluster.hosts).forEach((host) => (host.certificatesEndAt = Date.now() + days * DAY));
+
+  test('wait while one of three masters is down, unless their end is near', async () => {
+    const cluster = await running(['cp-1', 'cp-2', 'cp-3']);
+    cluster.hosts['cp-3'].isOn = false;
+    endIn(cluster, 20);
+    await lookAgain(cluster, 'HostUnreachable');
+    expect(cluster.whereDid('kubeadm certs')).toEqual([]);
+    endIn(cluster, 5);
+    await lookAgain(cluster, 'HostUnreachable');
+    expect(cluster.whereDid('kubeadm certs')).toEqual(['cp-1', 'cp-2']);
+  });
+
+  test.each([
+    ['ChangeRolledBack', (spec) => (spec.kubeadm.config.KubeletConfiguration.imageGCHighThresholdPercent = 70)],
+    ['DowngradeRefused', earlier],
+    ['InvalidSpec', (spec) => (spec.kubeadm.backup = { schedule: 'often' })],
+  ])('are renewed under the stall %s', async (reason, edit) => {
+    const cluster = await running(['cp-1']);
+    await cluster.edit(edit);
+    await cluster.reaches(reason);
+    endIn(cluster, 20);
+    await cluster.lookAgain();
+    await eventually(() => expect(cluster.whereDid('kubeadm certs')).toEqual(['cp-1']));
+    await cluster.reaches(reason);
+  });
+});
+
+describe('an upgrade', () => {
+  test('takes every control plane before any kubelet, and passes on patches and ignored checks', async () => {
+    const options = (directory) => ({
+      patches: { directory },
+      nodeRegistration: { ignorePreflightErrors: ['NumCPU'] },
+    });
+    const cluster = await running(['cp-1', 'cp-2', 'cp-3', 'w-1'], (spec) => {
+      earlier(spec);
+      Object.assign(spec.kubeadm.config, {
+        InitConfiguration: options('/etc/first'),
+        JoinConfiguration: options('/etc/others'),
+      });
+    });
+    await cluster.edit(upgrade);
+    expect((await cluster.reaches('Ready')).kubeadm.version).toBe('1.34.3');
+    const events = site.journal
+      .map(({ event }) => event)
+      .filter((event) => /upgrade (apply|node)|start kubelet/.test(event));
+    expect(events.slice(0, 4)).toEqual([
+      'kubeadm upgrade apply',
+      'kubeadm upgrade node',
+      'kubeadm upgrade node',
+      'start kubelet',
+    ]);
+    expect(cluster.whereDid('kubeadm upgrade', '"/etc/first","ignoredChecks":["NumCPU"]')).toEqual(['cp-1']);
+    expect(cluster.whereDid('kubeadm upgrade', '"/etc/others"')).toEqual(['cp-2', 'cp-3', 'w-1']);
+    expect(cluster.inside.outageSeconds).toBe(0);
+
+    await cluster.edit(
+      (spec) => (spec.kubeadm.config.ClusterConfiguration.scheduler = { extraArgs: [{ name: 'v', value: '2' }] }),
+    );
+    await cluster.reaches('Ready');
+    expect(cluster.hosts['cp-2'].text(manifestPath('kube-scheduler'))).toMatch(/--v=2[^]*\/etc\/others/);
+  });
+
+  test('that keeps failing takes one snapshot', async () => {
+    const cluster = await running(['cp-1'], earlier);
+    let attempts = 0;
+    site.beforeCall = ({ method }) => {
+      if (method === 'upgrade' && ++attempts <= 4)
+        throw cluster.hosts['cp-1'].problem('retry', 'UpgradeFailed', 'kubeadm gave up.');
+    };
+    await cluster.edit(upgrade);
+    await cluster.reaches('Ready');
+    expect([attempts, cluster.whereDid('back up')]).toEqual([5, ['cp-1']]);
+  });
+
+  test('stops at a node that does not come back', async () => {
+    const cluster = await running(['cp-1', 'w-1', 'w-2'], earlier);
+    site.faults.push({
+      process: 'kubelet',
+      when: (_config, node) => node === 'w-1',
+      effect: 'exits',
+      words: 'too new',
+    });
+    await cluster.edit(upgrade);
+    expect((await cluster.reaches('NodesNotReady')).state.message).toContain('too new');
+    await cluster.reaches('ClusterUnhealthy');
+    expect(cluster.whereDid('')).not.toContain('w-2');
+  });
+
+  test('is planned with a warning if a drain cannot end', async () => {
+    const cluster = await running(['cp-1', 'w-1'], earlier);
+    const { objects } = cluster.inside;
+    const metadata = { namespace: 'default', name: 'web', labels: { app: 'web' } };
+    objects.put(PODS, {
+      metadata,
+      spec: { nodeName: 'w-1', containers: [] },
+      status: { conditions: [{ type: 'Ready', status: 'True' }] },
+    });
+    expect((await cluster.preview(upgrade)).warnings).toEqual([]);
+    objects.put(DISRUPTION_BUDGETS, {
+      metadata,
+      spec: { selector: { matchLabels: { app: 'web' } } },
+      status: { disruptionsAllowed: 0 },
+    });
+    expect((await cluster.preview(upgrade)).warnings).toEqual([
+      expect.stringMatching(/drain of w-1 cannot end.*default\/web/),
+    ]);
+  });
+});

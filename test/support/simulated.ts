@@ -1,0 +1,111 @@
+import { fileURLToPath } from 'node:url';
+import { previewOn } from '../../client/kubeadm-preview.js';
+import { freePort } from '../../client/stack/ports.js';
+import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
+import { revisionOf } from '../../domain/resource/object.js';
+import { clusterOf } from '../../lab/simulated/cluster.js';
+import { simulatedHosts } from '../../lab/simulated/hosts.js';
+import { SimulatedSite } from '../../lab/simulated/site.js';
+import { chartKubeconfig } from './chart.js';
+import { isolatedEnv } from './cli.js';
+import { useInstallation } from './installation.js';
+import { LabCluster, nodeList } from './kubeadm-cluster.js';
+import { TestWorker } from './worker.js';
+
+const WORKER = fileURLToPath(new URL('../../dist/lab/simulated/worker.js', import.meta.url));
+
+const config = () => ({ ClusterConfiguration: {}, KubeletConfiguration: {}, KubeProxyConfiguration: {} });
+const SETTINGS = {
+  lab: { privateKey: 'never read' },
+  kubeadm: (version = '1.34.3') => ({ version, network: 'bridge', config: config() }),
+};
+
+/** A Provisioning on simulated hosts. `hosts` has them by node name, and those named cp… are masters. */
+class SimulatedProvisioning extends LabCluster {
+  pace = { timeoutMs: 150_000, intervalMs: 100 };
+  hosts = {};
+
+  constructor(installation, simulation, name) {
+    super(installation, SETTINGS, name);
+    this.simulation = simulation;
+  }
+
+  /** Entries for `spec.masters` or `spec.workers`, each with a blank host. */
+  newNodes(...names) {
+    return nodeList(Object.fromEntries(names.map((name) => [name, (this.hosts[name] = this.simulation.addMachine())])));
+  }
+
+  /** The simulated cluster: its objects, etcd and virtual IP. */
+  get inside() {
+    return Object.values(this.hosts).map(clusterOf).find(Boolean);
+  }
+
+  /** The nodes on which this has happened since `forget`, in order. With `text`, only where the configuration held it. */
+  whereDid(event, text = '') {
+    const names = new Map(Object.entries(this.hosts).map(([name, { address }]) => [address, name]));
+    return this.simulation.journal
+      .filter(
+        (entry) => names.has(entry.address) && entry.event.startsWith(event) && (entry.config ?? '').includes(text),
+      )
+      .map(({ address }) => names.get(address));
+  }
+
+  forget() {
+    this.simulation.journal.length = 0;
+  }
+
+  /** What `metalflow plan` would say of an edit that changes no node. */
+  async preview(change) {
+    const provisioning = await this.read();
+    change(provisioning.spec);
+    const { nodes, cluster: name } = provisioning.status;
+    const held = { revision: revisionOf(PROVISIONINGS, provisioning), name, ssh: {}, nodes, leaving: [] };
+    return previewOn({ api: this.m.api, hosts: simulatedHosts(this.simulation.url) }, provisioning, held);
+  }
+}
+
+/** Real servers and a real worker, whose kubeadm hosts are simulated. Each test starts with a site that has no hosts. */
+export function useSimulatedSite(flags = []) {
+  const m = useInstallation({ worker: false });
+  const site = new SimulatedSite();
+  const known = site.faults.length;
+  const made = [];
+  beforeAll(async () => {
+    await site.start();
+    const env = isolatedEnv({ ...m.env, KUBECONFIG: await chartKubeconfig(m, flags, {}) });
+    const command = [process.execPath, WORKER, site.url, '--leader-lease', '6', ...flags];
+    m.worker = new TestWorker({ name: 'worker', folder: m.stack.folder, command, env }, await freePort());
+    m.workers.push(m.worker);
+    await m.worker.start();
+  });
+  afterEach(async () => {
+    site.beforeCall = undefined;
+    site.faults.length = known;
+    for (const cluster of made.splice(0)) await m.api.delete(PROVISIONINGS, cluster.name);
+    site.machines.clear();
+    site.clusters.clear();
+  });
+  afterAll(() => site.stop());
+
+  let count = 0;
+  /** Several masters get a virtual IP. `edit` changes the spec first. */
+  const create = (names, edit = () => {}) => {
+    const cluster = new SimulatedProvisioning(m, site, `site-${++count}`);
+    const masters = cluster.newNodes(...names.filter((name) => name.startsWith('cp')));
+    const workers = cluster.newNodes(...names.filter((name) => !name.startsWith('cp')));
+    const virtualIP = masters.length > 1 ? { address: site.spareAddress() } : undefined;
+    const spec = { masters, workers, kubeadm: { virtualIP, config: config() } };
+    edit(spec, cluster);
+    made.push(cluster);
+    return cluster.create(spec);
+  };
+  const running = async (names, edit = undefined) => {
+    const cluster = await create(names, edit);
+    await cluster.reaches('Ready');
+    site.advance(20);
+    cluster.inside.outageSeconds = 0;
+    cluster.forget();
+    return cluster;
+  };
+  return { m, site, create, running };
+}

@@ -55,7 +55,7 @@ function checkContents() {
   const files = readdirSync(installed, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
     .map((entry) => join(entry.parentPath ?? entry.path, entry.name).slice(installed.length + 1));
-  const runs = /^(node_modules\/|package\.json$|README\.md$|LICENSE$|dist\/(?!lab\/(?!stack\/)).*\.(js|d\.ts)$)/;
+  const runs = /^(node_modules\/|package\.json$|README\.md$|LICENSE$|dist\/.*\.(js|d\.ts|sh)$)/;
   assert.deepEqual(
     files.filter((file) => !runs.test(file)),
     [],

@@ -64,18 +64,18 @@ export function etcdOn(commands: Commands): Etcd {
       );
     },
     removeMember: async (id) => void (await call(host, 'remove', { ID: id })),
-    backUp: ({ path, series, keep, manifest, record, files }) =>
+    backUp: ({ path, series, keep, manifest, record, tool = '', files }) =>
       commands.runToTheEnd(
         { what: `The backup ${path.slice(path.lastIndexOf('/') + 1)}`, reason: 'BackupFailed' },
-        commands.script('back-up', path, series, keep, manifest, record, ...files),
+        commands.script('back-up', path, series, keep, manifest, record, tool, ...files),
       ),
     async unpack(request) {
       const folder = PATHS.unpacked;
       const script = sh`rm -rf ${folder}; install -d -m 700 ${folder}; tar -xzf ${stagedPath(request)} -C ${folder} --no-same-owner`;
       await host.check(script, { what: 'Unpacking the backup', ...UNUSABLE });
     },
-    async readSnapshot(request, { name, ip }, image) {
-      await host.check(commands.script('read-snapshot', name, `https://${ip}:2380`, request, image), {
+    async readSnapshot(request, { name, ip }, { image, tool }) {
+      await host.check(commands.script('read-snapshot', name, `https://${ip}:2380`, request, image, tool), {
         what: 'Reading the snapshot',
         ...UNUSABLE,
       });

@@ -1,3 +1,4 @@
+import type { SnapshotTool } from '../../domain/kubeadm/etcd-image.js';
 import type { EtcdMember } from '../../domain/kubeadm/facts.js';
 import type { KubeProxyHealth } from '../../domain/kubeadm/kube-proxy.js';
 import type { Credentials } from '../../domain/kubeadm/kubeconfig.js';
@@ -110,7 +111,13 @@ export interface ArchiveOrder {
   keep: number;
   manifest: string;
   record: string;
+  tool?: SnapshotTool;
   files: string[];
+}
+
+export interface SnapshotReader {
+  image: string;
+  tool: SnapshotTool;
 }
 
 export interface Etcd {
@@ -121,7 +128,7 @@ export interface Etcd {
   backUp(order: ArchiveOrder): Promise<void>;
   /** Unpacks a staged archive into `PATHS.unpacked`. */
   unpack(request: string): Promise<void>;
-  readSnapshot(request: string, member: { name: string; ip: string }, image: string): Promise<void>;
+  readSnapshot(request: string, member: { name: string; ip: string }, reader: SnapshotReader): Promise<void>;
 }
 
 export interface KeepOrder {

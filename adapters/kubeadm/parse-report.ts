@@ -52,6 +52,7 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
       kubeadm: version('kubeadm'),
       kubelet: version('kubelet'),
       apiserver: version('apiserver'),
+      etcd: version('etcd'),
       upgrading: version('upgrading'),
       upgraded: version('upgraded'),
     },

@@ -24,7 +24,7 @@ export interface NodeReport {
   /** The node was made by `kubeadm init`, not by a join. */
   ranInit: boolean;
   busy: boolean;
-  versions: Record<'kubeadm' | 'kubelet' | 'apiserver' | 'upgrading' | 'upgraded', string | undefined>;
+  versions: Record<'kubeadm' | 'kubelet' | 'apiserver' | 'etcd' | 'upgrading' | 'upgraded', string | undefined>;
   prepared?: string;
   configured?: string;
   restored?: string;

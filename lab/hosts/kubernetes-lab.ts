@@ -17,6 +17,8 @@ export interface KubeadmSettings {
 }
 
 const ETCD_TAG = '3.5.16-0';
+/** Of kubeadm's own images of etcd 3.5, only those from this one on have etcdutl. */
+export const ETCD_TAG_WITH_ETCDUTL = '3.5.24-0';
 const CA_BUNDLE = '/etc/ssl/certs/ca-certificates.crt';
 const SERVE_HOSTNAME = 'trap exit TERM; hostname >/tmp/index.html; httpd -f -p 8080 -h /tmp & wait';
 
@@ -113,6 +115,7 @@ export class KubernetesLab {
     await this.#registry.add('k8s/coredns', ['v1.12.0', 'v1.12.1'], coredns);
     await this.#registry.add('k8s/pause', ['3.10', '3.10.1'], { layers: shared('pause'), entrypoint: ['/pause'] });
     await this.#registry.add('k8s/etcd', [ETCD_TAG], { layers: shared('libc', 'etcd') });
+    await this.#registry.add('k8s/etcd', [ETCD_TAG_WITH_ETCDUTL], { layers: shared('libc', 'etcd', 'etcdutl') });
     await this.addImage('toolbox', { command: ['sh', '-c', SERVE_HOSTNAME] });
   }
 

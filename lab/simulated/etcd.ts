@@ -1,9 +1,14 @@
 import { stagedPath } from '../../domain/kubeadm/backup.js';
-import { PATHS, PKI, SHARED_PKI } from '../../domain/kubeadm/paths.js';
+import { manifestPath, PATHS, PKI, SHARED_PKI } from '../../domain/kubeadm/paths.js';
 import { hasQuorum } from '../../domain/kubeadm/quorum.js';
 import type { HostCalls } from './calls.js';
 import { clusterOf, type SimulatedCluster } from './cluster.js';
 import type { SimulatedMachine } from './machine.js';
+
+/** As in kubeadm's own images. */
+function readsSnapshots(image: string, tool: string): boolean {
+  return tool === 'etcdctl' ? /etcd:3\.5\./.test(image) : !/etcd:3\.(5\.(1?\d|2[0-3])|6\.[0-4])-/.test(image);
+}
 
 /** An archive here is JSON: the text of each file, by its name. */
 export function etcdOf(machine: SimulatedMachine): HostCalls['etcd'] {
@@ -18,8 +23,10 @@ export function etcdOf(machine: SimulatedMachine): HostCalls['etcd'] {
       const cluster = answering(true);
       cluster.members = cluster.members.filter((member) => member.id !== id);
     },
-    backUp({ path, series, keep, manifest, record, files }) {
+    backUp({ path, series, keep, manifest, record, tool, files }) {
       if (machine.files.has(path)) return;
+      if (tool && !readsSnapshots(machine.text(manifestPath('etcd')) ?? '', tool))
+        throw machine.problem('retry', 'BackupFailed', `${tool} cannot check the snapshot.`);
       const archive = [
         ['snapshot.db', answering(false, 'BackupFailed').objects.snapshot],
         ['backup.json', manifest],
@@ -41,7 +48,9 @@ export function etcdOf(machine: SimulatedMachine): HostCalls['etcd'] {
       const archive = JSON.parse(machine.text(stagedPath(request)) ?? '{}') as Record<string, string>;
       for (const [name, text] of Object.entries(archive)) machine.write(`${PATHS.unpacked}/${name}`, text);
     },
-    readSnapshot() {
+    readSnapshot(_request, _member, { image, tool }) {
+      if (!machine.images.has(image) || !readsSnapshots(image, tool))
+        throw machine.problem('stall', 'BackupUnusable', `${tool} of ${image} cannot run.`);
       if (!machine.files.has(`${PATHS.unpacked}/snapshot.db`))
         throw machine.problem('stall', 'BackupUnusable', 'it has no snapshot.');
     },

@@ -42,9 +42,13 @@ export function objectionTo(config: string): string | undefined {
   return undefined;
 }
 
+function etcdTagOf(cluster: unknown): string {
+  return (configured(cluster, 'etcd', 'local', 'imageTag') as string | undefined) ?? '3.5.16-0';
+}
+
 export function imagesOf({ ClusterConfiguration: cluster }: Documents): string[] {
   const repository = (cluster?.imageRepository as string | undefined) ?? 'registry.k8s.io';
-  return [`${repository}/etcd:3.5.16-0`, `${repository}/pause:3.10`];
+  return [`${repository}/etcd:${etcdTagOf(cluster)}`, `${repository}/pause:3.10`];
 }
 
 export function patchesOf({ InitConfiguration, JoinConfiguration }: Documents): string | undefined {
@@ -58,7 +62,7 @@ export function kubeletConfigOf({ KubeletConfiguration }: Documents): string {
 export function manifestsOf({ ClusterConfiguration: cluster }: Documents, patches?: string): Record<string, string> {
   const manifests = Object.entries(SETTINGS_OF_PODS).map(([pod, keys]) => {
     const args = (configured(cluster, ...keys, 'extraArgs') ?? []) as { name: string; value: string }[];
-    const image = `${String(cluster?.imageRepository)}/${pod}:${pod === 'etcd' ? 'own' : String(cluster?.kubernetesVersion)}`;
+    const image = `${String(cluster?.imageRepository)}/${pod}:${pod === 'etcd' ? etcdTagOf(cluster) : String(cluster?.kubernetesVersion)}`;
     return [
       manifestPath(pod),
       stringify({ image, command: args.map(({ name, value }) => `--${name}=${value}`), patches }),

@@ -40,8 +40,11 @@ export function kubeadmOf(machine: SimulatedMachine): HostCalls['kubeadm'] {
     validate: objectionTo,
     listImages: (config) => imagesOf(documentsOf(config)),
     pullImages(config) {
-      const missing = imagesOf(documentsOf(config)).find((image) => image.includes('.invalid/'));
-      if (missing) throw machine.problem('retry', 'ImagePullFailed', `failed to pull image ${missing}`);
+      for (const image of imagesOf(documentsOf(config))) {
+        if (image.includes('.invalid/'))
+          throw machine.problem('retry', 'ImagePullFailed', `failed to pull image ${image}`);
+        machine.images.add(image);
+      }
     },
     render(config, part) {
       const documents = documentsOf(config);

@@ -37,6 +37,7 @@ export class SimulatedMachine {
   stagedAgeMs = 0;
   readonly files = new Map<string, Buffer>([['/etc/hosts', Buffer.from('127.0.0.1 localhost\n')]]);
   readonly packages = new Map<string, string>();
+  readonly images = new Set<string>();
   readonly changes = new Map<Component, StoredChange>();
   private readonly services = new Map<string, SimulatedProcess>();
   readonly pods = new Map<string, SimulatedProcess>();

@@ -96,6 +96,7 @@ function reportOf(machine: SimulatedMachine): NodeReport {
       kubeadm: packages.get('kubeadm'),
       kubelet: packages.get('kubelet'),
       apiserver: versionIn(text(manifestPath('kube-apiserver'))),
+      etcd: versionIn(text(manifestPath('etcd'))),
       upgrading: text(PATHS.upgrading),
       upgraded: text(PATHS.upgraded),
     },

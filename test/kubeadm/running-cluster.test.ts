@@ -123,6 +123,26 @@ describe('the files that the settings name', () => {
 });
 
 describe('backups and restores', () => {
+  test.each(['3.5.21-0', '3.6.4-0', '3.6.5-0'])(
+    'etcd %s is backed up, and restored on a master that lacks its image',
+    async (imageTag) => {
+      const cluster = await running(['cp-1'], (spec) => {
+        scheduled(spec);
+        spec.kubeadm.config.ClusterConfiguration.etcd = { local: { imageTag } };
+      });
+      const host = cluster.hosts['cp-1'];
+      await backUp(cluster);
+      host.images.clear();
+      await askForRestore(cluster, host, archiveOn(host));
+      await eventually(async () => expect((await cluster.status()).lastRestore).toBeDefined());
+      await cluster.reaches('Ready');
+      expect([cluster.whereDid('restore'), host.text(manifestPath('etcd'))]).toEqual([
+        ['cp-1'],
+        expect.stringContaining(imageTag),
+      ]);
+    },
+  );
+
   test('a scheduled backup that fails on one master names it', async () => {
     const cluster = await running(['cp-1', 'cp-2', 'cp-3'], scheduled);
     cluster.hosts['cp-2'].isOn = false;

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { StandInNodes } from '../../lab/vino/stand-in-nodes.js';
 import { Scenario } from '../machine/scenario.js';
 import { startEcs } from '../support/ecs/server.js';
+import { ETCD_TAG_WITH_ETCDUTL } from '../../lab/hosts/kubernetes-lab.js';
 import { eventually } from '../support/eventually.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { newHost, newSite } from '../support/provisioning.js';
@@ -54,6 +55,8 @@ describeWithKubernetesLab('today’s code, on the state folder of the release', 
       apiServer: { extraArgs: [{ name: 'event-ttl', value: '2h' }] },
       controllerManager: unelected(),
       scheduler: unelected(),
+      // The release can back up no other.
+      etcd: { local: { imageTag: ETCD_TAG_WITH_ETCDUTL } },
     });
     kubeadm.config.KubeletConfiguration.maxPods = 77;
     const backup = { schedule: '0 0 29 2 *' };

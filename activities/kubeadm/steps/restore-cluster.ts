@@ -1,3 +1,4 @@
+import type { SnapshotReader } from '../../../adapters/kubeadm/kubeadm-host.js';
 import {
   parseSettingsRecord,
   toAccepted,
@@ -6,12 +7,14 @@ import {
 } from '../../../domain/kubeadm/accepted.js';
 import { parseManifest, refuseBackup } from '../../../domain/kubeadm/backup.js';
 import { initConfig } from '../../../domain/kubeadm/config.js';
+import { snapshotToolOf, withEtcdutl } from '../../../domain/kubeadm/etcd-image.js';
 import { identityOf } from '../../../domain/kubeadm/kubeconfig.js';
 import { MARKS_ANNOTATION } from '../../../domain/kubeadm/marks.js';
 import { namedFilesOf } from '../../../domain/kubeadm/named-files.js';
 import { PATHS } from '../../../domain/kubeadm/paths.js';
 import type { Settings } from '../../../domain/kubeadm/settings.js';
 import { digestsOf } from '../../../domain/kubeadm/target.js';
+import { versionIn } from '../../../domain/kubeadm/version.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { NODES } from '../../../domain/resource/builtin.js';
 import { listSome } from '../../../domain/resource/text.js';
@@ -42,9 +45,7 @@ export function unpackBackup(scope: StepScope, node: ClusterNode, request: strin
     const backedUp = parseSettingsRecord(await readUnpacked(found, 'accepted.json'));
     const settings = { ...scope.settings, config: backedUp?.accepted.config ?? scope.settings.config };
     await completeNamedFiles(found, settings);
-    const image =
-      (await host.kubeadm.listImages(configOfHost(scope, found))).find((name) => name.includes('/etcd:')) ?? '';
-    await host.etcd.readSnapshot(request, { name: node.name, ip }, image);
+    await host.etcd.readSnapshot(request, { name: node.name, ip }, await pullReader({ ...scope, settings }, found));
 
     const serial = Math.max(backedUp?.serial ?? 0, report.record?.serial ?? 0) + 1;
     const record: SettingsRecord = {
@@ -56,6 +57,19 @@ export function unpackBackup(scope: StepScope, node: ClusterNode, request: strin
     // From here on the restore has begun, and no longer expires.
     await host.os.files.write(`${PATHS.unpacked}/request`, request);
   });
+}
+
+/** `ctr run` pulls nothing, and a master that is a member has not been prepared again. */
+async function pullReader(scope: StepScope, found: InspectedHost): Promise<SnapshotReader> {
+  const { kubeadm } = found.host;
+  const pullEtcd = async (settings: Settings): Promise<string> => {
+    const config = configOfHost({ ...scope, settings }, found);
+    await kubeadm.pullImages(config);
+    return (await kubeadm.listImages(config)).find((name) => name.includes('/etcd:')) ?? '';
+  };
+  const image = await pullEtcd(scope.settings);
+  const tool = snapshotToolOf(versionIn(image.split(':').at(-1)));
+  return tool ? { image, tool } : { image: await pullEtcd(withEtcdutl(scope.settings)), tool: 'etcdutl' };
 }
 
 /** What the backup lacks is taken from the host, before the wipe could delete it. */

@@ -1,5 +1,6 @@
 import { withAccepted } from '../../../domain/kubeadm/accepted.js';
 import { archiveName, manifestOf } from '../../../domain/kubeadm/backup.js';
+import { snapshotToolOf } from '../../../domain/kubeadm/etcd-image.js';
 import { hostFactsOf } from '../../../domain/kubeadm/install-state.js';
 import { namedFilesOf } from '../../../domain/kubeadm/named-files.js';
 import { PATHS } from '../../../domain/kubeadm/paths.js';
@@ -32,6 +33,13 @@ export async function takeBackup(
   // While a change is on its way, Secrets may be written with a key that only the spec names.
   const files = await listNamedFiles(host, [withAccepted(settings, record.accepted), settings].map(namedFilesOf));
   const path = `${PATHS.backups}/${archiveName(order.series, order.at)}`;
-  await host.etcd.backUp({ ...order, path, manifest: JSON.stringify(manifest), record: JSON.stringify(record), files });
+  await host.etcd.backUp({
+    ...order,
+    path,
+    manifest: JSON.stringify(manifest),
+    record: JSON.stringify(record),
+    tool: snapshotToolOf(report.versions.etcd),
+    files,
+  });
   return path;
 }

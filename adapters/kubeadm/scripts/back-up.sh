@@ -1,7 +1,7 @@
 # shellcheck shell=sh
-# Usage: back-up.sh ARCHIVE SERIES KEEP MANIFEST RECORD [FILE]...
+# Usage: back-up.sh ARCHIVE SERIES KEEP MANIFEST RECORD TOOL [FILE]...
 # Writes a checked snapshot, the cluster's keys and settings, and the files that those name, to one archive.
-archive=$1 series=$2 keep=$3
+archive=$1 series=$2 keep=$3 tool=$6
 [ ! -e "$archive" ] || exit 0
 work=$STATE/backup-in-progress
 umask 077
@@ -10,13 +10,19 @@ mkdir -p "$work/pki" "$work/files" "$STATE/backups"
 trap 'rm -rf "$work"' EXIT
 put "$work/backup.json" "$4"
 put "$work/accepted.json" "$5"
-shift 5
+shift 6
 
 image=$(sed -n 's/^ *image: //p' /etc/kubernetes/manifests/etcd.yaml)
 etcd_tool "$image" "$work" etcdctl --endpoints https://127.0.0.1:2379 --cacert "$PKI/etcd/ca.crt" \
   --cert "$PKI/etcd/healthcheck-client.crt" --key "$PKI/etcd/healthcheck-client.key" \
   --command-timeout=15m snapshot save "$work/snapshot.db"
-etcd_tool "$image" "$work" etcdutl snapshot status "$work/snapshot.db"
+# A snapshot ends in the SHA-256 of the rest. TOOL, which is empty if the image has none, also checks the database.
+digest=$(tail -c 32 "$work/snapshot.db" | od -An -v -tx1 | tr -d ' \n')
+head -c -32 "$work/snapshot.db" | sha256sum | grep -q "^$digest " || {
+  echo 'The snapshot does not match its own checksum.'
+  exit 1
+}
+[ -z "$tool" ] || etcd_tool "$image" "$work" "$tool" snapshot status "$work/snapshot.db"
 
 (cd "$PKI" && cp --parents ca.crt ca.key front-proxy-ca.crt front-proxy-ca.key etcd/ca.crt etcd/ca.key sa.key sa.pub "$work/pki")
 cp /etc/kubernetes/admin.conf "$work"

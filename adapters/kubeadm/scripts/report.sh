@@ -26,6 +26,7 @@ for file in "$PKI/ca.crt" /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests
 done | field traces
 field ca <"$PKI/ca.crt"
 sed -n 's/^ *image: .*://p' /etc/kubernetes/manifests/kube-apiserver.yaml | field apiserver
+sed -n 's/^ *image: .*://p' /etc/kubernetes/manifests/etcd.yaml | field etcd
 for name in owner.json member.json accepted.json prepared configured upgraded upgrading restored routes.sh snapshot-for; do
   field "$name" <"$STATE/$name"
 done

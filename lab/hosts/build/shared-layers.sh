@@ -39,7 +39,8 @@ for name in ip{,6}tables{,-save,-restore}; do ln -s xtables-nft-multi "iptables/
 # Debian 12's etcd lacks /livez and /readyz, which kubeadm's probes ask for.
 use_suite "$base" trixie
 unpack debian-etcd etcd-server etcd-client
-install -D -t etcd/usr/local/bin debian-etcd/usr/bin/{etcd,etcdctl,etcdutl}
+install -D -t etcd/usr/local/bin debian-etcd/usr/bin/{etcd,etcdctl}
+install -D -t etcdutl/usr/local/bin debian-etcd/usr/bin/etcdutl
 
 mkdir pause
 gcc -static -Os -s -o pause/pause "$here/pause.c"
@@ -53,4 +54,4 @@ exec /coredns -conf /dev/shm/Corefile
 SCRIPT
 chmod +x coredns/start
 
-for name in libc shell iptables etcd pause coredns; do pack_layer "$name" "$folder/$name"; done
+for name in libc shell iptables etcd etcdutl pause coredns; do pack_layer "$name" "$folder/$name"; done

@@ -1,5 +1,6 @@
 import { parseHostAddress } from '../network/address.js';
 import { DEFAULT_POD_SUBNET, type FixedSettings, type KubeadmSpec } from '../provisioning/kubeadm-schema.js';
+import { minorOf } from './version.js';
 
 export const API_PORT = 6443;
 
@@ -7,6 +8,8 @@ export const API_PORT = 6443;
 export const STABLE_NAME = 'kubernetes-api.metalflow.internal';
 
 const PROJECT_REPOSITORY = 'https://pkgs.k8s.io/core:/stable:/v{minor}/deb/';
+/** One key signs every minor's packages. When its life is extended, older minors may keep the copy that expires. */
+const MINOR_WITH_CURRENT_KEY = 36;
 
 export interface Settings extends KubeadmSpec {
   podSubnet: string;
@@ -71,6 +74,8 @@ export function packageRepositoryOf(
 ): { url: string; keyUrl: string } | undefined {
   if (packageRepository.useHostSources) return undefined;
   const { url = PROJECT_REPOSITORY, keyUrl = `${url.replace(/\/?$/, '/')}Release.key` } = packageRepository;
-  const minor = version.split('.', 2).join('.');
-  return { url: url.replaceAll('{minor}', minor), keyUrl: keyUrl.replaceAll('{minor}', minor) };
+  const minor = minorOf(version);
+  const isProjectKey = url === PROJECT_REPOSITORY && !packageRepository.keyUrl;
+  const keyMinor = isProjectKey ? Math.max(minor, MINOR_WITH_CURRENT_KEY) : minor;
+  return { url: url.replaceAll('{minor}', `1.${minor}`), keyUrl: keyUrl.replaceAll('{minor}', `1.${keyMinor}`) };
 }

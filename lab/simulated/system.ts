@@ -28,7 +28,9 @@ export function systemOf(machine: SimulatedMachine): Pick<HostCalls, 'files' | '
       makePrivateFolder: () => undefined,
     },
     packages: {
-      ensure(wishes) {
+      ensure(wishes, options) {
+        if (options?.repository?.keyUrl.startsWith('https:') && !packages.has('ca-certificates'))
+          throw machine.problem('retry', 'RepositoryUnreachable', 'No system certificates available.');
         const wanted = wishes.map(({ name, version }) => ({
           name,
           version: version?.replace('-*', '') ?? packages.get(name) ?? '1.7.24',

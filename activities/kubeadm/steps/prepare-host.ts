@@ -49,7 +49,9 @@ export async function installTools(scope: StepScope, { node, host, report, holds
   await files.write(KERNEL_FILES.sysctls, SYSCTLS.map((name) => `${name} = 1\n`).join(''));
   await host.node.setUpKernel(SYSCTLS, keepsSwap(scope.settings));
 
-  const tools = ['ca-certificates', 'curl', 'iptables', 'conntrack'];
+  // The repository's key comes over HTTPS.
+  await installPackages(scope, host, [], ['ca-certificates']);
+  const tools = ['curl', 'iptables', 'conntrack'];
   if (!report.system.containerd) tools.push('containerd');
   if (isMaster(node) && scope.settings.virtualIP) tools.push('keepalived');
   await installPackages(scope, host, holds === 'member' ? [] : KUBERNETES_PACKAGES, tools);

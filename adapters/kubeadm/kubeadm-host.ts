@@ -47,6 +47,8 @@ export interface NodeTools {
   /** Loads the modules, sets these sysctls to 1, and turns swap off unless it is kept. */
   setUpKernel(sysctls: string[], keepsSwap: boolean): Promise<void>;
   containerdVersion(): Promise<string | undefined>;
+  /** containerd's configuration with its defaults and imports. It may hold a registry's password. */
+  containerdConfig(): Promise<string>;
   /** Makes the distribution's CNI plugins show where Kubernetes looks for them. */
   linkCniPlugins(): Promise<void>;
   /** With no address, removes the name. */

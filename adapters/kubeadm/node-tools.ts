@@ -1,3 +1,4 @@
+import { API_PORT } from '../../domain/kubeadm/settings.js';
 import { versionIn } from '../../domain/kubeadm/version.js';
 import { proxyEnvironment } from '../../domain/network/proxy.js';
 import { sh } from '../../domain/ssh/shell.js';
@@ -13,7 +14,9 @@ export function nodeToolsOn(commands: Commands): NodeTools {
     async report(address, mac) {
       const from = Date.now();
       const output = await host.check(commands.script('report', address), { what: 'Looking at the host' });
-      return parseReport(output, { from, to: Date.now(), mac });
+      const report = parseReport(output, { from, to: Date.now(), mac });
+      if (!report.member) report.system.refusesTunnels = await host.refusesTunnel('127.0.0.1', API_PORT);
+      return report;
     },
     health: async () =>
       parseHealth(await host.check(commands.script('health'), { what: "Looking at the node's health" })),
@@ -31,6 +34,7 @@ export function nodeToolsOn(commands: Commands): NodeTools {
       });
     },
     containerdVersion: async () => versionIn(await host.check('containerd --version', { what: 'Asking containerd' })),
+    containerdConfig: () => host.check('containerd config dump', { what: 'Asking containerd' }),
     async linkCniPlugins() {
       const script =
         'mkdir -p /opt/cni/bin; for file in /usr/lib/cni/*; do ln -s "$file" /opt/cni/bin/ 2>/dev/null || :; done';

@@ -39,6 +39,8 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
       containerd: version('containerd'),
       listeningPorts: [...text('listeners').matchAll(/^ *\d+: \w+:(\w+) /gm)].map(([, hex = '']) => parseInt(hex, 16)),
       addresses,
+      cniConfigs: text('cniConfigs').split('\n').filter(Boolean),
+      loopbackResolver: text('loopbackResolver').split(':')[0] || undefined,
     },
     ip: chooseAddress(addresses, text, mac),
     hasKubernetes: text('traces') !== '',

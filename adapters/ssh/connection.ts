@@ -43,9 +43,17 @@ export function jitter(attempt: number): Promise<void> {
   return sleep(Math.min(2000, 100 * 2 ** attempt) * (0.5 + Math.random()));
 }
 
+const ADMINISTRATIVELY_PROHIBITED = 1;
+
+export function isProhibition(error: unknown): boolean {
+  return (error as { reason?: unknown }).reason === ADMINISTRATIVELY_PROHIBITED;
+}
+
 /** One SSH connection. It is never reopened: once `lost` has fired, it is of no more use. */
 export class Connection {
   hostKey = '';
+  /** False once sshd has forbidden something: a change of its settings shows only on a new connection. */
+  isWorthKeeping = true;
   readonly limitSessions = pLimit(SESSIONS_AT_ONCE);
   /** For connections that go through this one. */
   readonly limitHandshakes = pLimit(HANDSHAKES_AT_ONCE);
@@ -99,8 +107,13 @@ export class Connection {
     }
   }
 
-  forward(address: string, port: number, timeoutMs: number): Promise<ClientChannel> {
-    return this.request((answer) => this.client.forwardOut('127.0.0.1', 0, address, port, answer), timeoutMs);
+  async forward(address: string, port: number, timeoutMs: number): Promise<ClientChannel> {
+    try {
+      return await this.request((answer) => this.client.forwardOut('127.0.0.1', 0, address, port, answer), timeoutMs);
+    } catch (error) {
+      if (isProhibition(error)) this.isWorthKeeping = false;
+      throw error;
+    }
   }
 
   close(cause = 'the worker closed it'): void {

@@ -7,7 +7,7 @@ import { printable } from '../../domain/resource/text.js';
 import { lastLines, type DetachedResult } from '../../domain/ssh/detached.js';
 import { redact } from '../../domain/ssh/redact.js';
 import { runCommand, type Command, type CommandResult, type RunOptions } from './command.js';
-import type { Connection } from './connection.js';
+import { isProhibition, type Connection } from './connection.js';
 import { awaitDetached, runDetached, type DetachedCommand, type WaitOptions } from './detached.js';
 import { download, readFile, upload, writeFile, type FileOptions, type Transfer } from './files.js';
 import type { FailureOptions, ScriptRunner } from './script-runner.js';
@@ -111,6 +111,14 @@ export class Host implements ScriptRunner {
     const tunnel = await labelled(this.label, opening);
     this.tunnels.add(tunnel);
     return tunnel.once('close', () => this.tunnels.delete(tunnel));
+  }
+
+  /** Whether sshd forbids that connection. It does not matter whether anything listens. */
+  refusesTunnel(address: string, port: number): Promise<boolean> {
+    return this.connection.forward(address, port, TUNNEL_TIMEOUT_MS).then((tunnel) => {
+      tunnel.resume().destroy();
+      return false;
+    }, isProhibition);
   }
 
   /** Sends every request through a tunnel, and checks the certificate against the name in the request. */

@@ -28,6 +28,7 @@ export class ConnectionPool {
     const connection = await entry.opening;
     const release = (): void => {
       if (--entry.users > 0 || connection.lost.aborted) return;
+      if (!connection.isWorthKeeping) return connection.close();
       entry.idleTimer = setTimeout(() => connection.close(), IDLE_MS).unref();
     };
     return { connection, wasKept, release };

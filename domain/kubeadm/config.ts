@@ -1,6 +1,14 @@
 import { stringify } from 'yaml';
 import { isPlainMap } from '../resource/json.js';
-import { API_PORT, configured, innerEndpoint, type Settings } from './settings.js';
+import {
+  allowsCgroupV1,
+  API_PORT,
+  configured,
+  FIRST_MINOR_WITHOUT_CGROUP_V1,
+  innerEndpoint,
+  type Settings,
+} from './settings.js';
+import { minorOf } from './version.js';
 import type { Marks } from './marks.js';
 
 export const CRI_SOCKET = 'unix:///run/containerd/containerd.sock';
@@ -51,8 +59,15 @@ function render(
 }
 
 /** Name and address are always given: left to itself, kubeadm takes the host name and the default route's NIC. */
-function registration({ name, ip, marks }: ConfiguredNode): Document {
-  return { name, criSocket: CRI_SOCKET, taints: marks?.taints, kubeletExtraArgs: [{ name: 'node-ip', value: ip }] };
+function registration({ name, ip, marks }: ConfiguredNode, settings: Settings, ranInit: boolean): Document {
+  const waived = waivedChecks(settings, ranInit);
+  return {
+    ignorePreflightErrors: waived.length ? waived : undefined,
+    name,
+    criSocket: CRI_SOCKET,
+    taints: marks?.taints,
+    kubeletExtraArgs: [{ name: 'node-ip', value: ip }],
+  };
 }
 
 /** The names that the API server's certificate needs besides kubeadm's own. */
@@ -72,7 +87,7 @@ export function initConfig(
       // kubeadm insists on making a token, which nothing uses.
       bootstrapTokens: [{ ttl: '1m' }],
       localAPIEndpoint: { advertiseAddress: node.ip, bindPort: API_PORT },
-      nodeRegistration: registration(node),
+      nodeRegistration: registration(node, cluster.settings, true),
     },
     ClusterConfiguration: {
       clusterName: cluster.name,
@@ -95,7 +110,7 @@ export function joinConfig(
   return render(cluster, {
     JoinConfiguration: {
       discovery: { file: { kubeConfigPath: discovery.file }, tlsBootstrapToken: discovery.token },
-      nodeRegistration: registration(node),
+      nodeRegistration: registration(node, cluster.settings, false),
       ...(node.controlPlane && {
         controlPlane: { localAPIEndpoint: { advertiseAddress: node.ip, bindPort: API_PORT } },
       }),
@@ -110,14 +125,29 @@ export interface NodeOptions {
 }
 
 /** What kubeadm stores nowhere, and so must be given again with each upgrade and edit. */
-export function nodeOptionsOf({ config }: Pick<Settings, 'config'>, ranInit = false): NodeOptions {
-  const document = ranInit ? config.InitConfiguration : config.JoinConfiguration;
-  const patches = configured(document, 'patches', 'directory');
-  const ignored = configured(document, 'nodeRegistration', 'ignorePreflightErrors');
+export function nodeOptionsOf(settings: Settings, ranInit = false): NodeOptions {
+  const patches = configured(documentOf(settings, ranInit), 'patches', 'directory');
   return {
     patches: typeof patches === 'string' ? patches : undefined,
-    ignoredChecks: Array.isArray(ignored) ? ignored.map(String) : [],
+    ignoredChecks: [...waivedChecks(settings, ranInit), ...checksIgnoredByUser(settings, ranInit)],
   };
+}
+
+function documentOf({ config }: Settings, ranInit: boolean): unknown {
+  return ranInit ? config.InitConfiguration : config.JoinConfiguration;
+}
+
+function checksIgnoredByUser(settings: Settings, ranInit: boolean): string[] {
+  const ignored = configured(documentOf(settings, ranInit), 'nodeRegistration', 'ignorePreflightErrors');
+  return Array.isArray(ignored) ? ignored.map(String) : [];
+}
+
+/** kubeadm refuses cgroup v1 though the kubelet is told to accept it. It also refuses any name beside `all`. */
+function waivedChecks(settings: Settings, ranInit: boolean): string[] {
+  const isWaived = checksIgnoredByUser(settings, ranInit).some((name) => /^(all|SystemVerification)$/i.test(name));
+  return minorOf(settings.version) >= FIRST_MINOR_WITHOUT_CGROUP_V1 && allowsCgroupV1(settings) && !isWaived
+    ? ['SystemVerification']
+    : [];
 }
 
 /** For the phases of `kubeadm init` that write the files of a node that runs already, however it was made. */

@@ -1,5 +1,6 @@
 import { parse, stringify, TomlError } from 'smol-toml';
 import { stalled } from '../resource/problem.js';
+import { listSome } from '../resource/text.js';
 import { configured } from './settings.js';
 
 export const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
@@ -56,12 +57,29 @@ export function configureContainerd(text: string, sandboxImage: string): string 
   set(config, [...runc, 'runtime_type'], configured(config, ...runc, 'runtime_type') ?? 'io.containerd.runc.v2');
   set(config, [...runc, 'options', 'SystemdCgroup'], true);
 
-  // From 2.1 there is a list, and containerd refuses to have both.
+  // Debian builds containerd with another default. From 2.1 there is a list, and containerd refuses to have both.
   const folders = configured(config, ...runtime, 'cni', 'bin_dirs');
   if (Array.isArray(folders) && folders.length > 0) {
     if (!folders.includes(CNI_FOLDER)) folders.unshift(CNI_FOLDER);
-  } else if (configured(config, ...runtime, 'cni', 'bin_dir')) set(config, [...runtime, 'cni', 'bin_dir'], CNI_FOLDER);
+  } else set(config, [...runtime, 'cni', 'bin_dir'], CNI_FOLDER);
 
   const after = write(config);
   return after === before ? undefined : after;
+}
+
+/** What is wrong with the output of `containerd config dump`. A plugin's table in an imported file replaces ours whole. */
+export function objectionToDump(dump: string): string | undefined {
+  const config = read(dump);
+  const usesSystemd = [CRI, CRI_RUNTIME].some(
+    (plugin) =>
+      configured(config, 'plugins', plugin, 'containerd', 'runtimes', 'runc', 'options', 'SystemdCgroup') === true,
+  );
+  if (usesSystemd) return undefined;
+  const imports = Array.isArray(config.imports)
+    ? config.imports.map(String).filter((path) => path !== CONTAINERD_CONFIG)
+    : [];
+  return (
+    `\`containerd config dump\` does not show SystemdCgroup = true, which ${CONTAINERD_CONFIG} sets. ` +
+    `Move the CRI plugin's tables there from the files that it imports: ${listSome(imports)}.`
+  );
 }

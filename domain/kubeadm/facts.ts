@@ -53,6 +53,12 @@ export interface System {
   containerd?: string;
   listeningPorts: number[];
   addresses: HostAddress[];
+  /** The paths of the pod networks' configurations. */
+  cniConfigs?: string[];
+  /** The resolv.conf that pods would get, if it names a server on loopback. */
+  loopbackResolver?: string;
+  /** Its sshd opens no tunnel to the API. Not asked of a node that has joined. */
+  refusesTunnels?: boolean;
 }
 
 export interface Membership {

@@ -1,8 +1,9 @@
 import type { Obstacle } from '../resource/problem.js';
 import { listSome } from '../resource/text.js';
+import { BRIDGE_CONFLIST } from './bridge.js';
 import { refusal } from './changes.js';
 import type { Facts, Goal, HostAddress, HostFacts, NodeRef, System } from './facts.js';
-import { configured, type Settings } from './settings.js';
+import { allowsCgroupV1, configured, FIRST_MINOR_WITHOUT_CGROUP_V1, type Settings } from './settings.js';
 import { contains, overlap } from './subnets.js';
 import { isOlder, minorOf } from './version.js';
 
@@ -11,8 +12,8 @@ const WORKER_PORTS = [10250];
 const MASTER_CPUS = 2;
 const MASTER_MEMORY_MIB = 1700;
 const MOST_SKEW_SECONDS = 60;
-const FIRST_MINOR_WITHOUT_CGROUP_V1 = 35;
 const FIRST_MINOR_WITHOUT_CONTAINERD_1 = 38;
+const FLANNEL_CONFLIST = '/etc/cni/net.d/10-flannel.conflist';
 const POD_DEVICES = ['cni0', 'flannel.1'];
 
 /** Everything that makes any host unfit for what the plan would do to it, in one message. */
@@ -62,11 +63,29 @@ function* faultsOf(node: NodeRef, host: HostFacts, settings: Settings): Generato
   if (node.controlPlane && system.memoryMiB < MASTER_MEMORY_MIB && !isIgnored(settings, 'Mem')) {
     yield `has ${system.memoryMiB} MiB of memory, and a master needs ${MASTER_MEMORY_MIB}`;
   }
+  if (node.controlPlane && system.refusesTunnels) {
+    yield 'its sshd forwards no TCP to the API server; set AllowTcpForwarding to yes or local, and check PermitOpen and the options of the key';
+  }
+  yield* podNetworkFaults(system, settings);
   // On a half-made node the listeners are our own, and go with the reset.
   if (host.holds === 'partial') return;
   const busy = (node.controlPlane ? MASTER_PORTS : WORKER_PORTS).filter((port) => system.listeningPorts.includes(port));
   if (busy.length) yield `something listens on port ${busy.join(', ')}; stop it`;
   yield* subnetFaults(system.addresses, settings);
+}
+
+function* podNetworkFaults(
+  { cniConfigs = [], loopbackResolver }: System,
+  { network, config }: Settings,
+): Generator<string> {
+  // containerd uses the first by name.
+  const ours = { flannel: FLANNEL_CONFLIST, bridge: BRIDGE_CONFLIST, none: '' }[network];
+  const ahead = cniConfigs.filter((path) => path < ours);
+  if (ahead.length)
+    yield `has ${listSome(ahead)} of another pod network, which its pods would use in place of ${network}; remove that`;
+  if (loopbackResolver && configured(config, 'KubeletConfiguration', 'resolvConf') === undefined) {
+    yield `${loopbackResolver} names a server on loopback, which CoreDNS would take for itself and loop; name the real servers there, or in a file that you give as KubeletConfiguration.resolvConf`;
+  }
 }
 
 function* subnetFaults(addresses: HostAddress[], { podSubnet, serviceSubnet }: Settings): Generator<string> {
@@ -79,9 +98,9 @@ function* subnetFaults(addresses: HostAddress[], { podSubnet, serviceSubnet }: S
   }
 }
 
-function* versionFaults({ cgroupVersion, containerd }: System, { version, config }: Settings): Generator<string> {
-  const allowsV1 = configured(config, 'KubeletConfiguration', 'failCgroupV1') === false;
-  if (cgroupVersion === 1 && minorOf(version) >= FIRST_MINOR_WITHOUT_CGROUP_V1 && !allowsV1) {
+function* versionFaults({ cgroupVersion, containerd }: System, settings: Settings): Generator<string> {
+  const { version } = settings;
+  if (cgroupVersion === 1 && minorOf(version) >= FIRST_MINOR_WITHOUT_CGROUP_V1 && !allowsCgroupV1(settings)) {
     yield `uses cgroup v1, which Kubernetes ${version} refuses; boot it with systemd.unified_cgroup_hierarchy=1`;
   }
   const fault = containerd && containerdFault(containerd, version);

@@ -42,9 +42,10 @@ function listAt(value: unknown, key: string): Record<string, unknown>[] {
 
 const tidy = (path: unknown): string => posix.resolve('/', String(path));
 
-export function namedFilesOf({ config }: Pick<Settings, 'config'>): NamedFiles {
+export function namedFilesOf(settings: Settings): NamedFiles {
+  const { config } = settings;
   const flags: { name: string; path: string }[] = [];
-  const folders = [true, false].flatMap((ranInit) => nodeOptionsOf({ config }, ranInit).patches ?? []).map(tidy);
+  const folders = [true, false].flatMap((ranInit) => nodeOptionsOf(settings, ranInit).patches ?? []).map(tidy);
   for (const keys of COMPONENTS) {
     const component = configured(config.ClusterConfiguration, ...keys);
     const volumes = listAt(component, 'extraVolumes').map(({ hostPath, mountPath }) => ({

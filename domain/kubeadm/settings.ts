@@ -46,6 +46,12 @@ export function configured(config: unknown, ...path: string[]): unknown {
   return path.reduce((value, key) => (value as Record<string, unknown> | undefined)?.[key], config);
 }
 
+export const FIRST_MINOR_WITHOUT_CGROUP_V1 = 35;
+
+export function allowsCgroupV1({ config }: Settings): boolean {
+  return configured(config, 'KubeletConfiguration', 'failCgroupV1') === false;
+}
+
 /** With no network, no node can be Ready. */
 export function expectsNetwork({ network, manifests }: Settings): boolean {
   return network !== 'none' || manifests.length > 0;

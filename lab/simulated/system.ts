@@ -1,6 +1,6 @@
 import { KUBE_PROXY } from '../../domain/kubeadm/kube-proxy.js';
 import { parseSettingsRecord } from '../../domain/kubeadm/accepted.js';
-import { CNI_FOLDER } from '../../domain/kubeadm/containerd.js';
+import { CNI_FOLDER, CONTAINERD_CONFIG } from '../../domain/kubeadm/containerd.js';
 import { ownerFile, type NodeReport } from '../../domain/kubeadm/node-report.js';
 import { manifestPath, PATHS, PKI } from '../../domain/kubeadm/paths.js';
 import { STABLE_NAME } from '../../domain/kubeadm/settings.js';
@@ -57,6 +57,7 @@ export function systemOf(machine: SimulatedMachine): Pick<HostCalls, 'files' | '
       },
       setUpKernel: (_sysctls, keepsSwap) => void (machine.swapOn &&= keepsSwap),
       containerdVersion: () => packages.get('containerd'),
+      containerdConfig: () => machine.text(CONTAINERD_CONFIG) ?? '',
       linkCniPlugins: () => void machine.write(`${CNI_FOLDER}/bridge`, ''),
       pointStableName: (address) => pointStableName(machine, address),
       addRoutes: () => undefined,

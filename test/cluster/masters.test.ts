@@ -10,6 +10,8 @@ import {
   SLOWLY,
   startWatchedNodes,
   story,
+  OWN_POD,
+  staticPod,
   watchKubeadm,
 } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
@@ -38,6 +40,7 @@ describeWithKubernetesLab('three masters behind a virtual IP', () => {
     hosts = Object.fromEntries(NAMES.map((name, index) => [name, started[index]]));
     address = site().lab.segment.spareAddress();
     await hosts['cp-2'].run('touch /run/fail-join');
+    await hosts['cp-2'].writeFile(OWN_POD, staticPod(site().toolboxImage));
     trio = await new LabCluster(m, site(), 'trio', hosts['cp-1']).create({
       masters: nodeList(hosts),
       kubeadm: { virtualIP: { address } },
@@ -49,6 +52,7 @@ describeWithKubernetesLab('three masters behind a virtual IP', () => {
     expect(await nodesThroughVirtualIp()).toEqual(NAMES);
     expect(await trio.etcdMembers()).toEqual(NAMES);
     expect(await kubeadmCalls(hosts['cp-2'], 'join')).toBe(2);
+    expect(await hosts['cp-2'].readFile(OWN_POD)).toContain('balancer');
     await eventually(async () => expect(await holders()).toHaveLength(1));
   });
 

@@ -34,7 +34,7 @@ describeWithKubernetesLab('a site with one server, behind a bastion', () => {
   const loginEnd = async () => loginEndOf(readCredentials((await m.cli(['kubeconfig', 'solo'])).stdout));
   const reissue = (which, period) =>
     host.run(`{ cat /var/lib/metalflow/kubeadm/kubeadm.yaml | sed '/^kind: ClusterConfiguration/a certificateValidityPeriod: ${period}'; } >/run/short.yaml
-      /usr/bin/kubeadm certs renew ${which} --config /run/short.yaml`);
+      /usr/libexec/kubeadm certs renew ${which} --config /run/short.yaml`);
   const schedules = async () => {
     const ids = [];
     for await (const { scheduleId } of m.temporal.schedule.list()) ids.push(scheduleId);

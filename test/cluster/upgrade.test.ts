@@ -48,6 +48,9 @@ describeWithKubernetesLab('a two-node cluster on 1.33, behind a proxy', () => {
   });
 
   chapter('goes on upgrading after the worker is killed, until the budget blocks the drain and is named', async () => {
+    await cp.run(
+      'for year in 2020 2021; do mkdir -p /etc/kubernetes/tmp/kubeadm-backup-etcd-$year-01-01-00-00-00; done',
+    );
     await pair.edit((spec) => (spec.kubeadm.version = '1.34.3'));
     await untilKubeadmRuns(cp, 'upgrade apply');
     await m.worker.kill();
@@ -71,6 +74,9 @@ describeWithKubernetesLab('a two-node cluster on 1.33, behind a proxy', () => {
       'v1.33.4',
     );
     expect([await kubeadmCalls(cp, 'upgrade'), await kubeadmCalls(worker, 'upgrade')]).toEqual([1, 1]);
+    expect((await cp.run('ls /etc/kubernetes/tmp')).match(/backup-etcd-\d+/g)).toEqual([
+      expect.not.stringContaining('2020'),
+    ]);
     await pair.deploy('client', 'cp');
     await pair.expectToReach('client', 'web');
     expect(await m.everythingRecorded()).not.toContain(PASSWORD);

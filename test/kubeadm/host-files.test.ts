@@ -1,7 +1,7 @@
 import { parse as parseToml } from 'smol-toml';
 import { parseAllDocuments } from 'yaml';
 import { refuseBackup } from '../../domain/kubeadm/backup.js';
-import { initConfig, joinConfig } from '../../domain/kubeadm/config.js';
+import { initConfig, joinConfig, nodeOptionsOf } from '../../domain/kubeadm/config.js';
 import { configureContainerd } from '../../domain/kubeadm/containerd.js';
 import { installStateOf } from '../../domain/kubeadm/install-state.js';
 import { parseReport } from '../../adapters/kubeadm/parse-report.js';
@@ -41,6 +41,26 @@ describe("kubeadm's configuration", () => {
     expect(kubelet).toMatchObject({ cgroupDriver: 'systemd', maxPods: 42 });
   });
 
+  test.each([
+    ['1.34.3', [], []],
+    ['1.35.0', ['NumCPU'], ['SystemVerification', 'NumCPU']],
+    ['1.35.0', ['all'], ['all']],
+  ])(
+    'for cgroup v1 under %s, with %j ignored, ignores %j, also in upgrades',
+    (version, ignorePreflightErrors, ignored) => {
+      const own = () => ({ nodeRegistration: { ignorePreflightErrors } });
+      const config = {
+        KubeletConfiguration: { failCgroupV1: false },
+        InitConfiguration: own(),
+        JoinConfiguration: own(),
+      };
+      const cluster = site({ version, config });
+      for (const text of [initConfig(cluster, node), joinConfig(cluster, node, { file: '/f', token: 't' })])
+        expect(read(text)[0].nodeRegistration.ignorePreflightErrors).toEqual(ignored);
+      expect(nodeOptionsOf(cluster.settings).ignoredChecks).toEqual(ignored);
+    },
+  );
+
   test('makes only a master join the control plane', () => {
     const join = (roles) =>
       read(
@@ -67,7 +87,9 @@ describe("containerd's configuration", () => {
   };
 
   test("starts from nothing, and from Docker's file that switches the CRI off", () => {
-    const plugins = { 'io.containerd.grpc.v1.cri': { sandbox_image: PAUSE, ...RUNC } };
+    const plugins = {
+      'io.containerd.grpc.v1.cri': { sandbox_image: PAUSE, cni: { bin_dir: '/opt/cni/bin' }, ...RUNC },
+    };
     expect(merged('')).toEqual({ version: 2, plugins });
     expect(merged('disabled_plugins = ["cri"]\r\n')).toEqual({ version: 2, disabled_plugins: [], plugins });
   });

@@ -12,7 +12,16 @@ import { CONFIG_MAPS, EVENTS, NODES, SECRETS } from '../../domain/resource/built
 import { sshTargetOf } from '../../domain/ssh/target.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import { diskState, kubeadmCalls, LabCluster, nodeList, startWatchedNodes, story } from '../support/kubeadm-cluster.js';
+import {
+  diskState,
+  kubeadmCalls,
+  LabCluster,
+  nodeList,
+  startWatchedNodes,
+  OWN_POD,
+  staticPod,
+  story,
+} from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 
 const addOns = (text) => ({
@@ -33,7 +42,6 @@ describeWithKubernetesLab('a two-node cluster', () => {
   chapter('a stale address that leads to another machine stops the install before any write', async () => {
     [cp, worker] = await startWatchedNodes(site(), 2);
     await worker.writeFile('/etc/fstab', '/dev/vda1 / ext4 defaults 0 1\n/swap.img none swap sw 0 0\n');
-    await cp.configureSshd('LogLevel VERBOSE');
     await m.api.apply(CONFIG_MAPS, addOns('one'));
     const before = await Promise.all([cp, worker].map(diskState));
     edge = await new LabCluster(m, site(), 'edge', cp).create({
@@ -56,41 +64,76 @@ describeWithKubernetesLab('a two-node cluster', () => {
     expect(await Promise.all([cp, worker].map(diskState))).toEqual(before);
   });
 
-  chapter('blank hosts become a cluster whose kubeconfig works', async () => {
+  chapter('so do an sshd with no tunnels, the file of another pod network and a resolver on loopback', async () => {
     await worker.run('rm -r /etc/kubernetes');
+    await cp.configureSshd('AllowTcpForwarding no');
+    // The connection that is kept would still forward.
+    await cp.restart();
+    await worker.writeFile('/etc/cni/net.d/10-calico.conflist', '{}');
+    await worker.run("echo 'nameserver 127.0.0.1' >>/etc/resolv.conf");
+    const before = await Promise.all([cp, worker].map(diskState));
     await edge.lookAgain();
-    const { kubeadm } = await edge.reaches('Ready', { pass: ['HostHoldsAnotherCluster'] });
-    expect(kubeadm).toMatchObject({
-      version: '1.34.3',
-      server: `https://${cp.address}:6443`,
-      identity: expect.stringMatching(/^sha256:/),
-    });
-    expect(Date.parse(kubeadm.certificatesExpireAt)).toBeGreaterThan(Date.now() + 360 * 86_400_000);
-    expect(await m.worker.metrics()).toContain(
-      `metalflow_certificate_expiry_timestamp_seconds{namespace="default",cluster="edge"} ${Date.parse(kubeadm.certificatesExpireAt) / 1000}`,
-    );
-
-    const api = new KubeApi(parseKubeconfig((await m.cli(['kubeconfig', 'edge'])).stdout));
-    const [master, node] = await api.list(NODES).finally(() => api.close());
-    expect(master.spec.taints).toEqual([{ key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' }]);
-    expect(node).toMatchObject({
-      metadata: { name: 'w-1', labels: { rack: 'r1' } },
-      spec: { taints: [{ key: 'dedicated' }] },
-    });
-    expect(await edge.nodes()).toEqual({ 'cp-1': 'v1.34.3', 'w-1': 'v1.34.3' });
-
-    expect(
-      (await m.api.get(SECRETS, { namespace: 'default', name: 'edge-kubeconfig' })).metadata.ownerReferences,
-    ).toBeUndefined();
-    expect((await m.api.get(CONFIG_MAPS, { namespace: 'default', name: 'edge-configmap' })).data).toEqual({
-      'MASTER_cp-1': cp.address,
-      'WORKER_w-1': worker.address,
-    });
-    expect((await m.cli(['logs', 'edge'])).stdout).toContain('w-1 | This node has joined the cluster');
-    expect(await worker.run('apt-mark showhold')).toBe('kubeadm\nkubectl\nkubelet\n');
-    expect(await worker.readFile('/etc/fstab')).toBe('/dev/vda1 / ext4 defaults 0 1\n# /swap.img none swap sw 0 0\n');
-    expect([await kubeadmCalls(cp, 'init'), await kubeadmCalls(worker, 'join')]).toEqual([1, 1]);
+    const { message } = (await edge.reaches('HostUnfit', { pass: ['HostHoldsAnotherCluster'] })).state;
+    expect(message).toMatch(/cp-1: .*AllowTcpForwarding.*\nw-1: .*10-calico.*\nw-1: \/etc\/resolv\.conf/);
+    expect(await Promise.all([cp, worker].map(diskState))).toEqual(before);
+    await cp.configureSshd('LogLevel VERBOSE');
+    await worker.run("rm /etc/cni/net.d/10-calico.conflist; sed -i '$d' /etc/resolv.conf");
   });
+
+  chapter('a file that containerd imports, and that undoes our settings, is named', async () => {
+    const imported = '/etc/containerd/registry.toml';
+    await worker.writeFile(
+      imported,
+      'version = 2\n[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "/etc/certs"\n',
+    );
+    await worker.run(`sed -i '1i imports = ["${imported}"]' /etc/containerd/config.toml`);
+    // What the install has to get past.
+    await cp.run('mkdir -p /var/lib/etcd/lost+found');
+    await cp.writeFile('/usr/local/bin/kubeadm', '#!/bin/sh\nexit 1\n', 0o755);
+    await cp.writeFile(OWN_POD, staticPod(site().toolboxImage));
+    await edge.lookAgain();
+    expect((await edge.reaches('ContainerdConfigInvalid', { pass: ['HostUnfit'] })).state.message).toContain(imported);
+    await worker.writeFile(imported, 'version = 2\n');
+  });
+
+  chapter(
+    "hosts become a cluster whose kubeconfig works, past a stale kubeadm, etcd's own disk and a static pod",
+    async () => {
+      await edge.lookAgain();
+      const { kubeadm } = await edge.reaches('Ready', { pass: ['ContainerdConfigInvalid'] });
+      expect((await edge.get('-n kube-system pod/balancer-cp-1')).status.phase).toBe('Running');
+      expect(kubeadm).toMatchObject({
+        version: '1.34.3',
+        server: `https://${cp.address}:6443`,
+        identity: expect.stringMatching(/^sha256:/),
+      });
+      expect(Date.parse(kubeadm.certificatesExpireAt)).toBeGreaterThan(Date.now() + 360 * 86_400_000);
+      expect(await m.worker.metrics()).toContain(
+        `metalflow_certificate_expiry_timestamp_seconds{namespace="default",cluster="edge"} ${Date.parse(kubeadm.certificatesExpireAt) / 1000}`,
+      );
+
+      const api = new KubeApi(parseKubeconfig((await m.cli(['kubeconfig', 'edge'])).stdout));
+      const [master, node] = await api.list(NODES).finally(() => api.close());
+      expect(master.spec.taints).toEqual([{ key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' }]);
+      expect(node).toMatchObject({
+        metadata: { name: 'w-1', labels: { rack: 'r1' } },
+        spec: { taints: [{ key: 'dedicated' }] },
+      });
+      expect(await edge.nodes()).toEqual({ 'cp-1': 'v1.34.3', 'w-1': 'v1.34.3' });
+
+      expect(
+        (await m.api.get(SECRETS, { namespace: 'default', name: 'edge-kubeconfig' })).metadata.ownerReferences,
+      ).toBeUndefined();
+      expect((await m.api.get(CONFIG_MAPS, { namespace: 'default', name: 'edge-configmap' })).data).toEqual({
+        'MASTER_cp-1': cp.address,
+        'WORKER_w-1': worker.address,
+      });
+      expect((await m.cli(['logs', 'edge'])).stdout).toContain('w-1 | This node has joined the cluster');
+      expect(await worker.run('apt-mark showhold')).toBe('kubeadm\nkubectl\nkubelet\n');
+      expect(await worker.readFile('/etc/fstab')).toBe('/dev/vda1 / ext4 defaults 0 1\n# /swap.img none swap sw 0 0\n');
+      expect([await kubeadmCalls(cp, 'init'), await kubeadmCalls(worker, 'join')]).toEqual([1, 1]);
+    },
+  );
 
   chapter('a pod on one node reaches a Service on the other by its DNS name', async () => {
     await Promise.all([edge.deploy('here', 'cp-1'), edge.deploy('there', 'w-1')]);

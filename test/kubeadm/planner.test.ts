@@ -54,6 +54,9 @@ describe('an install', () => {
     ['little memory', { memoryMiB: 900 }, '900 MiB'],
     ['a slow clock', { clockSkewSeconds: -300 }, '300 s behind'],
     ['a busy port', { listeningPorts: [22, 2379] }, 'port 2379'],
+    ['no tunnels', { refusesTunnels: true }, 'AllowTcpForwarding'],
+    ['what Calico has left', { cniConfigs: ['/etc/cni/net.d/10-calico.conflist'] }, '10-calico.conflist'],
+    ['a resolver on loopback', { loopbackResolver: '/etc/resolv.conf' }, 'resolvConf'],
     ['a cloned disk', { machineId: 'id-w1' }, 'same machine ID'],
     ['an old containerd', { containerd: '1.4.13' }, 'needs 1.6.0'],
     ['cgroup v1 under 1.35', { cgroupVersion: 1 }, 'cgroup v1', '1.35.0'],
@@ -72,6 +75,16 @@ describe('an install', () => {
     const world = new World(['m1', 'w1'], { version });
     Object.assign(world.host('m1').system, system);
     expect(refusalOf(world)).toMatchObject({ steps: [], reason: 'HostUnfit', message: expect.stringContaining(words) });
+  });
+
+  test("accepts a network's file that ours comes before, a resolver that pods do not get, and a worker with no tunnels", () => {
+    const world = new World(['m1', 'w1'], { config: { KubeletConfiguration: { resolvConf: '/etc/pods.conf' } } });
+    Object.assign(world.host('w1').system, {
+      cniConfigs: ['/etc/cni/net.d/87-podman-bridge.conflist'],
+      loopbackResolver: '/etc/resolv.conf',
+      refusesTunnels: true,
+    });
+    expect(world.summaries()).toContain('Create the cluster on m1');
   });
 
   test('names the faults of all hosts at once, and asks less of a worker', () => {

@@ -158,6 +158,15 @@ export function accessTests({ lab, api, newWorker, recordOf, storeSecret }: Retu
     expect(await touch(targetOf(host))).toBe('0\n');
   });
 
+  test('an sshd that forbids tunnels is told from a closed port, and its repair is seen at once', async () => {
+    const worker = newWorker();
+    const refuses = () => worker.withHost(targetOf(host), (remote) => remote.refusesTunnel('127.0.0.1', 6443));
+    await host.configureSshd('AllowTcpForwarding no');
+    expect(await refuses()).toBe(true);
+    await host.configureSshd('AllowTcpForwarding local');
+    expect(await refuses()).toBe(false);
+  });
+
   test('reset handshakes are tried again, and one connection carries many commands past a strict sshd', async () => {
     await host.configureSshd('MaxSessions 2');
     const relay = await startRelay(host);

@@ -17,7 +17,7 @@ export const SLOWLY = { timeoutMs: 20 * 60_000, intervalMs: 1000 };
  */
 const WATCHED_KUBEADM = `#!/bin/sh
 echo "$*" >>/var/log/kubeadm-calls
-/usr/bin/kubeadm "$@" || exit
+/usr/libexec/kubeadm "$@" || exit
 [ "$2" != phase ] || exit 0
 while [ -e "/run/hold-$1" ]; do sleep 1; done
 ! rm "/run/fail-$1" 2>/dev/null
@@ -29,8 +29,9 @@ export async function startWatchedNodes(site, count, options = {}) {
   return hosts;
 }
 
-export function watchKubeadm(host) {
-  return host.writeFile('/usr/local/bin/kubeadm', WATCHED_KUBEADM, 0o755);
+export async function watchKubeadm(host) {
+  await host.run('dpkg-divert --local --rename --divert /usr/libexec/kubeadm /usr/bin/kubeadm');
+  await host.writeFile('/usr/bin/kubeadm', WATCHED_KUBEADM, 0o755);
 }
 
 /** How often kubeadm was called with these first words. */
@@ -49,6 +50,16 @@ export function diskState(host) {
     "find /etc /opt /usr/bin /usr/local /root /var/lib/dpkg /var/lib/apt /var/lib/metalflow -printf '%p %T@\\n' 2>/dev/null | sort | sha256sum",
   );
 }
+
+export const OWN_POD = '/etc/kubernetes/manifests/balancer.yaml';
+
+export const staticPod = (image) =>
+  JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { namespace: 'kube-system', name: 'balancer' },
+    spec: { hostNetwork: true, containers: [{ name: 'balancer', image }] },
+  });
 
 export const nodeList = (hosts) => Object.entries(hosts).map(([name, host]) => ({ [name]: { address: host.address } }));
 

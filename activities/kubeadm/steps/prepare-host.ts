@@ -12,7 +12,7 @@ import type { Problem } from '../../../domain/resource/problem.js';
 import { readProxy } from '../inputs.js';
 import { hostChanged, withInspectedHost, type InspectedHost } from '../node-access.js';
 import { configuredNode, type StepScope } from '../step-scope.js';
-import { setUpContainerd } from './set-up-containerd.js';
+import { confirmContainerd, setUpContainerd } from './set-up-containerd.js';
 
 export const KUBERNETES_PACKAGES = ['kubeadm', 'kubelet', 'kubectl'];
 
@@ -26,6 +26,7 @@ export function prepareHost(scope: StepScope, node: ClusterNode): Promise<void> 
     const objection = await found.host.kubeadm.validate(config);
     if (objection) throw invalidConfig(found.host, objection);
     await configureHost(scope, found);
+    await confirmContainerd(found.host);
     if (isMaster(node)) await found.host.kubeadm.pullImages(config);
     await markPrepared(scope, found);
   });

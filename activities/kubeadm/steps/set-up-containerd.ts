@@ -1,5 +1,5 @@
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
-import { configureContainerd, CONTAINERD_CONFIG } from '../../../domain/kubeadm/containerd.js';
+import { configureContainerd, CONTAINERD_CONFIG, objectionToDump } from '../../../domain/kubeadm/containerd.js';
 import { containerdFault } from '../../../domain/kubeadm/host-checks.js';
 import { PATHS, PROXY_DROP_IN } from '../../../domain/kubeadm/paths.js';
 import type { ProxySettings } from '../../../domain/network/proxy.js';
@@ -29,6 +29,14 @@ export async function setUpContainerd(scope: StepScope, host: KubeadmHost, confi
     await files.write(PATHS.containerd, digest);
   }
   await services.enable('containerd');
+}
+
+export async function confirmContainerd(host: KubeadmHost): Promise<void> {
+  const objection = objectionToDump(await host.node.containerdConfig());
+  if (!objection) return;
+  // So that the next attempt restarts it, with what the user has mended.
+  await host.os.files.remove([PATHS.containerd]);
+  throw host.problem('stall', 'ContainerdConfigInvalid', objection);
 }
 
 async function writeConfig(host: KubeadmHost, sandbox: string): Promise<string> {

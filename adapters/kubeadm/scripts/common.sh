@@ -9,6 +9,9 @@ export STATIC_PODS='etcd kube-apiserver kube-controller-manager kube-scheduler'
 # A proxy in root's environment would end up in the static pods, and catch their calls to each other.
 unset HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy KUBECONFIG
 
+# Another installer may have left its own kubeadm or kubelet in /usr/local/bin.
+kubeadm() { PATH=/usr/bin:$PATH command kubeadm "$@"; }
+
 # Usage: field NAME <VALUE. One line of a report.
 field() { printf '%s %s\n' "$1" "$(base64 -w 0)"; }
 
@@ -33,7 +36,7 @@ place_files() {
 # Usage: without_pki COMMAND... `kubeadm init` takes a worker's lone ca.crt for an external CA, and refuses to go on.
 without_pki() {
   # shellcheck disable=SC2016 # The inner shell expands them.
-  unshare --mount sh -c '[ ! -d "$PKI" ] || mount -t tmpfs none "$PKI"; exec "$@"' sh "$@"
+  PATH=/usr/bin:$PATH unshare --mount sh -c '[ ! -d "$PKI" ] || mount -t tmpfs none "$PKI"; exec "$@"' sh "$@"
 }
 
 containers_of() {
@@ -96,7 +99,14 @@ wipe_node() {
   stop_service metalflow-keepalived
   stop_service metalflow-routes.timer
   rm -f /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf
+  # The reset would also delete the user's own static pods, such as a load balancer for the API.
+  own=$STATE/own-static-pods
+  mkdir -p "$own" /etc/kubernetes/manifests
+  cp -a /etc/kubernetes/manifests/. "$own"
+  for name in $STATIC_PODS; do rm -f "$own/$name.yaml"; done
   kubeadm reset --force --cri-socket unix:///run/containerd/containerd.sock --skip-phases remove-etcd-member --cleanup-tmp-dir
+  cp -a "$own/." /etc/kubernetes/manifests
+  rm -rf "$own"
   rm -rf /var/lib/etcd/member /var/lib/cni /run/flannel "$STATE/routes.sh"
   rm -f /etc/cni/net.d/10-metalflow-bridge.conflist /etc/cni/net.d/10-flannel.conflist
   for device in cni0 flannel.1; do ip link delete "$device" 2>/dev/null || :; done
@@ -109,6 +119,8 @@ start_afresh() {
   if [ -e "$STATE/member.json" ] && [ -e /etc/kubernetes/kubelet.conf ]; then exit 0; fi
   begin_node
   [ -z "$1" ] || wipe_node
+  # A disk of etcd's own is empty but for this, which kubeadm takes for data. fsck makes it again if it needs it.
+  rmdir /var/lib/etcd/lost+found 2>/dev/null || :
   enable_service kubelet
 }
 

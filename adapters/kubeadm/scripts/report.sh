@@ -21,7 +21,14 @@ ip -4 route show default | field defaultRoute
 getent ahostsv4 "$1" | field resolved
 for name in kubeadm kubelet; do package_version "$name" | field "$name"; done
 
-for file in "$PKI/ca.crt" /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/*.yaml /var/lib/etcd/member; do
+for file in /etc/cni/net.d/*.conf /etc/cni/net.d/*.conflist /etc/cni/net.d/*.json; do
+  [ -e "$file" ] && echo "$file"
+done | field cniConfigs
+# The file that kubeadm gives the kubelet.
+if service_is_running systemd-resolved; then resolver=/run/systemd/resolve/resolv.conf; else resolver=/etc/resolv.conf; fi
+grep -HE '^nameserver[[:space:]]+(127\.|::1)' "$resolver" | field loopbackResolver
+
+for file in "$PKI/ca.crt" /etc/kubernetes/kubelet.conf /var/lib/etcd/member $(for name in $STATIC_PODS; do echo "/etc/kubernetes/manifests/$name.yaml"; done); do
   [ -e "$file" ] && echo "$file"
 done | field traces
 field ca <"$PKI/ca.crt"

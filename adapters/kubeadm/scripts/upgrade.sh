@@ -2,5 +2,12 @@
 # Usage: upgrade.sh VERSION ARGUMENT...
 version=$1
 shift
+# Each attempt leaves a copy of etcd's data behind, and kubeadm never removes one. Their names sort by age.
+drop_older_copies() {
+  for part in etcd manifests; do
+    printf '%s\n' "/etc/kubernetes/tmp/kubeadm-backup-$part"-* | head -n -1 | xargs rm -rf
+  done
+}
+trap drop_older_copies EXIT
 kubeadm upgrade "$@"
 put "$STATE/upgraded" "$version"

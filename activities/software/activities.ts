@@ -18,6 +18,7 @@ import type { Store } from '../../adapters/kubernetes/store.js';
 import { debianOn } from '../../adapters/os/debian/index.js';
 import type { PackageChanges } from '../../adapters/os/operating-system.js';
 import type { SshHosts } from '../../adapters/ssh/hosts.js';
+import { recordEvent } from '../status/events.js';
 import type { StatusWriter } from '../status/status-writer.js';
 import { HostStatusBatcher } from './host-status-batcher.js';
 
@@ -54,7 +55,7 @@ export interface SoftwareClients {
 }
 
 export function createSoftwareActivities(clients: SoftwareClients): SoftwareActivities {
-  const { ssh, status, factsOf, caughtUp, workflowIdOf } = clients;
+  const { api, ssh, status, factsOf, caughtUp, workflowIdOf } = clients;
   const reports = new HostStatusBatcher(status);
 
   return {
@@ -101,6 +102,10 @@ export function createSoftwareActivities(clients: SoftwareClients): SoftwareActi
         // The plan backs off. A retry by Temporal would keep this host's place from the others.
         throw problem.remedy === 'retry' ? waiting(problem.reason, problem.message) : problem;
       }
+      if (result.alsoRemoved) {
+        const message = `${labelOf(target)}: apt also removed ${listSome(result.alsoRemoved, 50)}.`;
+        await recordEvent(api, SOFTWARES, revision, { type: 'Warning', reason: 'PackagesRemoved', message });
+      }
       await reports.add(revision, { ...about, success: describeResult(result), hostKey: hostKey ?? '' });
       return result;
     },
@@ -122,9 +127,10 @@ async function currentWishes(
   return list.wishes;
 }
 
-function describeResult({ changes, pendingRestarts }: PackageChanges): string {
+function describeResult({ changes, alsoRemoved, pendingRestarts }: PackageChanges): string {
   const done = changes.length
     ? listSome(changes, 10).replace(/^./, (first) => first.toUpperCase())
     : 'All packages are as listed';
-  return `${done}.${pendingRestarts.length ? ` A restart is due for ${listSome(pendingRestarts)}.` : ''}`;
+  const removed = alsoRemoved ? ` apt also removed ${listSome(alsoRemoved, 50)}.` : '';
+  return `${done}.${removed}${pendingRestarts.length ? ` A restart is due for ${listSome(pendingRestarts)}.` : ''}`;
 }

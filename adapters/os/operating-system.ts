@@ -51,6 +51,8 @@ export interface PackageOptions {
 export interface PackageChanges {
   /** Such as "installed jq 1.6-2.1". Empty if nothing differed. */
   changes: string[];
+  /** What had to go for the wishes' sake. */
+  alsoRemoved?: string[];
   /** Services that still run old code. None is ever restarted. */
   pendingRestarts: string[];
 }

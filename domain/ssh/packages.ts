@@ -20,18 +20,21 @@ export interface PackageFacts {
   /** False while it is only unpacked or half configured. */
   installed: boolean;
   held: boolean;
+  /** The other names that it answers to. */
+  provides: string[];
 }
 
 export type HostPackages = Map<string, PackageFacts>;
 
 export const NO_APT_STATUS = 44;
 
-/** dpkg-query ends with 1 if it does not know one of the names. */
+/** Prints the packages in whose line one of the names stands. */
 export function queryScript(names: string[]): string {
-  const format = '${Package}\\t${Architecture}\\t${Status}\\t${Version}\\n';
+  const format = '${Package}\\t${Architecture}\\t${Status}\\t${Version}\\t${Provides}\\n';
   return sh`command -v apt-get >/dev/null && command -v dpkg-query >/dev/null || exit ${NO_APT_STATUS}
 dpkg --print-architecture
-dpkg-query -W -f ${format} -- dpkg ${names} || [ "$?" = 1 ]`;
+all=$(dpkg-query -W -f ${format})
+printf '%s\n' "$all" | grep -wF -e ${['dpkg', ...names].join('\n')}`;
 }
 
 export function parsePackages(output: string, names: string[]): HostPackages {
@@ -39,14 +42,27 @@ export function parsePackages(output: string, names: string[]): HostPackages {
   const asked = new Set(names);
   const packages: HostPackages = new Map();
   for (const line of lines) {
-    const [name = '', architecture = '', status = '', version = ''] = line.split('\t');
+    const [name = '', architecture = '', status = '', version = '', provided = ''] = line.split('\t');
     const [selection, flag, state = ''] = status.split(' ');
-    if (!asked.has(name) || ![native, 'all'].includes(architecture)) continue;
+    const provides = provided.split(', ').flatMap((entry) => entry.split(' ')[0] || []);
+    if (![name, ...provides].some((item) => asked.has(item)) || ![native, 'all'].includes(architecture)) continue;
     if (['not-installed', 'config-files'].includes(state)) continue;
     const installed = flag === 'ok' && ['installed', 'triggers-pending', 'triggers-awaited'].includes(state);
-    packages.set(name, { version, architecture, installed, held: selection === 'hold' });
+    packages.set(name, { version, architecture, installed, held: selection === 'hold', provides });
   }
   return packages;
+}
+
+/** A wish for any version is met by a package that provides the name, as libfoo1t64 does for libfoo1. */
+export function withProviders(wishes: PackageWish[], packages: HostPackages): PackageWish[] {
+  const isLeaving = (name: string): boolean => wishes.some((wish) => wish.name === name && wish.state === 'absent');
+  return wishes.map((wish) => {
+    if (wish.state === 'absent' || wish.version !== undefined || packages.has(wish.name)) return wish;
+    const provider = [...packages].find(
+      ([name, { installed, provides }]) => installed && provides.includes(wish.name) && !isLeaving(name),
+    );
+    return provider ? { ...wish, name: provider[0] } : wish;
+  });
 }
 
 /** dpkg does not print an epoch of zero. */

@@ -1,7 +1,7 @@
 import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { RETRY_ANNOTATION } from '../../domain/resource/api-group.js';
-import { CONFIG_MAPS, SECRETS } from '../../domain/resource/builtin.js';
+import { CONFIG_MAPS, EVENTS, SECRETS } from '../../domain/resource/builtin.js';
 import { secretData } from '../../domain/resource/secret-data.js';
 import { stateOf } from '../../domain/resource/status.js';
 import { SOFTWARES } from '../../domain/software/schema.js';
@@ -247,6 +247,18 @@ describeWithLab('Software', () => {
     expect(await host.sshdLog()).not.toContain('Accepted');
     await m.api.patch(HOST_RECORDS, record.metadata, { spec: { owner: null } });
     await cluster.reaches('Ready');
+  });
+
+  test('what apt removes for the sake of a package is named in the status and in an Event', async () => {
+    await lab().packages.add({ name: 'gamma', version: '1.0', control: { Conflicts: 'alpha' } });
+    const cluster = await newCluster({ MASTER_cp: await lab().startHost() });
+    await cluster.apply({ masterSoftware: ['alpha'] });
+    await cluster.reaches('Ready');
+    await cluster.apply({ masterSoftware: ['gamma'] });
+    expect((await cluster.reaches('Ready')).status.hosts[0].message).toContain('also removed alpha');
+    expect(await m.api.list(EVENTS, { namespace: cluster.ref.namespace })).toContainEqual(
+      expect.objectContaining({ reason: 'PackagesRemoved', message: expect.stringContaining('alpha') }),
+    );
   });
 
   test('shell text in a list is refused, and never reaches a host', async () => {

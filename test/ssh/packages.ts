@@ -46,6 +46,7 @@ export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
   test.each([
     [{ name: 'nosuch' }, 'E: Unable to locate package nosuch'],
     [{ name: 'axb', version: '9' }, "E: Version '9' for 'axb' was not found"],
+    [{ name: 'tool', version: '1.99-*' }, 'On offer for tool: 2.0-1 1.1-1 1.0-1.'],
     [{ name: 'a.b' }, 'No package has the exact name a.b'],
     [{ name: 'axb+' }, 'No package has the exact name axb+'],
     [{ name: 'floor-' }, 'No package has the exact name floor-'],
@@ -67,6 +68,43 @@ export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
     });
     expect(await versionOf('app')).toBe('1.0');
     expect((await ensure([{ name: 'app', state: 'absent' }])).changes).toEqual(['removed app']);
+  });
+
+  test('a package that provides the name counts, unless it is to go', async () => {
+    await lab().packages.add({ name: 'libdemo1t64', version: '1.0', control: { Provides: 'libdemo1 (= 1.0), demo' } });
+    expect((await ensure([{ name: 'libdemo1' }])).changes).toEqual(['installed libdemo1t64 1.0']);
+    const run = await lastRun();
+    expect((await ensure([{ name: 'libdemo1' }, { name: 'demo', state: 'absent' }])).changes).toEqual([]);
+    expect(await lastRun()).toBe(run);
+    await lab().packages.add({ name: 'libdemo1', version: '2.0' });
+    const swap = await ensure([{ name: 'libdemo1' }, { name: 'libdemo1t64', state: 'absent' }]);
+    expect(swap.changes).toEqual(['installed libdemo1 2.0', 'removed libdemo1t64']);
+  });
+
+  test("a conflict takes a node's runtime only if that is wished absent, and every other removal is named", async () => {
+    await lab().packages.add({ name: 'containerd.io', version: '1.0' });
+    await lab().packages.add({ name: 'engine', version: '1.0', control: { Depends: 'containerd.io' } });
+    await lab().packages.add({ name: 'rival', version: '1.0', control: { Conflicts: 'containerd.io' } });
+    await ensure([{ name: 'engine' }]);
+    expect(await problemOf(ensure([{ name: 'rival' }]))).toMatchObject({
+      remedy: 'stall',
+      reason: 'NodePackageAtRisk',
+      message: expect.stringContaining('would remove containerd.io'),
+    });
+    expect([await versionOf('engine'), await versionOf('rival')]).toEqual(['1.0', '']);
+    expect((await ensure([{ name: 'rival' }, { name: 'containerd.io', state: 'absent' }])).alsoRemoved).toEqual([
+      'engine',
+    ]);
+  });
+
+  test("a package's script that fails is quoted, and only the end of its output stays on the host", async () => {
+    const postinst = 'yes chatter | head -n 700000; echo "No licence file found"; exit 1';
+    await lab().packages.add({ name: 'noisy', version: '1.0', scripts: { postinst } });
+    expect((await problemOf(ensure([{ name: 'noisy' }]))).message).toMatch(
+      /No licence file found\ndpkg: error processing/,
+    );
+    expect(await host.run('stat -c "%s %a" /var/lib/metalflow/commands/apt/latest/output')).toBe('4194304 600\n');
+    await host.run('dpkg --purge noisy');
   });
 
   test('it waits for both locks, names each holder and leaves it alive', async () => {
@@ -137,8 +175,10 @@ export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
     expect((await ensure([{ name: 'vendored' }], { repository })).changes).toEqual(['installed vendored 1.0']);
     expect(await host.readFile('/etc/apt/sources.list.d/vendor.list')).not.toContain('trusted');
 
-    const twin = await problemOf(ensure([{ name: 'axb' }], { repository: { ...repository, name: 'twin' } }));
-    expect(twin.message).toContain('Conflicting values');
+    // The host has that repository already, with another file for its key.
+    await vendor.add({ name: 'twinned', version: '1.0' });
+    const twin = await ensure([{ name: 'twinned' }], { repository: { ...repository, name: 'twin' } });
+    expect(twin.changes).toEqual(['installed twinned 1.0']);
     await host.run('apt-cache policy');
   });
 

@@ -172,6 +172,21 @@ describe('dpkg and apt', () => {
     },
   );
 
+  test.each([
+    'E: Unable to locate package kubeadm',
+    'E: Failed to fetch https://apt.example.com/kubeadm.deb  404  Not Found',
+  ])("a signature that Debian 13's policy rejects is the cause of %s", (failure) => {
+    const rejection =
+      'W: GPG error: https://apt.example.com InRelease: Sub-process /usr/bin/sqv returned an error code (1), error message is: ' +
+      'Error: Policy rejected packet type  Caused by:     Signature Packet v3 is not considered secure since 2026-02-01T00:00:00Z';
+    expect(aptFailure(`== Updating the package lists\n${rejection}\n== Changing packages\n${failure}\n`)).toMatchObject(
+      {
+        remedy: 'stall',
+        message: expect.stringMatching(/Packet v3[^]*relax the policy/),
+      },
+    );
+  });
+
   test('a lock is to blame only if it was never freed', () => {
     const locked =
       '== Changing packages\nE: Could not get lock L. It is held by process 7 (unattended-upgr)\nWaiting for a lock: L\n';

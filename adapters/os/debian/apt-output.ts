@@ -2,20 +2,29 @@ import type { Obstacle } from '../../../domain/resource/problem.js';
 import { lastLines } from '../../../domain/ssh/detached.js';
 
 /** Lines that `apt.sh` adds to apt's output. */
-const MARKS = { step: '== ', restart: 'Needs a restart: ', lock: 'Waiting for a lock: ' };
+const MARKS = {
+  step: '== ',
+  restart: 'Needs a restart: ',
+  lock: 'Waiting for a lock: ',
+  removed: 'Removed: ',
+  victims: 'Would remove: ',
+  offer: 'On offer for ',
+};
 
 const NOT_FOUND = /Unable to locate package|was not found|has no installation candidate|No package has the exact name/;
 const BAD_SIGNATURE = /EXPKEYSIG|NO_PUBKEY|BADSIG|REVKEYSIG|is not signed|Missing key|Expired on/;
+const WEAK_SIGNATURE = /^(W|E): .*Policy rejected/;
 const FETCH_FAILED = /Failed to fetch|Unable to fetch|Download Failed|is not valid yet/;
 const COMPLAINT = /^(E: |W: |dpkg: |No package has )|^ .*(Depends|Conflicts|Breaks): |returned error exit status/;
 
 /** Why a run of apt failed, in apt's own words. */
 export function aptFailure(output: string): Obstacle {
-  const lines = withoutPassedLocks(output);
+  const lines = withoutPassedLocks(output).filter((line) => !line.startsWith(MARKS.offer));
   const lastStep = lines.slice(lines.findLastIndex((line) => line.startsWith(MARKS.step)) + 1);
   const say = (source: string[], advice: string): string => {
     const complaints = [...new Set(source.filter((line) => COMPLAINT.test(line)))];
-    return `${lastLines((complaints.length ? complaints : source).join('\n'), 8).slice(-1200)}\n${advice}`;
+    const words = lastLines((complaints.length ? complaints : source).join('\n'), 8).slice(-1200);
+    return [...wordsOfFailedScript(source), words, advice].join('\n');
   };
   const has = (source: string[], pattern: RegExp): boolean => source.some((line) => pattern.test(line));
 
@@ -26,8 +35,24 @@ export function aptFailure(output: string): Obstacle {
       message: say(lastStep, 'The holder is left alone. See why it does not end.'),
     };
   }
+  const [victims] = marked(output, MARKS.victims);
+  if (victims) {
+    const advice = 'Choose packages that go with it, or list it with state: absent if it is to go.';
+    return {
+      remedy: 'stall',
+      reason: 'NodePackageAtRisk',
+      message: `apt would remove ${victims}, which the node's pods need, so nothing was changed. ${advice}`,
+    };
+  }
   // A package may be unknown only because its source could not be read.
   const cause = has(lastStep, NOT_FOUND) ? lines : lastStep;
+  // With lists from earlier, the rejection shows only as a download that fails.
+  if (has(lines, WEAK_SIGNATURE) && (cause === lines || has(cause, FETCH_FAILED))) {
+    const advice =
+      "The host's policy rejects the kind of signature, such as SHA-1 or version 3. Use a repository that is signed anew, " +
+      'or relax the policy in /etc/crypto-policies/back-ends/apt-sequoia.config.';
+    return { remedy: 'stall', reason: 'RepositoryKeyInvalid', message: say(lines, advice) };
+  }
   if (has(cause, BAD_SIGNATURE)) {
     const advice = "Replace the repository's key with a current one. Signatures are never ignored.";
     return { remedy: 'stall', reason: 'RepositoryKeyInvalid', message: say(cause, advice) };
@@ -37,10 +62,26 @@ export function aptFailure(output: string): Obstacle {
     return { remedy: 'retry', reason: 'RepositoryUnreachable', message: say(cause, advice) };
   }
   if (has(lastStep, NOT_FOUND)) {
-    const advice = 'Correct the name or version: "apt-cache policy NAME" on the host shows what is on offer.';
+    const isMissing = (offer: string): boolean =>
+      lastStep.some((line) => line.includes(`for '${offer.split(':')[0]}' was not found`));
+    const [offer] = marked(output, MARKS.offer).filter(isMissing);
+    const advice = offer
+      ? `Correct the version. ${MARKS.offer}${offer}.`
+      : 'Correct the name or version: "apt-cache policy NAME" on the host shows what is on offer.';
     return { remedy: 'stall', reason: 'PackageNotFound', message: say(lastStep, advice) };
   }
   return { remedy: 'stall', reason: 'AptFailed', message: say(lastStep, 'Mend the cause on the host, then retry.') };
+}
+
+/** What a package's own script printed last. dpkg reports only its exit status. */
+function wordsOfFailedScript(lines: string[]): string[] {
+  const end = lines.findIndex((line) => line.startsWith('dpkg: error processing'));
+  const before = lines.slice(0, Math.max(end, 0));
+  const start = before.findLastIndex((line) => /^(Setting up|Preparing to unpack|Unpacking|Removing) /.test(line));
+  return before
+    .slice(start + 1)
+    .slice(-3)
+    .map((line) => line.slice(-200));
 }
 
 /** Drops every attempt that met a lock and was made again. */
@@ -50,8 +91,9 @@ function withoutPassedLocks(output: string): string[] {
   return kept.flatMap((text) => text.split(/[\r\n]+/)).filter(Boolean);
 }
 
-export function pendingRestarts(output: string): string[] {
-  return output
-    .split('\n')
-    .flatMap((line) => (line.startsWith(MARKS.restart) ? [line.slice(MARKS.restart.length)] : []));
+function marked(output: string, mark: string): string[] {
+  return output.split('\n').flatMap((line) => (line.startsWith(mark) ? [line.slice(mark.length)] : []));
 }
+
+export const pendingRestarts = (output: string): string[] => marked(output, MARKS.restart);
+export const removedPackages = (output: string): string[] => marked(output, MARKS.removed);

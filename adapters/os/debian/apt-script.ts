@@ -31,6 +31,9 @@ const APT_OPTIONS = [
   'Acquire::Retries=1',
 ];
 
+/** Without these a node's pods stop, so apt removes one only if it is wished absent by name. */
+const NODE_PACKAGES = ['kubelet', 'containerd', 'containerd.io', 'cri-o', 'docker-ce', 'docker.io'];
+
 /** Brings the host from `packages` to `wishes` in one transaction. Nothing if it is there already. */
 export function aptScript(wishes: PackageWish[], packages: HostPackages, repository?: Repository): string | undefined {
   wishes.forEach(assertValid);
@@ -76,7 +79,9 @@ function transaction(wishes: PackageWish[], unmet: PackageWish[], packages: Host
     ...(unmet.some(({ version }) => version) ? ['--allow-downgrades'] : []),
     ...(unmet.some(({ hold }) => hold) ? ['--allow-change-held-packages'] : []),
   ];
-  const install = sh`patiently apt-get -q -y ${flags} install -- "$@"`;
+  const guarded = NODE_PACKAGES.filter((name) => !wishes.some((wish) => wish.name === name && wish.state === 'absent'));
+  const pinned = unmet.filter(({ version }) => version).map(({ name }) => name);
+  const install = sh`change_packages ${guarded.join('\n')} -q -y ${flags} install -- "$@" || { list_versions ${pinned}; exit 100; }`;
   return [`step 'Changing packages'; set --`, ...wishes.flatMap(argumentsOf), install].join('\n');
 }
 

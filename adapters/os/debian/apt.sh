@@ -48,10 +48,11 @@ add_repository() {
   if [ -e "$keyring.asc" ]; then keyring=$keyring.asc; else keyring=$keyring.gpg; fi
   [ -e "$keyring" ]
   printf 'deb [signed-by=%s] %s\n' "$keyring" "$3" >"$list"
-  # A source that contradicts one of the host's own would break apt for everyone.
-  if ! apt-get indextargets >/dev/null; then
+  # apt refuses one repository with two keys. If the host lists it already, its own entry serves.
+  if ! apt-get indextargets >/dev/null 2>&1; then
     rm "$list"
-    exit 100
+    step "Reading the host's own package sources"
+    apt-get indextargets >/dev/null
   fi
 }
 
@@ -59,6 +60,32 @@ add_repository() {
 update_lists() {
   step 'Updating the package lists'
   patiently apt-get -q -o Acquire::Retries=1 update || :
+}
+
+# shellcheck disable=SC2016 # The braces are dpkg's.
+installed_packages() { dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u; }
+
+# Usage: change_packages GUARDED ARGUMENT... It changes nothing if one of GUARDED, a name on each line, would be removed.
+change_packages() {
+  guarded=$1
+  shift
+  installed_packages >"$work/before"
+  if grep -qxF "$guarded" "$work/before"; then
+    victims=$(apt-get --simulate "$@" 2>/dev/null | sed -n 's/^Remv \([^ :]*\).*/\1/p' | grep -xF "$guarded" | xargs)
+    [ -z "$victims" ] || {
+      echo "Would remove: $victims"
+      return 100
+    }
+  fi
+  patiently apt-get "$@" || return
+  installed_packages | comm -23 "$work/before" - | sed 's/^/Removed: /'
+}
+
+list_versions() {
+  for name; do
+    versions=$(apt-cache madison "$name" | cut -d '|' -f 2 | uniq | head -n 20 | xargs)
+    echo "On offer for $name: ${versions:-nothing}"
+  done
 }
 
 list_restarts() {

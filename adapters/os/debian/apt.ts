@@ -9,17 +9,18 @@ import {
   NO_APT_STATUS,
   parsePackages,
   queryScript,
+  withProviders,
   type HostPackages,
   type PackageWish,
 } from '../../../domain/ssh/packages.js';
 import type { Host } from '../../ssh/host.js';
 import type { PackageChanges, PackageOptions } from '../operating-system.js';
-import { aptFailure, pendingRestarts } from './apt-output.js';
+import { aptFailure, pendingRestarts, removedPackages } from './apt-output.js';
 import { aptEnvironment, aptScript } from './apt-script.js';
 
 const APT = 'apt';
 
-/** What dpkg knows about these packages. One that is not on the host has no entry. */
+/** What dpkg knows about these packages, and about those that provide them. One that is not on the host has no entry. */
 export async function readPackages(host: Host, names: string[]): Promise<HostPackages> {
   const result = await host.run(queryScript(names));
   if (result.status === NO_APT_STATUS) {
@@ -36,31 +37,39 @@ export async function readPackages(host: Host, names: string[]): Promise<HostPac
 /** Asks dpkg, runs apt only if something differs, and asks dpkg again. */
 export async function ensurePackages(
   host: Host,
-  wishes: PackageWish[],
+  asked: PackageWish[],
   options: PackageOptions = {},
 ): Promise<PackageChanges> {
   const { repository, proxy, ...waiting } = options;
-  const names = wishes.map(({ name }) => name);
-  const key = digestOf([wishes, repository]);
+  const names = asked.map(({ name }) => name);
+  const key = digestOf([asked, repository]);
   host.conceal(...passwordsOf(proxy));
 
   // An earlier attempt may have lost its worker. Its apt goes on, and its result is ours.
   const earlier = await host.awaitDetached(APT, waiting);
   const inherited = earlier?.key === key ? earlier : undefined;
   const before = await readPackages(host, names);
-  const script = aptScript(wishes, before, repository);
-  if (!script) return { changes: [], pendingRestarts: pendingRestarts(inherited?.output ?? '') };
+  const script = aptScript(withProviders(asked, before), before, repository);
+  if (!script) return { changes: [], ...sideEffectsOf(inherited?.output ?? '', asked) };
   if (inherited) throwIfFailed(host, inherited);
 
   const result = await host.runDetached({ ...waiting, name: APT, key, script, env: aptEnvironment(proxy) });
   throwIfFailed(host, result);
   const after = await readPackages(host, names);
+  const wishes = withProviders(asked, after);
   confirm(host, wishes, after);
   const changed = wishes.filter((wish) => !isMet(wish, before.get(wish.name)));
   return {
     changes: changed.map((wish) => describeChange(wish, after)),
-    pendingRestarts: pendingRestarts(result.output),
+    ...sideEffectsOf(result.output, wishes),
   };
+}
+
+function sideEffectsOf(output: string, wishes: PackageWish[]): Omit<PackageChanges, 'changes'> {
+  const others = removedPackages(output).filter(
+    (name) => !wishes.some((wish) => wish.name === name && wish.state === 'absent'),
+  );
+  return { pendingRestarts: pendingRestarts(output), alsoRemoved: others.length ? others : undefined };
 }
 
 function throwIfFailed(host: Host, { status, output }: DetachedResult): void {
@@ -73,7 +82,7 @@ function confirm(host: Host, wishes: PackageWish[], packages: HostPackages): voi
   const unmet = wishes.filter((wish) => !isMet(wish, packages.get(wish.name)));
   if (unmet.length === 0) return;
   const message = `apt ended well, but dpkg does not show ${listSome(unmet.map(describeWish))}.`;
-  throw host.problem('stall', 'AptFailed', `${message} For a virtual package, name the one that provides it.`);
+  throw host.problem('stall', 'AptFailed', `${message} To pin a virtual package, name the one that provides it.`);
 }
 
 function passwordsOf(proxy: ProxySettings = {}): string[] {

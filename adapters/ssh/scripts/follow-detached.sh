@@ -16,6 +16,10 @@ fi
 if [ -s "$run/status" ]; then
   echo "ended $(cat "$run/status") $(cat "$run/key")"
   tail -c 65536 "$run/output"
+  # Ten runs are kept, so one that printed without end must not fill the disk.
+  if [ "$(stat -c %s "$run/output")" -gt 4194304 ]; then
+    (umask 077 && tail -c 4194304 "$run/output" >"$run/end.$$" && mv "$run/end.$$" "$run/output") || rm -f "$run/end.$$"
+  fi
   touch "$run/collected"
 elif [ "$running" ]; then
   echo running

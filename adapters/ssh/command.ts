@@ -3,6 +3,7 @@ import { Readable, type Writable } from 'node:stream';
 import type { ClientChannel } from 'ssh2';
 import { retryable, stalled } from '../../domain/resource/problem.js';
 import { framedScript, FrameReader } from '../../domain/ssh/frame.js';
+import { adviceOnLogin } from '../../domain/ssh/preflight.js';
 import { withEnvironment } from '../../domain/ssh/shell.js';
 import type { Connection } from './connection.js';
 
@@ -130,7 +131,9 @@ function converse({ connection, channel, command: { stdin, sink }, marker, resol
       if (out.started || typeof exitCode !== 'number')
         return reject(connection.lossOf('a command gave no exit status'));
       const answer = `${out.noise}\n${err.noise}`.trim().slice(-500);
-      reject(stalled('NoShell', `the login works, but starts no shell. Give this user one. The host says: ${answer}`));
+      reject(
+        stalled('NoShell', `the login works, but starts no shell. ${adviceOnLogin(answer)} The host says: ${answer}`),
+      );
     });
   });
 }

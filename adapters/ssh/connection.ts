@@ -5,6 +5,7 @@ import pLimit from 'p-limit';
 import ssh2, {
   type ClientChannel,
   type ConnectConfig,
+  type KexAlgorithm,
   type PublicKeyAuthMethod,
   type ServerHostKeyAlgorithm,
 } from 'ssh2';
@@ -27,6 +28,21 @@ const HOST_KEY_ALGORITHMS: ServerHostKeyAlgorithm[] = [
   'rsa-sha2-512',
   'rsa-sha2-256',
   'ssh-rsa',
+];
+
+// The same as ssh2's default. They stand here so that a message can name them.
+export const KEY_EXCHANGES: KexAlgorithm[] = [
+  'curve25519-sha256@libssh.org',
+  'curve25519-sha256',
+  'ecdh-sha2-nistp256',
+  'ecdh-sha2-nistp384',
+  'ecdh-sha2-nistp521',
+  'diffie-hellman-group-exchange-sha256',
+  'diffie-hellman-group14-sha256',
+  'diffie-hellman-group15-sha512',
+  'diffie-hellman-group16-sha512',
+  'diffie-hellman-group17-sha512',
+  'diffie-hellman-group18-sha512',
 ];
 
 export interface Handshake {
@@ -81,7 +97,7 @@ export class Connection {
       sock: through,
       username: user,
       authHandler: [login],
-      algorithms: { serverHostKey: algorithmsFor(expectedKeys) },
+      algorithms: { kex: KEY_EXCHANGES, serverHostKey: algorithmsFor(expectedKeys) },
       hostVerifier: (blob: Buffer) => acceptsKey((this.hostKey = hostKeyText(blob))),
       readyTimeout: timeoutMs,
       keepaliveInterval: keepaliveMs,

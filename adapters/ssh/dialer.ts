@@ -1,9 +1,9 @@
 import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
-import { messageOf, Problem, retryable } from '../../domain/resource/problem.js';
+import { messageOf, Problem, retryable, stalled } from '../../domain/resource/problem.js';
 import { expectedKeys, objectionTo, objectionToOwner, type KeyPolicy } from '../../domain/ssh/host-key.js';
 import { bastionHop, describeHop, type Hop } from '../../domain/ssh/target.js';
 import type { KubeApi } from '../kubernetes/api.js';
-import { Connection, jitter } from './connection.js';
+import { Connection, jitter, KEY_EXCHANGES } from './connection.js';
 import { Credentials, type Credential, type KeyFileOptions } from './credentials.js';
 import { pinHostKey, refuseUntrustedKey } from './host-keys.js';
 import { ConnectionPool, type ConnectionLease } from './pool.js';
@@ -121,6 +121,13 @@ function failureOf(error: unknown, hop: Hop, { credential }: Access): Problem {
       `${describeHop(hop)} does not let ${hop.user} in with the key in ${credential.source}. ` +
         "Add its public key to that user's authorized_keys, or correct spec.ssh.",
     );
+  }
+  const lacking = /no matching (.+)/.exec(messageOf(error))?.[1];
+  if (lacking) {
+    const advice = lacking.includes('key exchange')
+      ? `Add one of these to its KexAlgorithms: ${KEY_EXCHANGES.join(', ')}.`
+      : "Allow OpenSSH's default ones in its sshd_config.";
+    return stalled('SshAlgorithmsDiffer', `${describeHop(hop)} offers no ${lacking} that Metalflow has. ${advice}`);
   }
   const bastion = hop.isBastion ? undefined : hop.target.ssh.bastion;
   const route = bastion ? ` through the bastion ${bastion.address}` : '';

@@ -37,6 +37,14 @@ export function objectionToIdentity(
   return stalled('WrongHost', `${address} answers but does not own ${mac}. ${advice}`);
 }
 
+/** For a login that printed this and ended. */
+export function adviceOnLogin(answer: string): string {
+  if (/password (has )?expired|change your password|password change required/i.test(answer))
+    return "This user's password has expired. Renew it on the host with passwd, although Metalflow logs in with a key.";
+  const user = /login as the user "([^"]+)"/.exec(answer)?.[1];
+  return user ? `Set spec.ssh.user to ${user}.` : 'Give this user one.';
+}
+
 /** Asks as the real commands will, but with the messages in English. */
 export const SUDO_SCRIPT = 'command -v sudo >/dev/null || exit 127\nsudo -n sh -s </dev/null';
 

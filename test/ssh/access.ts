@@ -158,6 +158,31 @@ export function accessTests({ lab, api, newWorker, recordOf, storeSecret }: Retu
     expect(await touch(targetOf(host))).toBe('0\n');
   });
 
+  test("a cloud image's root and an expired password each get their own advice", async () => {
+    const refusal = `command="echo 'Please login as the user \\"debian\\" rather than the user \\"root\\".'; exit 142"`;
+    await host.addUser('stale');
+    await host.run('chage -d 0 stale');
+    await host.configureSshd('UsePAM yes');
+    await host.writeFile(
+      '/root/.ssh/authorized_keys',
+      `${refusal} ${await host.readFile('/root/.ssh/authorized_keys')}`,
+    );
+    expect((await problemOf(touch(targetOf(host)))).message).toContain('Set spec.ssh.user to debian.');
+    expect((await problemOf(touch(targetOf(host, { user: 'stale' })))).message).toContain('password has expired');
+  });
+
+  test.each([
+    ['KexAlgorithms sntrup761x25519-sha512@openssh.com', 'curve25519-sha256'],
+    ['Ciphers 3des-cbc', 'cipher'],
+  ])('an sshd with only %s stalls', async (line, words) => {
+    await host.configureSshd(line);
+    expect(await problemOf(touch(targetOf(host)))).toMatchObject({
+      remedy: 'stall',
+      reason: 'SshAlgorithmsDiffer',
+      message: expect.stringContaining(words),
+    });
+  });
+
   test('an sshd that forbids tunnels is told from a closed port, and its repair is seen at once', async () => {
     const worker = newWorker();
     const refuses = () => worker.withHost(targetOf(host), (remote) => remote.refusesTunnel('127.0.0.1', 6443));

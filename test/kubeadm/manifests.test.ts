@@ -50,3 +50,15 @@ test.each([
 ])('%s is %s', async (text, reason, words) => {
   await expect(applyText(text)).rejects.toMatchObject({ reason, message: expect.stringContaining(words) });
 });
+
+test('an edit of a Job gets a short message with the way out', async () => {
+  const job = (image) =>
+    `{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: ${image}}]}}}}`;
+  await applyText(job('one'));
+  await expect(applyText(job('two'))).rejects.toMatchObject({
+    reason: 'ManifestInvalid',
+    message: expect.stringMatching(
+      /^Job once exists, and its spec.template cannot be changed. Give it a new name.{0,80}$/,
+    ),
+  });
+});

@@ -3,6 +3,7 @@ import type { ProxySettings } from '../../../domain/network/proxy.js';
 import { CONFIG_MAPS } from '../../../domain/resource/builtin.js';
 import type { KubeObject } from '../../../domain/resource/object.js';
 import { retryable, stalled } from '../../../domain/resource/problem.js';
+import { listSome } from '../../../domain/resource/text.js';
 import { KubeApiError } from '../../../adapters/kubernetes/api-error.js';
 import type { KubeApi } from '../../../adapters/kubernetes/api.js';
 import { Discovery } from '../../../adapters/kubernetes/discovery.js';
@@ -59,6 +60,14 @@ export async function applyObjects(cluster: KubeApi, objects: KubeObject[]): Pro
       await cluster.apply(type, { ...object, metadata: { ...metadata, namespace } });
     } catch (error) {
       if (!(error instanceof KubeApiError) || error.code === 0) throw error;
+      const fixed =
+        error.status.details?.causes?.filter(({ message }) => message?.endsWith('field is immutable')) ?? [];
+      // The API server's own message prints the field's whole value, as a Go struct.
+      if (fixed.length) {
+        const fields = listSome(fixed.map(({ field = '' }) => field));
+        const remedy = 'Give it a new name, or delete it in the cluster and run `metalflow retry`.';
+        throw stalled('ManifestInvalid', `${label} exists, and its ${fields} cannot be changed. ${remedy}`);
+      }
       // The API server reports a field that it does not know as a fault of its own.
       const isLasting = error.remedy === 'stall' || error.message.includes('failed to create typed patch object');
       if (isLasting) throw stalled('ManifestInvalid', `The cluster refuses ${label}: ${error.message}`);

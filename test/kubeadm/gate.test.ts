@@ -1,4 +1,5 @@
 import { CONTAINERD_CONFIG } from '../../domain/kubeadm/containerd.js';
+import { KUBE_PROXY_TRIAL } from '../../domain/kubeadm/kube-proxy.js';
 import { PATHS } from '../../domain/kubeadm/paths.js';
 import { CONFIG_MAPS } from '../../domain/resource/builtin.js';
 import { eventually } from '../support/eventually.js';
@@ -26,7 +27,11 @@ const thirteen = (process, fault, node = undefined) =>
   });
 
 const reached = (cluster, process, text) => [...new Set(cluster.whereDid(`start ${process}`, text))];
-const stored = (cluster) => JSON.stringify(cluster.inside.objects.list(CONFIG_MAPS));
+const stored = (cluster) =>
+  JSON.stringify(
+    cluster.inside.objects.list(CONFIG_MAPS).filter(({ metadata }) => metadata.name !== KUBE_PROXY_TRIAL.name),
+  );
+const acceptedOn = (cluster) => JSON.parse(cluster.hosts['cp-1'].text(PATHS.accepted)).accepted;
 const hasAnywhere = (cluster, text) =>
   Object.values(cluster.hosts).some((host) =>
     [...host.files].some(([path, content]) => path !== PATHS.accepted && content.includes(text)),
@@ -55,11 +60,13 @@ const BAD_EDITS = [
 describe.each(BAD_EDITS)('a setting that kills %s', (process, edit, text, node, words) => {
   test('reaches one node, is put back, and stalls, while nodes that join get the good settings', async () => {
     const cluster = await running(['cp-1', 'cp-2', 'cp-3', 'w-1', 'w-2']);
-    const began = site.now;
+    const [began, accepted] = [site.now, acceptedOn(cluster)];
+    let wasStored = false;
+    site.beforeCall = () => void (wasStored ||= stored(cluster).includes(text));
     const message = await rolledBack(cluster, edit);
     expect(message).toMatch(new RegExp(`^${node}[^]*${words}`));
     expect(site.now - began).toBeLessThan(300);
-    expect(hasAnywhere(cluster, text) || stored(cluster).includes(text)).toBe(false);
+    expect([wasStored, hasAnywhere(cluster, text), acceptedOn(cluster)]).toEqual([false, false, accepted]);
 
     await cluster.edit((spec) => {
       spec.workers.push(...cluster.newNodes('w-3'));
@@ -130,7 +137,7 @@ describe('acting', () => {
     await cluster.edit(proxy({ configSyncPeriod: '14m' }));
     await cluster.reaches('Ready');
     expect(reached(cluster, 'kube-proxy', '14m')).toEqual(['w-1', 'w-2', 'w-3', 'cp-1']);
-    expect(stored(cluster)).not.toContain('metalflow-kube-proxy');
+    expect(JSON.stringify(cluster.inside.objects.list(CONFIG_MAPS))).not.toContain('metalflow-kube-proxy');
   });
 
   test('puts back a registry from which the sandbox image cannot be pulled', async () => {
@@ -284,6 +291,7 @@ describe('before a node is disturbed', () => {
     before('confirm', cluster.hosts['w-1'], () => (harm(cluster), site.advance(60)));
     await cluster.edit(kubelet({ maxPods: 50 }));
     expect((await cluster.reaches('ClusterUnhealthy')).state.message).toContain(words);
+    expect(await cluster.preview(() => {})).toMatchObject({ lines: [], obstacle: { reason: 'ClusterUnhealthy' } });
     await cluster.edit((spec) => (spec.kubeadm.drainTimeout = '1m'));
     await cluster.reaches('ClusterUnhealthy');
     expect(reached(cluster, 'kubelet', 'maxPods')).toEqual(['w-1']);

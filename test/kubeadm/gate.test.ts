@@ -245,6 +245,21 @@ describe('undoing', () => {
     expect([reached(cluster, 'kubelet', '13'), hasAnywhere(cluster, 'maxPods')]).toEqual([['w-1'], false]);
   });
 
+  test('is done by the next workflow when one is lost before it, though the node is down by then', async () => {
+    const cluster = await running(['cp-1', 'w-1', 'w-2']);
+    let isLost = false;
+    before('putBack', undefined, async () => {
+      await m.temporal.workflow.getHandle((await cluster.read()).status.workflowId).terminate();
+      site.advance(60);
+      isLost = true;
+      throw new Error('The call is lost with the workflow.');
+    });
+    await cluster.edit(BAD_EDITS[0][1]);
+    await eventually(() => expect(isLost).toBe(true), cluster.pace);
+    expect(await rolledBack(cluster, (spec) => (spec.kubeadm.drainTimeout = '1m'))).toContain('must be less than');
+    expect([reached(cluster, 'kubelet', 'Percent'), hasAnywhere(cluster, 'Percent')]).toEqual([['w-1'], false]);
+  });
+
   test('a failed change is tried again only on a retry', async () => {
     const cluster = await running(['cp-1', 'w-1']);
     thirteen('kubelet', { effect: 'exits' });
@@ -263,14 +278,16 @@ describe('undoing', () => {
   test('no attempt starts for a spec that has been replaced', async () => {
     const cluster = await running(['cp-1', 'w-1']);
     let undone;
+    let attempts = 0;
     before('keep', undefined, async () => {
       undone = await cluster.edit(undo);
+      site.beforeCall = ({ method }) => void (method === 'keep' && attempts++);
       throw cluster.hosts['w-1'].problem('retry', 'HostUnreachable', 'The connection is lost.');
     });
     await cluster.edit(BAD_EDITS[0][1]);
     await eventually(() => expect(undone).toBeDefined());
     await cluster.reaches('Ready');
-    expect([cluster.whereDid('start'), cluster.whereDid('put back')]).toEqual([[], []]);
+    expect([attempts, cluster.whereDid('start'), cluster.whereDid('put back')]).toEqual([0, [], []]);
   });
 });
 

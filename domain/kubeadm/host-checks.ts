@@ -3,6 +3,7 @@ import { listSome } from '../resource/text.js';
 import { BRIDGE_CONFLIST } from './bridge.js';
 import { refusal } from './changes.js';
 import type { Facts, Goal, HostAddress, HostFacts, NodeRef, System } from './facts.js';
+import { FLANNEL_CONFLIST, FLANNEL_HEALTH_PORT } from './flannel.js';
 import { allowsCgroupV1, configured, FIRST_MINOR_WITHOUT_CGROUP_V1, type Settings } from './settings.js';
 import { contains, overlap } from './subnets.js';
 import { isOlder, minorOf } from './version.js';
@@ -13,7 +14,6 @@ const MASTER_CPUS = 2;
 const MASTER_MEMORY_MIB = 1700;
 const MOST_SKEW_SECONDS = 60;
 const FIRST_MINOR_WITHOUT_CONTAINERD_1 = 38;
-const FLANNEL_CONFLIST = '/etc/cni/net.d/10-flannel.conflist';
 const POD_DEVICES = ['cni0', 'flannel.1'];
 
 /** Everything that makes any host unfit for what the plan would do to it, in one message. */
@@ -69,7 +69,11 @@ function* faultsOf(node: NodeRef, host: HostFacts, settings: Settings): Generato
   yield* podNetworkFaults(system, settings);
   // On a half-made node the listeners are our own, and go with the reset.
   if (host.holds === 'partial') return;
-  const busy = (node.controlPlane ? MASTER_PORTS : WORKER_PORTS).filter((port) => system.listeningPorts.includes(port));
+  const ports = [
+    ...(node.controlPlane ? MASTER_PORTS : WORKER_PORTS),
+    ...(settings.network === 'flannel' ? [FLANNEL_HEALTH_PORT] : []),
+  ];
+  const busy = ports.filter((port) => system.listeningPorts.includes(port));
   if (busy.length) yield `something listens on port ${busy.join(', ')}; stop it`;
   yield* subnetFaults(system.addresses, settings);
 }

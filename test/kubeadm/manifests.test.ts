@@ -25,7 +25,12 @@ testWithSharedData("the API server accepts Flannel's released manifest, with our
   await applyObjects(api, flannelObjects(Buffer.from(readShared('flannel', 'kube-flannel.yml')), '10.32.0.0/12'));
   const { data } = await api.get(CONFIG_MAPS, { namespace: 'kube-flannel', name: 'kube-flannel-cfg' });
   expect(JSON.parse(data['net-conf.json'])).toMatchObject({ Network: '10.32.0.0/12', Backend: { Type: 'vxlan' } });
-  expect(await api.get(DAEMON_SETS, { namespace: 'kube-flannel', name: 'kube-flannel-ds' })).toBeDefined();
+  const { spec } = await api.get(DAEMON_SETS, { namespace: 'kube-flannel', name: 'kube-flannel-ds' });
+  const [{ args, env }] = spec.template.spec.containers;
+  expect([args.at(-1), env.at(-1)]).toMatchObject([
+    '--iface=$(NODE_IP)',
+    { name: 'NODE_IP', valueFrom: { fieldRef: { fieldPath: 'status.hostIP' } } },
+  ]);
 });
 
 test('a manifest with any other checksum than the pinned one is not used', () => {

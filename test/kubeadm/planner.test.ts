@@ -87,6 +87,15 @@ describe('an install', () => {
     expect(world.summaries()).toContain('Create the cluster on m1');
   });
 
+  test.each([
+    ['flannel', 'HostUnfit'],
+    ['bridge', undefined],
+  ])('with %s, a worker that listens on port 8081 gives %s', (network, reason) => {
+    const world = new World(['m1', 'w1'], { network });
+    world.host('w1').system.listeningPorts = [8081];
+    expect(refusalOf(world).reason).toBe(reason);
+  });
+
   test('names the faults of all hosts at once, and asks less of a worker', () => {
     const world = new World(['m1', 'w1', 'w2']);
     for (const name of world.names) world.host(name).system.cpus = 1;

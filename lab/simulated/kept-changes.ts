@@ -26,7 +26,7 @@ export function reportChanges(machine: SimulatedMachine): KeptChange[] {
 
 function putBack(machine: SimulatedMachine, change: StoredChange, words?: string): void {
   change.timer = undefined;
-  if (change.state !== 'open' && change.state !== 'passed') return;
+  if (change.state === 'failed') return;
   const replaced = replacedBy(machine, change);
   for (const path of replaced) {
     const copy = change.copies.get(path);

@@ -119,6 +119,16 @@ describe('acting', () => {
     expect(reached(cluster, 'kubelet', 'Percent')).toEqual(['w-1']);
   });
 
+  test('waits for each master that is not Ready but serves etcd', async () => {
+    const cluster = await running(['cp-1', 'cp-2', 'cp-3']);
+    site.faults.push({ process: 'kubelet', when: () => true, effect: 'notReady', words: 'no network' });
+    for (const host of Object.values(cluster.hosts)) host.kubelet.start(site.now);
+    site.advance(60);
+    await cluster.edit(flag('event-ttl'));
+    await eventually(() => expect(stored(cluster)).toContain('event-ttl'), cluster.pace);
+    expect([reached(cluster, 'kube-apiserver', 'event-ttl').length, cluster.inside.outageSeconds]).toEqual([3, 0]);
+  });
+
   test('moves the virtual IP off a master before its API server restarts', async () => {
     const cluster = await running(['cp-1', 'cp-2', 'cp-3']);
     await cluster.edit(flag('event-ttl'));
@@ -140,15 +150,12 @@ describe('acting', () => {
     expect(JSON.stringify(cluster.inside.objects.list(CONFIG_MAPS))).not.toContain('metalflow-kube-proxy');
   });
 
-  test('puts back a registry from which the sandbox image cannot be pulled', async () => {
-    const cluster = await running(['cp-1', 'w-1']);
+  test('puts back a registry from which the sandbox image cannot be pulled, on one worker', async () => {
+    const cluster = await running(['cp-1', 'cp-2', 'w-1', 'w-2'], (spec) => (spec.kubeadm.maxUnavailable = 2));
     expect(await rolledBack(cluster, (spec) => (spec.kubeadm.imageRepository = 'mirror.invalid/k8s'))).toMatch(
       /^w-1[^]*failed to pull/,
     );
-    expect([hasAnywhere(cluster, 'mirror.invalid'), cluster.whereDid('start').includes('cp-1')]).toEqual([
-      false,
-      false,
-    ]);
+    expect([hasAnywhere(cluster, 'mirror.invalid'), [...new Set(cluster.whereDid('start'))]]).toEqual([false, ['w-1']]);
   });
 });
 
@@ -258,6 +265,25 @@ describe('undoing', () => {
     await eventually(() => expect(isLost).toBe(true), cluster.pace);
     expect(await rolledBack(cluster, (spec) => (spec.kubeadm.drainTimeout = '1m'))).toContain('must be less than');
     expect([reached(cluster, 'kubelet', 'Percent'), hasAnywhere(cluster, 'Percent')]).toEqual([['w-1'], false]);
+  });
+
+  test("is done again if the host's timer has fired before the files were written", async () => {
+    const cluster = await running(['cp-1'], inAHurry);
+    before('render', undefined, () => site.advance(130));
+    expect(await rolledBack(cluster, flag('event-tll'))).toContain('unknown flag');
+    expect(hasAnywhere(cluster, 'event-tll')).toBe(false);
+  });
+
+  test('is done on a worker that cannot be judged, since the API is down', async () => {
+    const cluster = await running(['cp-1', 'w-1']);
+    before('restart', cluster.hosts['w-1'], () => void (cluster.hosts['cp-1'].isOn = false));
+    await cluster.edit(kubelet({ maxPods: 50 }));
+    await eventually(() => expect(site.beforeCall).toBeUndefined(), cluster.pace);
+    await cluster.lookAgain();
+    await cluster.reaches('HostUnreachable');
+    await eventually(() =>
+      expect([hasAnywhere(cluster, 'maxPods'), cluster.hosts['w-1'].changes.size]).toEqual([false, 0]),
+    );
   });
 
   test('a failed change is tried again only on a retry', async () => {

@@ -151,6 +151,31 @@ export function testHostContract(chapter, open) {
     },
   );
 
+  contract('what is written after the timer has fired is put back too', async ({ os: { files }, changes }) => {
+    const path = `${FOLDER}/late`;
+    await keep('host', [path], { seconds: 1 });
+    await until(async () => expect((await report()).changes).toMatchObject([{ state: 'expired' }]));
+    await files.write(path, 'new');
+    await changes.putBack('host', 'broken');
+    expect([await text(path), (await report()).changes]).toMatchObject([
+      undefined,
+      [{ state: 'failed', words: 'broken' }],
+    ]);
+    await changes.forget('host');
+  });
+
+  contract('a service that does not start again does not keep a change open', async ({ os, changes }) => {
+    const dropIn = '/etc/systemd/system/kubelet.service.d/broken.conf';
+    await keep('kubelet', [KUBELET_CONFIG]);
+    await os.files.write(KUBELET_CONFIG, `${await text(KUBELET_CONFIG)}# edited\n`);
+    await os.files.write(dropIn, '[Service]\nExecStartPre=/bin/false\n');
+    await changes.putBack('kubelet', 'broken');
+    expect((await report()).changes).toMatchObject([{ state: 'failed', replaced: [] }]);
+    await os.files.remove([dropIn]);
+    await os.services.restart('kubelet');
+    await changes.forget('kubelet');
+  });
+
   contract('a kubelet that exits says why, while its Node still reads Ready', async ({ os, kubeadm, changes }) => {
     const bad = await kubeadm.render(
       configWith((config) => (config.KubeletConfiguration.imageGCHighThresholdPercent = 70)),

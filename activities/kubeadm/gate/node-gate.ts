@@ -64,8 +64,10 @@ export function throughGate(scope: StepScope, node: ClusterNode, work: Disturban
     const verdict = await actAndJudge().catch(asFailedChange);
     if (verdict?.isBack === false) await host.changes.putBack(component, verdict.words);
     else await host.changes.confirm(component);
-    // The host's timer may have been quicker.
-    return (await readChange(member, component))?.state === 'passed';
+    const state = (await readChange(member, component))?.state;
+    // The host's timer was quicker. What was written after it must go too, or the next try would keep that.
+    if (state === 'expired') await host.changes.putBack(component);
+    return state === 'passed';
   });
 }
 

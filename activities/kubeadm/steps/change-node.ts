@@ -21,12 +21,18 @@ const HOSTS_FILE = '/etc/hosts';
 const SERVER_CERTIFICATE = `${PKI}/apiserver.crt`;
 
 type Act = (scope: StepScope, member: InspectedMember) => Promise<Judge | undefined>;
+type Preparation = (scope: StepScope, member: InspectedMember) => Promise<void>;
 
-const CHANGES: Record<Component, { paths: string[]; act: Act }> = {
-  host: { paths: [...CONTAINERD_FILES, ...KEEPALIVED_FILES, HOSTS_FILE, PATHS.prepared], act: changeHost },
+const CHANGES: Record<Component, { paths: string[]; prepare?: Preparation; act: Act }> = {
+  host: {
+    paths: [...CONTAINERD_FILES, ...KEEPALIVED_FILES, HOSTS_FILE, PATHS.prepared],
+    prepare: installTools,
+    act: changeHost,
+  },
   kubelet: { paths: [KUBELET_CONFIG], act: changeKubelet },
   controlPlane: {
     paths: [SERVER_CERTIFICATE, `${PKI}/apiserver.key`, ...STATIC_PODS.map(manifestPath)],
+    prepare: (scope, member) => member.host.kubeadm.pullImages(runningConfigOf(scope, member)),
     act: changeControlPlane,
   },
   kubeProxy: { paths: [], act: (scope, member) => changeKubeProxy(scope, member, runningConfigOf(scope, member)) },
@@ -44,11 +50,11 @@ export function changeNode(
   node: ClusterNode,
   { component, mends, judged }: ChangeOrder,
 ): Promise<boolean> {
-  const { paths, act } = CHANGES[component];
+  const { paths, prepare, act } = CHANGES[component];
   const work: Disturbance = {
     mends,
     keeps: { component, paths },
-    prepare: component === 'host' ? (member) => installTools(scope, member) : undefined,
+    prepare: prepare && ((member) => prepare(scope, member)),
     act: async (member) => {
       const judge = await act(scope, member);
       return judged ? judge : undefined;
@@ -73,13 +79,13 @@ async function changeHost(scope: StepScope, member: InspectedMember): Promise<Ju
   const { services } = host.os;
   await configureHost(scope, member);
   const { replaced, keptAt } = await changeSoFar(member, 'host');
-  // Running pods would not show that the new sandbox image cannot be had.
-  if (replaced.includes(CONTAINERD_CONFIG)) await host.kubeadm.pullImages(runningConfigOf(scope, member));
   if (replaced.some((path) => KEEPALIVED_FILES.includes(path))) await services.restart(KEEPALIVED_UNIT);
   if (isMaster(node) && scope.settings.virtualIP) await services.enable(KEEPALIVED_UNIT);
   // Only a new connection shows that the API answers at its new address.
   if (replaced.includes(HOSTS_FILE)) await services.restart('kubelet');
   await markPrepared(scope, member);
+  // Running pods would not show that the new sandbox image cannot be had. It comes last, since it may outlast the timer.
+  if (replaced.includes(CONTAINERD_CONFIG)) await host.kubeadm.pullImages(runningConfigOf(scope, member));
   return replaced.some((path) => path !== PATHS.prepared) ? nodeComesBack(scope, member, { since: keptAt }) : undefined;
 }
 
@@ -96,7 +102,6 @@ async function changeKubelet(scope: StepScope, member: InspectedMember): Promise
 async function changeControlPlane(scope: StepScope, member: InspectedMember): Promise<Judge | undefined> {
   const { host } = member;
   const config = runningConfigOf(scope, member);
-  await host.kubeadm.pullImages(config);
   const certificate = (await host.os.files.read(SERVER_CERTIFICATE))?.toString() ?? '';
   if (!extraServerNames(scope).every((name) => namesServer(certificate, name)))
     await host.kubeadm.issueServerCertificate(config);

@@ -7,7 +7,8 @@ lock_changes
 state=$(cat "$folder/state" 2>/dev/null) || exit 0
 [ "$cause" != timer ] || [ "$state" = open ] || exit 0
 
-if [ "$state" = open ] || [ "$state" = passed ]; then
+# Also once it has expired: a slow attempt may have written its files after the timer had fired.
+if [ "$state" != failed ]; then
   [ "$cause" != failed ] || put "$folder/words" "$3"
   [ "$cause" != timer ] || [ -e "$folder/health" ] || put "$folder/health" "$(sh "$folder/health.sh")"
   # Noted first, so that a run which is cut short still owes the restarts.
@@ -24,10 +25,12 @@ if [ "$state" = open ] || [ "$state" = passed ]; then
       mv "${file%/*}/.metalflow-put-back" "$file"
     fi
   done
-  if grep -q -e containerd -e proxy.env "$folder/restored"; then restart_service containerd; fi
-  if grep -q keepalived "$folder/restored" && service_is_running metalflow-keepalived; then restart_service metalflow-keepalived; fi
-  if grep -q -e ^/var/lib/kubelet/ -e ^/etc/hosts "$folder/restored"; then restart_service kubelet; fi
+  # A service that will not start must not keep the change open, and so on the other nodes.
+  if grep -q -e containerd -e proxy.env "$folder/restored"; then restart_service containerd || :; fi
+  if grep -q keepalived "$folder/restored" && service_is_running metalflow-keepalived; then restart_service metalflow-keepalived || :; fi
+  if grep -q -e ^/var/lib/kubelet/ -e ^/etc/hosts "$folder/restored"; then restart_service kubelet || :; fi
   if [ "$cause" = failed ]; then put "$folder/state" failed; else put "$folder/state" expired; fi
+  rm "$folder/restored"
 fi
 disarm_timer "metalflow-put-back-$component"
 sync -f "$folder" /etc

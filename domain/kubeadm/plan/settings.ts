@@ -30,7 +30,7 @@ function hasPassed({ host }: Joined, component: Component, { digests }: Aim): bo
 
 /** The nodes that a component's settings go to, in batches: the cheapest node first, and alone. */
 function changeSteps(component: Component, situation: Situation, aim: Aim): Step<'change'>[] {
-  const { members, applied } = situation;
+  const { members, applied, accepted, facts } = situation;
   const due = members.filter(
     (member) => differs(member, component, situation, aim) && !hasPassed(member, component, aim),
   );
@@ -39,16 +39,23 @@ function changeSteps(component: Component, situation: Situation, aim: Aim): Step
   const inOrder = (nodes: Joined[], isTried: boolean): Joined[][] => {
     const masters = mastersOf(nodes).toSorted((a, b) => holdsAddress(a) - holdsAddress(b));
     const workers = workersOf(nodes);
-    // A worker can only follow the API to an address that the masters have taken.
-    if (component === 'host' && aim.settings.virtualIP)
-      return [...masters.map((master) => [master]), ...batchesOf(workers, situation)];
     const first = isTried ? [] : workers.splice(0, 1);
-    return [first, ...batchesOf(workers, situation), ...masters.map((master) => [master])].filter(
-      ({ length }) => length,
-    );
+    const [ofWorkers, ofMasters] = [[first, ...batchesOf(workers, situation)], masters.map((master) => [master])];
+    // A worker can only follow the API to an address that the masters have taken.
+    const mastersLead =
+      component === 'host' &&
+      changedPaths({ ...accepted.settings.virtualIP }, { ...aim.settings.virtualIP }).length > 0;
+    return (mastersLead ? [...ofMasters, ...ofWorkers] : [...ofWorkers, ...ofMasters]).filter(({ length }) => length);
   };
 
-  const well = due.filter((member) => isWell(member, situation));
+  // Though its Node is not Ready, the cluster needs such a master as much as any.
+  const servesEtcd = ({ node, host }: Joined): boolean =>
+    !!facts.cluster &&
+    !!host.health?.kubelet.running &&
+    !!facts.etcd?.some(({ name, healthy }) => healthy && name === node.name);
+  const well = due.filter(
+    (member) => isWell(member, situation) || (component === 'controlPlane' && servesEtcd(member)),
+  );
   // The DaemonSet brings kube-proxy to a node when that comes back.
   const unwell = component === 'kubeProxy' && well.length ? [] : due.filter((member) => !well.includes(member));
   const isTried = members.some((member) => hasPassed(member, component, aim));
@@ -70,17 +77,20 @@ function changeSteps(component: Component, situation: Situation, aim: Aim): Step
   ];
 }
 
-/** A change that a crash has left open on a node is judged before anything else, also with no API. */
+/** A change that a crash has left open on a node is judged before anything else. With no API, only a master's own files can be. */
 export function planOpenChange(draft: Draft, situation: Situation, aim: Aim): void {
   for (const component of COMPONENTS) {
     const open = situation.members.filter(({ host }) =>
       host.changes.some((item) => item.component === component && item.state === 'open'),
     );
+    const judgeable = situation.facts.cluster ? open : component === 'kubeProxy' ? [] : mastersOf(open);
+    for (const { node } of open.filter((member) => !judgeable.includes(member)))
+      draft.add('undo', { kind: 'putBack', node, component, restores: true });
     const settings = settingsChanged(component, situation, aim).slice(0, 10);
     draft.add('settings', {
       kind: 'change',
       component,
-      nodes: nodesOf(open),
+      nodes: nodesOf(judgeable),
       settings,
       mends: true,
       judged: true,

@@ -66,7 +66,8 @@ function* faultsOf(node: NodeRef, host: HostFacts, settings: Settings): Generato
   if (node.controlPlane && system.refusesTunnels) {
     yield 'its sshd forwards no TCP to the API server; set AllowTcpForwarding to yes or local, and check PermitOpen and the options of the key';
   }
-  yield* podNetworkFaults(system, settings);
+  // A host that was this cluster's node before has the files of its networks.
+  if (!host.claimed) yield* podNetworkFaults(system, settings);
   // On a half-made node the listeners are our own, and go with the reset.
   if (host.holds === 'partial') return;
   const ports = [

@@ -96,6 +96,13 @@ describe('an install', () => {
     expect(refusalOf(world).reason).toBe(reason);
   });
 
+  test("does not hold the files of the cluster's own networks against a master that a restore has reset", () => {
+    const world = new World(['m1', 'w1']);
+    world.host('m1').system.cniConfigs = ['/etc/cni/net.d/00-multus.conf'];
+    world.host('m1').claimed = true;
+    expect(refusalOf(world).reason).toBeUndefined();
+  });
+
   test('names the faults of all hosts at once, and asks less of a worker', () => {
     const world = new World(['m1', 'w1', 'w2']);
     for (const name of world.names) world.host(name).system.cpus = 1;

@@ -86,6 +86,7 @@ export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
     await lab().packages.add({ name: 'engine', version: '1.0', control: { Depends: 'containerd.io' } });
     await lab().packages.add({ name: 'rival', version: '1.0', control: { Conflicts: 'containerd.io' } });
     await ensure([{ name: 'engine' }]);
+    await host.writeFile('/etc/apt/apt.conf.d/99purge', 'APT::Get::Purge "true";\n');
     expect(await problemOf(ensure([{ name: 'rival' }]))).toMatchObject({
       remedy: 'stall',
       reason: 'NodePackageAtRisk',
@@ -177,6 +178,8 @@ export function packageTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
 
     // The host has that repository already, with another file for its key.
     await vendor.add({ name: 'twinned', version: '1.0' });
+    await host.run(`cd /etc/apt; sed '1,/^$/d; /^[=-]/d' keyrings/vendor.asc | base64 -d >keyrings/twin.gpg
+      sed -i s/vendor.asc/twin.gpg/ sources.list.d/vendor.list`);
     const twin = await ensure([{ name: 'twinned' }], { repository: { ...repository, name: 'twin' } });
     expect(twin.changes).toEqual(['installed twinned 1.0']);
     await host.run('apt-cache policy');

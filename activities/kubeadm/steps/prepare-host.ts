@@ -26,7 +26,8 @@ export function prepareHost(scope: StepScope, node: ClusterNode): Promise<void> 
     const objection = await found.host.kubeadm.validate(config);
     if (objection) throw invalidConfig(found.host, objection);
     await configureHost(scope, found);
-    await confirmContainerd(found.host);
+    // A restore prepares a member too, which has shown that it runs.
+    if (found.holds !== 'member') await confirmContainerd(found.host);
     if (isMaster(node)) await found.host.kubeadm.pullImages(config);
     await markPrepared(scope, found);
   });

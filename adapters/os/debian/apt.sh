@@ -42,10 +42,14 @@ add_repository() {
   mkdir -p /etc/apt/keyrings /etc/apt/sources.list.d
   if /usr/lib/apt/apt-helper -o APT::Sandbox::User=root download-file "$2" "$work/key"; then
     if grep -q 'BEGIN PGP PUBLIC KEY BLOCK' "$work/key"; then format=asc; else format=gpg; fi
-    rm -f "$keyring.asc" "$keyring.gpg"
+    # A file in the other format stays, since a source of the host's own may name it.
     install -m 644 "$work/key" "$keyring.$format"
+  elif [ -e "$keyring.asc" ]; then
+    format=asc
+  else
+    format=gpg
   fi
-  if [ -e "$keyring.asc" ]; then keyring=$keyring.asc; else keyring=$keyring.gpg; fi
+  keyring=$keyring.$format
   [ -e "$keyring" ]
   printf 'deb [signed-by=%s] %s\n' "$keyring" "$3" >"$list"
   # apt refuses one repository with two keys. If the host lists it already, its own entry serves.
@@ -71,7 +75,7 @@ change_packages() {
   shift
   installed_packages >"$work/before"
   if grep -qxF "$guarded" "$work/before"; then
-    victims=$(apt-get --simulate "$@" 2>/dev/null | sed -n 's/^Remv \([^ :]*\).*/\1/p' | grep -xF "$guarded" | xargs)
+    victims=$(apt-get --simulate "$@" 2>/dev/null | sed -nE 's/^(Remv|Purg) ([^ :]*).*/\2/p' | grep -xF "$guarded" | xargs)
     [ -z "$victims" ] || {
       echo "Would remove: $victims"
       return 100

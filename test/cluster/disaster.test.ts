@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { SECRETS } from '../../domain/resource/builtin.js';
 import { secretData } from '../../domain/resource/secret-data.js';
 import { useInstallation } from '../support/installation.js';
-import { kubeadmCalls, LabCluster, nodeList, startWatchedNodes, story } from '../support/kubeadm-cluster.js';
+import { kubeadmCalls, LabCluster, nodeList, startWatchedNodes } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
+import { story } from '../support/story.js';
 
 describeWithKubernetesLab('a cluster whose only master is lost for good', () => {
   const site = useKubernetesLab();

@@ -2,8 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import { LabCluster, nodeList, SLOWLY, startWatchedNodes, story } from '../support/kubeadm-cluster.js';
+import { LabCluster, nodeList, SLOWLY, startWatchedNodes } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
+import { story } from '../support/story.js';
 import { BAD_EDITS, expectRollback, hostsWith, killWorker, undoEdit } from './bad-edits.js';
 
 describeWithKubernetesLab('bad edits to a cluster with one master', () => {

@@ -2,8 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeApi } from '../../adapters/kubernetes/api.js';
 import { parseKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { useInstallation } from '../support/installation.js';
-import { LabCluster, nodeList, startWatchedNodes, story } from '../support/kubeadm-cluster.js';
+import { LabCluster, nodeList, startWatchedNodes } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
+import { story } from '../support/story.js';
 import { BAD_EDITS, expectRollback, hostsWith, killWorker, undoEdit } from './bad-edits.js';
 
 /** Reads from the API twice a second. As client libraries do, it tries once more after a cut connection. */

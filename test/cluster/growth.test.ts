@@ -4,8 +4,9 @@ import { parseKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { NODES } from '../../domain/resource/builtin.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import { kubeadmCalls, LabCluster, nodeList, startWatchedNodes, story } from '../support/kubeadm-cluster.js';
+import { kubeadmCalls, LabCluster, nodeList, startWatchedNodes } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
+import { story } from '../support/story.js';
 
 describeWithKubernetesLab('a cluster that starts with one master', () => {
   const site = useKubernetesLab();

@@ -4,8 +4,9 @@ import { SOFTWARES } from '../../domain/software/schema.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
 import { diskState, kubeadmCalls, LabCluster, nodeList, SLOWLY } from '../support/kubeadm-cluster.js';
-import { startWatchedNodes, story, untilKubeadmRuns } from '../support/kubeadm-cluster.js';
+import { startWatchedNodes, untilKubeadmRuns } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
+import { story } from '../support/story.js';
 
 const KUBE_PROXY = '-n kube-system -l k8s-app=kube-proxy';
 

@@ -9,12 +9,12 @@ import {
   nodeList,
   SLOWLY,
   startWatchedNodes,
-  story,
   OWN_POD,
   staticPod,
   watchKubeadm,
 } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
+import { story } from '../support/story.js';
 
 describeWithKubernetesLab('three masters behind a virtual IP', () => {
   const site = useKubernetesLab();

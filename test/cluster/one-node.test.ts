@@ -11,10 +11,10 @@ import {
   nodeList,
   SLOWLY,
   startWatchedNodes,
-  story,
   watchKubeadm,
 } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
+import { story } from '../support/story.js';
 
 const DAY = 86_400_000;
 

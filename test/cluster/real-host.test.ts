@@ -2,8 +2,9 @@ import { overSsh } from '../../adapters/kubeadm/ssh-hosts.js';
 import { SshHosts } from '../../adapters/ssh/hosts.js';
 import { testHostContract } from '../kubeadm/host-contract.js';
 import { useInstallation } from '../support/installation.js';
-import { LabCluster, nodeList, story } from '../support/kubeadm-cluster.js';
+import { LabCluster, nodeList } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
+import { story } from '../support/story.js';
 
 describeWithKubernetesLab('a real host', () => {
   const site = useKubernetesLab();

@@ -1,16 +1,10 @@
 import { SECRETS } from '../../domain/resource/builtin.js';
 import { secretData } from '../../domain/resource/secret-data.js';
 import { useInstallation } from '../support/installation.js';
-import {
-  kubeadmCalls,
-  LabCluster,
-  nodeList,
-  startWatchedNodes,
-  story,
-  untilKubeadmRuns,
-} from '../support/kubeadm-cluster.js';
+import { kubeadmCalls, LabCluster, nodeList, startWatchedNodes, untilKubeadmRuns } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { startProxy } from '../support/proxy.js';
+import { story } from '../support/story.js';
 
 const PASSWORD = 'correct-horse-battery';
 

@@ -20,9 +20,9 @@ import {
   startWatchedNodes,
   OWN_POD,
   staticPod,
-  story,
 } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
+import { story } from '../support/story.js';
 
 const addOns = (text) => ({
   metadata: { namespace: 'default', name: 'add-ons' },

@@ -8,7 +8,6 @@ import { stateOf } from '../../domain/resource/status.js';
 import { eventually } from './eventually.js';
 
 /** Deadlines only end a test that has failed, so they allow for a very busy machine. */
-export const STORY_MS = 30 * 60_000;
 export const SLOWLY = { timeoutMs: 20 * 60_000, intervalMs: 1000 };
 
 /**
@@ -209,20 +208,4 @@ export class LabCluster {
       appendFileSync(join(folder, `${this.name.name}.log`), `${new Date().toISOString()} ${line}\n`);
     this.#said = line;
   }
-}
-
-/** Tests that share one cluster, each building on the one before. After a failure the rest fail at once. */
-export function story() {
-  let failed;
-  return (title, body) =>
-    test(
-      title,
-      async () => {
-        if (failed) throw new Error(`Not run, since "${failed}" failed.`);
-        failed = title;
-        await body();
-        failed = undefined;
-      },
-      STORY_MS,
-    );
 }

@@ -1,5 +1,7 @@
+import { runningClusterOf } from '../../activities/kubeadm/running-cluster.js';
 import { overSsh } from '../../adapters/kubeadm/ssh-hosts.js';
 import { SshHosts } from '../../adapters/ssh/hosts.js';
+import { sshTargetOf } from '../../domain/ssh/target.js';
 import { testHostContract } from '../kubeadm/host-contract.js';
 import { useInstallation } from '../support/installation.js';
 import { LabCluster, nodeList } from '../support/kubeadm-cluster.js';
@@ -12,7 +14,9 @@ describeWithKubernetesLab('a real host', () => {
   let cluster, ssh;
   afterAll(() => ssh?.close());
 
-  testHostContract(story(), async () => {
+  const chapter = story();
+
+  testHostContract(chapter, async () => {
     if (!cluster) {
       const cp = await site().startNode();
       cluster = await new LabCluster(m, site(), 'contract', cp).create({ masters: nodeList({ cp }) });
@@ -20,5 +24,12 @@ describeWithKubernetesLab('a real host', () => {
       ssh = new SshHosts(m.api);
     }
     return { provisioning: await cluster.read(), hosts: overSsh(ssh) };
+  });
+
+  chapter('a container that has yet to log is quoted with the words of the one before', async () => {
+    await cluster.master.run('cd /var/log/pods/*_etcd-cp_*/etcd && touch 99.log');
+    const running = runningClusterOf(await cluster.read());
+    const { pods } = await overSsh(ssh).withHost(sshTargetOf(running, running.masters[0]), ({ node }) => node.health());
+    expect(pods.etcd).toMatchObject({ restarts: 99, lastWords: expect.stringContaining('"level"') });
   });
 });

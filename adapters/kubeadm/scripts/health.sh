@@ -27,9 +27,11 @@ for name in $STATIC_PODS; do
   # shellcheck disable=SC2086 # Three words: the time, the container and its pod.
   set -- $newest
   # The kubelet numbers a container's logs by its restarts.
-  log=$(printf '%s\n' "$(kubelet_setting podLogsDir /var/log/pods)"/*"_$3/$name"/*.log | sort -V | tail -n 1)
+  logs=$(printf '%s\n' "$(kubelet_setting podLogsDir /var/log/pods)"/*"_$3/$name"/*.log | sort -rV)
+  log=$(echo "$logs" | head -n 1)
   if echo "$tasks" | grep -q "^$2 .* RUNNING"; then running=yes; else running=no; fi
   echo "$running $(date -d "$1" +%s) $(basename "$log" .log) $2" | field "state:$name"
-  tail -n 3 "$log" | cut -d ' ' -f 4- | field "log:$name"
+  # A container that is only just starting has yet to log, and the one before it says why it ended.
+  echo "$logs" | while read -r file; do tail -n 3 "$file" | grep . && break; done | cut -d ' ' -f 4- | field "log:$name"
 done
 exit 0

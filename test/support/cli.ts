@@ -1,6 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const CLI = fileURLToPath(new URL('../../dist/client/cli/main.js', import.meta.url));
@@ -9,7 +11,8 @@ export const CLI = fileURLToPath(new URL('../../dist/client/cli/main.js', import
 export function isolatedEnv(extra = {}) {
   return {
     PATH: process.env.PATH,
-    HOME: '/nonexistent',
+    // A program may make its cache there.
+    HOME: join(tmpdir(), 'metalflow-test-home'),
     KUBECONFIG: '/nonexistent',
     TEMPORAL_ADDRESS: '127.0.0.1:1',
     ...extra,

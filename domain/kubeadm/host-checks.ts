@@ -2,6 +2,7 @@ import type { Obstacle } from '../resource/problem.js';
 import { listSome } from '../resource/text.js';
 import { BRIDGE_CONFLIST } from './bridge.js';
 import { refusal } from './changes.js';
+import { nodeOptionsOf } from './config.js';
 import type { Facts, Goal, HostAddress, HostFacts, NodeRef, System } from './facts.js';
 import { FLANNEL_CONFLIST, FLANNEL_HEALTH_PORT } from './flannel.js';
 import { allowsCgroupV1, configured, FIRST_MINOR_WITHOUT_CGROUP_V1, type Settings } from './settings.js';
@@ -118,10 +119,9 @@ export function containerdFault(containerd: string, version: string): string | u
   return `has containerd ${containerd}, and Kubernetes ${version} needs ${least} or later; upgrade containerd`;
 }
 
-function isIgnored({ config }: Settings, check: string): boolean {
-  const ignored = configured(config, 'InitConfiguration', 'nodeRegistration', 'ignorePreflightErrors');
-  return (
-    Array.isArray(ignored) && ignored.some((name) => ['all', check.toLowerCase()].includes(String(name).toLowerCase()))
+function isIgnored(settings: Settings, check: string): boolean {
+  return nodeOptionsOf(settings, true).ignoredChecks.some((name) =>
+    ['all', check.toLowerCase()].includes(name.toLowerCase()),
   );
 }
 

@@ -59,7 +59,7 @@ export function unpackBackup(scope: StepScope, node: ClusterNode, request: strin
   });
 }
 
-/** `ctr run` pulls nothing, and a master that is a member has not been prepared again. */
+/** `ctr run` pulls nothing, and the backup's settings may name other images than the spec. */
 async function pullReader(scope: StepScope, found: InspectedHost): Promise<SnapshotReader> {
   const { kubeadm } = found.host;
   const pullEtcd = async (settings: Settings): Promise<string> => {

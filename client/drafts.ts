@@ -3,7 +3,7 @@ import type { KubeApi } from '../adapters/kubernetes/api.js';
 import { Store } from '../adapters/kubernetes/store.js';
 import { CONFIG_MAPS, SECRETS, type Secret } from '../domain/resource/builtin.js';
 import { digestOf } from '../domain/resource/names.js';
-import type { KubeObject, ObjectName, ResourceType } from '../domain/resource/object.js';
+import { keyOf, type KubeObject, type ObjectName, type ResourceType } from '../domain/resource/object.js';
 import { secretData } from '../domain/resource/secret-data.js';
 
 /** An API whose ConfigMaps and Secrets read as they would once `drafts` are applied. */
@@ -22,6 +22,16 @@ export function withDrafts(api: KubeApi, drafts: KubeObject[]): KubeApi {
     return laidOver(stored, draft);
   }
   return Object.assign(Object.create(api) as KubeApi, { get });
+}
+
+/** Asks the API only for what is not among `drafts`. */
+export function draftsFirst(drafts: KubeObject[], api: () => KubeApi): Pick<KubeApi, 'get'> {
+  return {
+    async get<T extends KubeObject>(type: ResourceType<T>, name: ObjectName) {
+      const draft = drafts.find(({ kind, metadata }) => kind === type.kind && keyOf(metadata) === keyOf(name));
+      return draft ? (laidOver(undefined, draft) as T) : api().get(type, name);
+    },
+  };
 }
 
 /** The version changes only with the data, since a new version of a proxy's Secret means work on every host. */

@@ -9,14 +9,19 @@ import type { Provisioning } from '../domain/provisioning/schema.js';
 import { keyOf } from '../domain/resource/object.js';
 import { Problem } from '../domain/resource/problem.js';
 
-export async function readCluster(api: KubeApi, provisioning: Provisioning): Promise<RunningCluster> {
-  const { metadata: name } = provisioning;
+/** With no identity if the Provisioning has no cluster yet, as after the loss of the management cluster. */
+export async function readClusterOrBlank(api: KubeApi, provisioning: Provisioning): Promise<RunningCluster> {
   const cluster = runningClusterOf(provisioning);
   const identity =
     cluster.identity ?? (await readStoredKubeconfig(api, cluster.revision.namespace, cluster.name)).identity;
-  if (!identity)
-    throw new Error(`${keyOf(name)} has no cluster yet. \`metalflow status ${name.name}\` says how far it is.`);
   return { ...cluster, identity };
+}
+
+export async function readCluster(api: KubeApi, provisioning: Provisioning): Promise<RunningCluster> {
+  const { metadata: name } = provisioning;
+  const cluster = await readClusterOrBlank(api, provisioning);
+  if (cluster.identity) return cluster;
+  throw new Error(`${keyOf(name)} has no cluster yet. \`metalflow status ${name.name}\` says how far it is.`);
 }
 
 /** Tries one master after another, and gives the name of the first on which `work` succeeds. */

@@ -1,4 +1,6 @@
 import { checksHostsOnRetry } from '../domain/installers/index.js';
+import { ROTATE_KEY_ANNOTATION } from '../domain/kubeadm/names.js';
+import { configured } from '../domain/kubeadm/settings.js';
 import { HOST_NOT_RESET } from '../domain/provisioning/leftovers.js';
 import { rawSpecOf } from '../domain/provisioning/raw-spec.js';
 import { PROVISIONINGS } from '../domain/provisioning/schema.js';
@@ -38,6 +40,13 @@ export async function retry(session: Session, name: string): Promise<ResourceRef
 export async function reprovision(session: Session, name: string): Promise<ResourceRef[]> {
   const resource = await findProvisioning(session, name);
   return ask(session, [{ type: PROVISIONINGS, resource }], REPROVISION_ANNOTATION, 'A person asked to install again');
+}
+
+export async function rotateKey(session: Session, name: string): Promise<ResourceRef[]> {
+  const resource = await findProvisioning(session, name);
+  if (configured(resource.spec, 'kubeadm', 'encryptSecrets') !== true)
+    throw new Error(`${name} has no key to rotate. Set spec.kubeadm.encryptSecrets to true.`);
+  return ask(session, [{ type: PROVISIONINGS, resource }], ROTATE_KEY_ANNOTATION, 'A person asked for a new key');
 }
 
 export function wipesHostsOnDeletion({ type, resource }: Found): boolean {

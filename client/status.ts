@@ -1,6 +1,6 @@
 import { checksHostsOnRetry } from '../domain/installers/index.js';
 import { KINDS } from '../domain/kinds.js';
-import { RESTORE_ANNOTATION } from '../domain/kubeadm/names.js';
+import { requestsOf } from '../domain/kubeadm/settled.js';
 import { liveRow } from '../domain/kubeadm/node-rows.js';
 import { isEcsMachine, MACHINES, machineStateOf, type Machine } from '../domain/machine/machine.js';
 import { clusterNameOf } from '../domain/provisioning/cluster.js';
@@ -46,10 +46,12 @@ export function isManaged(type: ResourceType, resource: KubeObject): boolean {
 
 /** These requests are for clusters that may well be Ready. */
 function awaitsRequest(provisioning: Provisioning): boolean {
-  const restore = provisioning.metadata.annotations?.[RESTORE_ANNOTATION];
-  const awaitsRestore = provisioning.status?.kubeadm && restore && restore !== provisioning.status.requests?.restore;
+  const asked = requestsOf(provisioning);
+  const { kubeadm, requests = {} } = provisioning.status ?? {};
+  const awaitsKubeadm =
+    kubeadm && (['restore', 'rotateKey'] as const).some((name) => asked[name] && asked[name] !== requests[name]);
   const { retry, reprovision } = openRequests(provisioning);
-  return Boolean(awaitsRestore || (retry && checksHostsOnRetry(provisioning))) || reprovision !== undefined;
+  return Boolean(awaitsKubeadm || (retry && checksHostsOnRetry(provisioning))) || reprovision !== undefined;
 }
 
 function currentState(type: ResourceType, resource: Resource): State {

@@ -3,7 +3,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { build, root, say } from './run/set-up.js';
 
 build();
-const { findProgram } = await import('../dist/client/stack/programs.js');
+const { findProgram } = await import('../dist/adapters/programs/programs.js');
 const shellcheck = await findProgram('shellcheck', { preferPinned: true, onProgress: say });
 
 const tracked = execFileSync(

@@ -34,6 +34,7 @@ async function test(task, args, leftOut) {
     const { prepareLab } = await import('../dist/lab/hosts/prepare.js');
     await prepareLab({
       kubernetes: true,
+      tools: true,
       upgrades: ['cluster', 'release'].includes(suite),
       newerParts: suite === 'cluster',
       virtualMachines: suite === 'vm',

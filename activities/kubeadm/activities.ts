@@ -14,18 +14,20 @@ import { removeMember } from './etcd.js';
 import { lookAndPlan, type PlannedPass } from './look-and-plan.js';
 import { takeScheduledBackup } from './scheduled-backup.js';
 import { openStep, type StepScope } from './step-scope.js';
+import { awaitChart, installChart, uninstallChart } from './steps/apply-charts.js';
 import { applyManifests } from './steps/apply-manifests.js';
 import { changeNode } from './steps/change-node.js';
 import { checkPodTraffic } from './steps/check-pod-traffic.js';
 import { drainMember } from './steps/drain-member.js';
+import { purgeEtcd, rewriteSecrets, shareKey } from './steps/encrypt-secrets.js';
 import { initCluster } from './steps/init-cluster.js';
 import { joinNodes } from './steps/join-nodes.js';
-import { endKubeProxyChange } from './steps/kube-proxy.js';
+import { endKubeProxyChange, removeKubeProxy } from './steps/kube-proxy.js';
 import { markNodes } from './steps/mark-nodes.js';
 import { prepareHost } from './steps/prepare-host.js';
 import { publishKubeconfig } from './steps/publish-kubeconfig.js';
 import { putBack } from './steps/put-back.js';
-import { publishSettings, recordSettings, settleNodes } from './steps/record-settings.js';
+import { addKubeProxy, publishSettings, recordSettings, settleNodes } from './steps/record-settings.js';
 import { renewCertificates } from './steps/renew-certificates.js';
 import { repairHost } from './steps/repair-host.js';
 import { registerAgain, rewriteManifests } from './steps/repair-master.js';
@@ -34,6 +36,7 @@ import { restoreCluster, unpackBackup } from './steps/restore-cluster.js';
 import { routePods } from './steps/route-pods.js';
 import { runKubeadmUpgrade, upgradeKubelet } from './steps/upgrade-node.js';
 import { verifyCluster } from './steps/verify-cluster.js';
+import { syncFiles } from './steps/write-files.js';
 
 /**
  * The steps of a plan, under their names in the Web UI. The first release's steps had other names and took other
@@ -45,6 +48,15 @@ const STEPS = {
   joinCluster: joinNodes,
   routePodNetwork: routePods,
   applyManifests,
+  syncFiles,
+  installChart,
+  awaitChart,
+  uninstallChart,
+  addKubeProxy,
+  removeKubeProxy,
+  shareKey,
+  rewriteSecrets,
+  purgeEtcd,
   setLabelsAndTaints: markNodes,
   awaitNodes: verifyCluster,
   checkPodTraffic,

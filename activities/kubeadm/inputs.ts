@@ -1,6 +1,7 @@
 import { FLANNEL } from '../../domain/kubeadm/flannel.js';
 import { identityOf, readCredentials, type Credentials } from '../../domain/kubeadm/kubeconfig.js';
 import { KUBECONFIG_KEY, kubeconfigSecretName } from '../../domain/kubeadm/names.js';
+import { fileConfigMapsOf, secretsOf } from '../../domain/kubeadm/references.js';
 import type { KubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
 import type { Settings } from '../../domain/kubeadm/settings.js';
 import { checkManifestObjects } from '../../domain/kubeadm/user-manifests.js';
@@ -29,6 +30,11 @@ export async function inputsDigest(
     await Promise.all(spec.manifests.map((name) => versionOf(CONFIG_MAPS, name))),
     spec.proxy && (await versionOf(SECRETS, spec.proxy.secretName)),
     (await versionOf(SECRETS, kubeconfigSecretName(cluster))) !== undefined,
+    // These add nothing to the hash of a spec that has none.
+    ...(await Promise.all([
+      ...fileConfigMapsOf(spec).map((name) => versionOf(CONFIG_MAPS, name)),
+      ...secretsOf(spec).map((name) => versionOf(SECRETS, name)),
+    ])),
   ]);
 }
 
@@ -57,7 +63,7 @@ export async function readProxy(
 
 /** The user's manifests in the order of the list and then of the keys, and a hash that also covers the network's. */
 export async function readUserManifests(
-  api: KubeApi,
+  api: Pick<KubeApi, 'get'>,
   namespace: string,
   settings: Settings,
 ): Promise<{ objects: KubeObject[]; digest?: string }> {

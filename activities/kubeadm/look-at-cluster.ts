@@ -1,9 +1,19 @@
 import type { KubeadmHost } from '../../adapters/kubeadm/kubeadm-host.js';
+import { CHART_RECORDS, parseChartRecords } from '../../domain/charts/record.js';
+import { REWRITTEN } from '../../domain/kubeadm/encryption.js';
 import type { ClusterFacts, EtcdMember, Registration } from '../../domain/kubeadm/facts.js';
-import { KEPT_KUBE_PROXY, parseKeptCopy } from '../../domain/kubeadm/kube-proxy.js';
+import { KEPT_KUBE_PROXY, KUBE_PROXY, parseKeptCopy } from '../../domain/kubeadm/kube-proxy.js';
 import { markingPatch, type Marks } from '../../domain/kubeadm/marks.js';
+import type { Settings } from '../../domain/kubeadm/settings.js';
 import type { ClusterNode } from '../../domain/provisioning/cluster.js';
-import { CONFIG_MAPS, isReady, NODES, readyMessageOf, type KubeNode } from '../../domain/resource/builtin.js';
+import {
+  CONFIG_MAPS,
+  DAEMON_SETS,
+  isReady,
+  NODES,
+  readyMessageOf,
+  type KubeNode,
+} from '../../domain/resource/builtin.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
 import { drainStartedAt } from '../drain/cordon.js';
 import { isDnsReady, openCluster, readIfReady } from './cluster-access.js';
@@ -12,6 +22,11 @@ import { quoteDns, quoteNetworkOf } from './pod-trouble.js';
 import { APPLIED } from './steps/apply-manifests.js';
 
 const NODES_QUOTED = 3;
+
+interface Wishes {
+  marks: Map<string, Marks>;
+  settings: Settings;
+}
 
 export interface LiveCluster {
   etcd?: EtcdMember[];
@@ -26,7 +41,7 @@ export interface LiveCluster {
 export async function lookAtCluster(
   access: HostAccess,
   masters: ClusterNode[],
-  marks: Map<string, Marks>,
+  wishes: Wishes,
   patienceSeconds: number,
 ): Promise<LiveCluster> {
   const firstAnswer = async <T>(
@@ -39,7 +54,7 @@ export async function lookAtCluster(
     return undefined;
   };
   const look = (): Promise<LiveCluster | undefined> =>
-    firstAnswer((host, { record }) => readCluster(host, record, marks));
+    firstAnswer((host, { record }) => readCluster(host, record, wishes));
   const live = await lookUntil(access.hosts, masters.length ? patienceSeconds : 0, look, Boolean);
   return live ?? { etcd: await firstAnswer(({ etcd }) => etcd.members({ stale: true })), kubeNodes: [] };
 }
@@ -47,7 +62,7 @@ export async function lookAtCluster(
 async function readCluster(
   host: KubeadmHost,
   via: string,
-  marks: Map<string, Marks>,
+  { marks, settings }: Wishes,
 ): Promise<LiveCluster | undefined> {
   const master = await openCluster(host);
   const { cluster } = master;
@@ -75,6 +90,9 @@ async function readCluster(
         dnsTrouble,
         manifests: applied?.data?.digest,
         kubeProxyChange: parseKeptCopy(kept)?.digest,
+        hasKubeProxy: settings.kubeProxy === false && !!(await cluster.get(DAEMON_SETS, KUBE_PROXY)),
+        charts: settings.charts && parseChartRecords(await cluster.get(CONFIG_MAPS, CHART_RECORDS)),
+        rewrittenWith: settings.encryptSecrets ? (await cluster.get(CONFIG_MAPS, REWRITTEN))?.data?.key : undefined,
       },
     };
   });

@@ -6,13 +6,13 @@ import { redact } from '../../domain/ssh/redact.js';
 import { unlessFailing } from './node-access.js';
 
 /** A sentence on why the pod is not ready, in the words of its log, its container or its last warning. */
-export async function quotePod(cluster: KubeApi, pod: Pod): Promise<string> {
+export async function quotePod(cluster: KubeApi, pod: Pod, { readsLog = true } = {}): Promise<string> {
   const { containerStatuses = [], initContainerStatuses = [], message, phase = 'Pending' } = pod.status ?? {};
   const container = [...initContainerStatuses, ...containerStatuses].find(({ ready }) => !ready);
   const { waiting, terminated } = container?.state ?? {};
   const hasExited = container && (terminated ?? container.lastState?.terminated);
   const words =
-    (hasExited ? await lastLogLine(cluster, pod, container.name) : undefined) ??
+    (hasExited && readsLog ? await lastLogLine(cluster, pod, container.name) : undefined) ??
     waiting?.message ??
     message ??
     (await lastWarning(cluster, pod));

@@ -6,28 +6,42 @@ import { hostFactsOf } from '../../domain/kubeadm/install-state.js';
 import { marksByName, type Marks } from '../../domain/kubeadm/marks.js';
 import type { Settings } from '../../domain/kubeadm/settings.js';
 import { isMaster, type StepContext } from '../../domain/kubeadm/step-context.js';
-import { recordOf } from '../../domain/kubeadm/target.js';
+import { contentsDigestOf, recordOf } from '../../domain/kubeadm/target.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
+import { superseded } from '../../domain/resource/problem.js';
 import { withMember, type Clients, type InspectedHost } from './node-access.js';
+import { readKeptContents, readSpecContents, type NodeContents } from './node-contents.js';
 
 /** A step's context, with all that is too large for workflow history. */
 export interface StepScope extends Clients, StepContext {
   settings: Settings;
   marks: Map<string, Marks>;
+  readContents: () => Promise<NodeContents>;
 }
 
 /** Comes before every attempt at a step, so that none ever starts for a spec that has been replaced. */
 export async function openStep({ api, hosts }: Clients, context: StepContext): Promise<StepScope> {
   const provisioning = await readRevision(api, PROVISIONINGS, context.revision);
   const { source, keeper, server, version } = context;
-  let settings = specSettingsOf(provisioning);
+  let settings: Settings = { ...specSettingsOf(provisioning), encryption: context.encryption };
+  let contents: NodeContents | undefined;
+  if (context.contents) {
+    const found = await readSpecContents(api, context.revision.namespace, settings);
+    settings = { ...settings, ...found.hashes };
+    if (contentsDigestOf(settings) !== context.contents) throw superseded();
+    contents = found;
+  }
+  const access = { ...context, hosts };
   if (source === 'accepted' && keeper) {
-    const facts = await withMember({ ...context, hosts }, keeper, ({ report }) =>
-      Promise.resolve(hostFactsOf(report, context, true)),
-    );
+    const facts = await withMember(access, keeper, ({ report }) => Promise.resolve(hostFactsOf(report, context, true)));
     settings = withAccepted(settings, recordOf(facts, settings, server).accepted);
   }
-  return { ...context, api, hosts, settings: { ...settings, version }, marks: marksByName(provisioning) };
+  const readContents = async (): Promise<NodeContents> =>
+    (contents ??=
+      source === 'accepted' && keeper
+        ? await withMember(access, keeper, ({ host }) => readKeptContents(host, settings))
+        : { files: new Map(), registries: {} });
+  return { ...access, api, settings: { ...settings, version }, marks: marksByName(provisioning), readContents };
 }
 
 export function configuredNode(

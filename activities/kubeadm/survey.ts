@@ -8,7 +8,9 @@ import { isMaster, type ClusterIdentity } from '../../domain/kubeadm/step-contex
 import type { HeldCluster } from '../../domain/provisioning/installer.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import { Problem } from '../../domain/resource/problem.js';
+import { redact } from '../../domain/ssh/redact.js';
 import { brokenManifestsOf, objectionToEdit } from './ask-kubeadm.js';
+import { readChartOrder } from './chart-order.js';
 import {
   assertSecretIsOurs,
   readProxy,
@@ -19,6 +21,8 @@ import {
 import { lookAtCluster } from './look-at-cluster.js';
 import { hostFactsByRecord, lookAtHosts, type SeenHost } from './look-at-hosts.js';
 import type { Clients } from './node-access.js';
+import { readSpecContents } from './node-contents.js';
+import { assertNoBackups } from './off-site.js';
 
 const API_RESTART_SECONDS = 30;
 
@@ -55,7 +59,7 @@ export async function survey(
   const { kubeNodes, ...live } = await lookAtCluster(
     access,
     masters.map(({ node }) => node),
-    marksByName(provisioning),
+    { marks: marksByName(provisioning), settings: goal.settings },
     patience,
   );
   const hosts = new Map([...hostFactsByRecord(access, goal.settings, seen, kubeNodes), ...(preview ?? [])]);
@@ -64,9 +68,16 @@ export async function survey(
     endsAt: loginEndOf(stored.credentials) ?? 0,
   };
   const facts: Facts = { now: Date.now(), identity, lastVersion, hosts, unreachable, kubeconfig, ...live };
-  await addInputs(clients, goal, access, stored);
+  await orRefuse(goal, () => addInputs(clients, goal, facts, access, stored));
 
   const situation = situationOf(goal, facts);
+  await orRefuse(goal, async () => {
+    const scope = { ...access, ...situation.wanted, api: clients.api };
+    for (const chart of Object.keys(goal.settings.charts ?? {}))
+      (goal.inputs.charts ??= {})[chart] = (await readChartOrder(scope, chart)).goal;
+    const isBlank = !identity && !seen.some(({ node, report }) => isMaster(node) && report.member);
+    if (isBlank && !preview?.size) await assertNoBackups(clients.api, access, goal.settings.backup?.s3);
+  });
   if (masters[0]) goal.refusal ??= await objectionToEdit(access, masters[0], situation);
   for (const master of masters) {
     const host = hosts.get(master.node.record);
@@ -80,18 +91,33 @@ function membersAmong(seen: SeenHost[], cluster: ClusterIdentity): SeenHost[] {
 }
 
 /** A fault here is a refusal and is not thrown, since it must not keep certificates from being renewed. */
-async function addInputs(
-  { api }: Clients,
-  goal: Goal,
-  { revision, identity }: ClusterIdentity,
-  stored: StoredKubeconfig,
-): Promise<void> {
+async function orRefuse(goal: Goal, read: () => Promise<void>): Promise<void> {
   try {
-    goal.inputs.proxy = (await readProxy(api, revision.namespace, goal.settings))?.version;
-    goal.inputs.manifests = (await readUserManifests(api, revision.namespace, goal.settings)).digest;
-    assertSecretIsOurs(stored, identity);
+    await read();
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     goal.refusal ??= error.toObstacle();
   }
+}
+
+async function addInputs(
+  { api }: Clients,
+  goal: Goal,
+  facts: Facts,
+  { revision: { namespace }, identity }: ClusterIdentity,
+  stored: StoredKubeconfig,
+): Promise<void> {
+  goal.inputs.proxy = (await readProxy(api, namespace, goal.settings))?.version;
+  const { hashes, secretWords } = await readSpecContents(api, namespace, goal.settings);
+  goal.settings = { ...goal.settings, ...hashes };
+  if (secretWords.length) for (const host of facts.hosts.values()) conceal(host, secretWords);
+  goal.inputs.manifests = (await readUserManifests(api, namespace, goal.settings)).digest;
+  assertSecretIsOurs(stored, identity);
+}
+
+/** A component that refuses a file may quote it. */
+function conceal({ changes, health }: HostFacts, secrets: string[]): void {
+  for (const change of changes) change.words = redact(change.words, secrets);
+  for (const process of health ? [health.kubelet, health.containerd, ...Object.values(health.pods)] : [])
+    if (process) process.lastWords = redact(process.lastWords, secrets);
 }

@@ -28,6 +28,7 @@ const memberList = z.object({
     }),
   ),
 });
+const anyAnswer = z.object({ header: z.object({ revision: z.string().optional() }), message: z.string() }).partial();
 const healthAnswer = z.object({ health: z.string(), reason: z.string().default('') });
 
 async function call(host: Host, action: 'list' | 'remove', request: object): Promise<z.output<typeof memberList>> {
@@ -48,6 +49,23 @@ async function healthAt(host: Host, url: string | undefined): Promise<Pick<EtcdM
   return { healthy: answer?.health === 'true' || alarm !== undefined, alarm };
 }
 
+async function purge(host: Host): Promise<void> {
+  const post = async (path: string, request: object): Promise<z.output<typeof anyAnswer>> => {
+    const step = { what: `Asking etcd for ${path}`, reason: 'EtcdUnavailable', timeoutMs: 660_000 };
+    const text = await host.check(
+      sh`${CURL} --max-time 600 --data ${JSON.stringify(request)} ${`https://127.0.0.1:2379/v3/${path}`}`,
+      step,
+    );
+    const answer = parseJson(anyAnswer, text);
+    // Asked for a revision that is gone, a member still finishes the compaction that it owes before it answers.
+    if (answer && (!answer.message || answer.message.includes('has been compacted'))) return answer;
+    throw host.problem('retry', step.reason, `${step.what} failed: ${text.slice(0, 300)}`);
+  };
+  const { header } = await post('kv/range', { key: btoa('/'), count_only: true });
+  await post('kv/compaction', { revision: header?.revision, physical: true });
+  await post('maintenance/defragment', {});
+}
+
 export function etcdOn(commands: Commands): Etcd {
   const { host } = commands;
   return {
@@ -64,6 +82,7 @@ export function etcdOn(commands: Commands): Etcd {
       );
     },
     removeMember: async (id) => void (await call(host, 'remove', { ID: id })),
+    purge: () => purge(host),
     backUp: ({ path, series, keep, manifest, record, tool = '', files }) =>
       commands.runToTheEnd(
         { what: `The backup ${path.slice(path.lastIndexOf('/') + 1)}`, reason: 'BackupFailed' },

@@ -1,3 +1,4 @@
+import type { Duplex } from 'node:stream';
 import type { SnapshotTool } from '../../domain/kubeadm/etcd-image.js';
 import type { EtcdMember } from '../../domain/kubeadm/facts.js';
 import type { KubeProxyHealth } from '../../domain/kubeadm/kube-proxy.js';
@@ -6,6 +7,7 @@ import type { Component, NodeHealth } from '../../domain/kubeadm/node-health.js'
 import type { NodeReport } from '../../domain/kubeadm/node-report.js';
 import type { ProbeResult } from '../../domain/kubeadm/pod-traffic.js';
 import type { ProxySettings } from '../../domain/network/proxy.js';
+import type { ServerLogin } from '../../domain/resource/login-secret.js';
 import type { Problem, Remedy } from '../../domain/resource/problem.js';
 import type { SshTarget } from '../../domain/ssh/target.js';
 import type { KubeApi } from '../kubernetes/api.js';
@@ -36,6 +38,8 @@ export interface KubeadmHost extends Pick<KubeadmHosts, 'clock'> {
   readonly changes: KeptChanges;
   /** The API server on this host. */
   api(credentials: Credentials): KubeApi;
+  /** A plain connection to it, for programs that bring their own client. */
+  connectToApi(): Promise<Duplex>;
   /** Names the node, and leaves out secrets. */
   problem(remedy: Remedy, reason: string, message: string): Problem;
 }
@@ -65,6 +69,15 @@ export interface NodeTools {
   dialFromPod(container: string, podAddresses: string[]): Promise<ProbeResult>;
   /** The body of a good answer to a request from the host. */
   fetch(url: string, options: { reason: string; proxy?: ProxySettings }): Promise<Buffer>;
+  tryLogin(origin: string, login: ServerLogin, proxy?: ProxySettings): Promise<LoginTrial>;
+  /** Writes a private file unless it is there, and gives what it then holds. */
+  createOnce(path: string, text: string): Promise<string>;
+}
+
+export interface LoginTrial {
+  isRefused?: boolean;
+  /** Why the registry gave no verdict. */
+  silence?: string;
 }
 
 /** What makes a host a node. It is written down last, by the very command that ran kubeadm. */
@@ -110,7 +123,8 @@ export interface Kubeadm {
   issueServerCertificate(config: string): Promise<void>;
   /** Also restarts the control plane and the kubelet. */
   renewCertificates(config: string): Promise<void>;
-  init(node: NewNode): Promise<void>;
+  addKubeProxy(config: string): Promise<void>;
+  init(node: NewNode, files?: PlacedFile[]): Promise<void>;
   /** `discovery` is a kubeconfig with `token` in it. The configuration must name it as `DISCOVERY_FILE`. */
   join(node: NewNode, access: { discovery: string; token: string; files: PlacedFile[] }): Promise<void>;
   /** The first control plane `applies` the version to the cluster. */
@@ -143,6 +157,8 @@ export interface Etcd {
   /** With `stale` it answers also without a quorum, from what this member last knew. */
   members(options?: { stale: boolean }): Promise<EtcdMember[]>;
   removeMember(id: string): Promise<void>;
+  /** Drops all but the present revision, and gives the freed pages of this member back. It pauses the member. */
+  purge(): Promise<void>;
   /** Does nothing if the archive is there. */
   backUp(order: ArchiveOrder): Promise<void>;
   /** Unpacks a staged archive into `PATHS.unpacked`. */

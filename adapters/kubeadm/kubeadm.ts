@@ -2,7 +2,7 @@ import { KUBELET_CONFIG, manifestPath, STATIC_PODS } from '../../domain/kubeadm/
 import { lastLines } from '../../domain/ssh/detached.js';
 import { sh } from '../../domain/ssh/shell.js';
 import { parseFields, type Commands } from './commands.js';
-import type { Kubeadm, NewNode } from './kubeadm-host.js';
+import type { Kubeadm, NewNode, PlacedFile } from './kubeadm-host.js';
 
 const INVALID = {
   what: "kubeadm's check of spec.kubeadm.config",
@@ -17,6 +17,14 @@ const RENDERED = {
 
 function argumentsOf({ wipe, startsVirtualIp, member, configured, record, config }: NewNode): (string | boolean)[] {
   return [wipe, startsVirtualIp, member, configured, record, config];
+}
+
+function placing(files: PlacedFile[]): string[] {
+  return files.flatMap(({ path, content, replaces }) => [
+    replaces ? 'replace' : 'keep',
+    path,
+    content.toString('base64'),
+  ]);
 }
 
 export function kubeadmOn(commands: Commands): Kubeadm {
@@ -86,19 +94,20 @@ export function kubeadmOn(commands: Commands): Kubeadm {
       ),
     renewCertificates: (config) =>
       commands.runToTheEnd({ what: 'kubeadm certs renew', reason: 'RenewalFailed' }, commands.script('renew', config)),
-    init: (node) =>
+    async addKubeProxy(config) {
+      await host.check(given(config, 'init', 'phase', 'addon', 'kube-proxy'), {
+        what: 'Adding kube-proxy',
+        reason: 'ReconfigureFailed',
+      });
+    },
+    init: (node, files = []) =>
       commands.runToTheEnd(
         { what: 'kubeadm init', reason: 'InitFailed' },
-        commands.script('init', ...argumentsOf(node)),
+        commands.script('init', ...argumentsOf(node), ...placing(files)),
       ),
     join(node, { discovery, token, files }) {
       host.conceal(token);
-      const placed = files.flatMap(({ path, content, replaces }) => [
-        replaces ? 'replace' : 'keep',
-        path,
-        content.toString('base64'),
-      ]);
-      const script = commands.script('join', ...argumentsOf(node), discovery, ...placed);
+      const script = commands.script('join', ...argumentsOf(node), discovery, ...placing(files));
       return commands.runToTheEnd({ what: 'kubeadm join', reason: 'JoinFailed' }, script);
     },
     upgrade(version, { applies, patches, ignoredChecks }) {

@@ -8,6 +8,7 @@ import { KUBEADM, parseFields, type Commands } from './commands.js';
 import type { NodeTools } from './kubeadm-host.js';
 import { parseHealth } from './parse-health.js';
 import { fileOfSysctl, parseReport } from './parse-report.js';
+import { tryLogin } from './try-login.js';
 
 export function nodeToolsOn(commands: Commands): NodeTools {
   const { host } = commands;
@@ -68,6 +69,11 @@ export function nodeToolsOn(commands: Commands): NodeTools {
         service: reach('service'),
         dns: Boolean(fields.get('dns')),
       };
+    },
+    tryLogin: (origin, login, proxy) => tryLogin(host, origin, login, proxy),
+    createOnce(path, text) {
+      host.conceal(text);
+      return host.check(commands.script('create-once', path, text), { what: `Writing ${path}` });
     },
     async fetch(url, { reason, proxy }) {
       const script = sh`curl --fail --silent --show-error --location --max-time 60 --max-filesize 1000000 ${url}`;

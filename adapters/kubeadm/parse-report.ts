@@ -1,5 +1,6 @@
 import { parseSettingsRecord } from '../../domain/kubeadm/accepted.js';
 import type { HostAddress } from '../../domain/kubeadm/facts.js';
+import { namesIn } from '../../domain/kubeadm/files.js';
 import { endOf, identityOf } from '../../domain/kubeadm/kubeconfig.js';
 import { afterTimer, COMPONENTS, type Component, type KeptChange } from '../../domain/kubeadm/node-health.js';
 import { memberFile, ownerFile, type NodeReport } from '../../domain/kubeadm/node-report.js';
@@ -49,6 +50,15 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
       lostSystemdCgroup: text('cgroupDriver') !== '' && !text('cgroupDriver').includes('SystemdCgroup = true'),
     },
     live: parsePreparation(fields),
+    files: {
+      present: Object.fromEntries(
+        [...text('files').matchAll(/^(\w{64}) +\.\/([-\w.]+\/[-\w.]+)$/gm)].map(([, hash = '', file = '']) => [
+          file,
+          hash,
+        ]),
+      ),
+      inUse: namesIn(text('filesInUse')),
+    },
     ip: chooseAddress(addresses, text, mac),
     hasKubernetes: text('traces') !== '',
     identity: identityOf(text('ca')),

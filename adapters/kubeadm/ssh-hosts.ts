@@ -34,6 +34,7 @@ export function kubeadmHostOn(host: Host): KubeadmHost {
     changes: keptChangesOn(commands),
     api: (credentials) =>
       new KubeApi(parseKubeconfig(writeKubeconfig('cluster', credentials)), host.httpsAgent('127.0.0.1', API_PORT)),
+    connectToApi: () => host.tunnel('127.0.0.1', API_PORT),
     problem: (remedy, reason, message) => host.problem(remedy, reason, message),
   };
 }

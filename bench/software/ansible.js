@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { Artifact, baseSystem } from '../../dist/lab/hosts/artifacts.js';
-import { findProgram } from '../../dist/client/stack/programs.js';
+import { findProgram } from '../../dist/adapters/programs/programs.js';
 
 const PYTHON = ['python3', 'python3-apt'];
 const pythonPackages = () => new Artifact('python', ['debian-packages.sh', 'apt.sh'], [baseSystem(), ...PYTHON]);

@@ -6,7 +6,7 @@ import { quote } from '../../domain/ssh/shell.js';
 import { startInBackground } from '../stack/background.js';
 import { type RunningStack, runningStack, stopStack } from '../stack/control.js';
 import { whyDiskIsFull } from '../stack/disk.js';
-import { stackPrograms } from '../stack/programs.js';
+import { stackPrograms } from '../../adapters/programs/programs.js';
 import { openStateFolder, stateFolder } from '../stack/state-folder.js';
 import type { SupervisorPlan } from '../stack/supervisor.js';
 import { stackVariables } from '../stack/variables.js';

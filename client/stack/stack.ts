@@ -6,7 +6,7 @@ import type { Identity } from './certificates.js';
 import { loadCredentials, writeKubeconfig } from './credentials.js';
 import { apiServerService, controllerManagerService, etcdService } from './kubernetes-services.js';
 import { freePort } from './ports.js';
-import { type StackPrograms, stackPrograms } from './programs.js';
+import { type StackPrograms, stackPrograms } from '../../adapters/programs/programs.js';
 import type { Service } from './service.js';
 import { deleteTemporalDatabase, temporalService } from './temporal-service.js';
 

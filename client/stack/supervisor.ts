@@ -4,7 +4,7 @@ import pRetry from 'p-retry';
 import type { NamedManifest } from './api-server.js';
 import { type RunningStack, takeControl } from './control.js';
 import { freePort, isPortFree } from './ports.js';
-import type { StackPrograms } from './programs.js';
+import type { StackPrograms } from '../../adapters/programs/programs.js';
 import type { Service } from './service.js';
 import { type Ports, type Stack, startStack } from './stack.js';
 import { openStateFolder, saveState } from './state-folder.js';

@@ -2,13 +2,30 @@ import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
 import { isPlainMap, parseJson } from '../resource/json.js';
 import { digestOf } from '../resource/names.js';
+import { encryption } from './encryption.js';
+import { fileHashes } from './files.js';
 import { COMPONENTS } from './node-health.js';
 import { kubeadmSpec, type FixedSettings } from '../provisioning/kubeadm-schema.js';
 import { API_PORT, configured, parseEndpoint, type Settings } from './settings.js';
 
 const accepted = kubeadmSpec
-  .pick({ config: true, imageRepository: true, virtualIP: true, network: true, controlPlaneEndpoint: true })
-  .extend({ podSubnet: z.string(), serviceSubnet: z.string(), server: z.string() })
+  .pick({
+    config: true,
+    imageRepository: true,
+    virtualIP: true,
+    network: true,
+    controlPlaneEndpoint: true,
+    registries: true,
+    kubeProxy: true,
+  })
+  .extend({
+    podSubnet: z.string(),
+    serviceSubnet: z.string(),
+    server: z.string(),
+    fileHashes: fileHashes.optional(),
+    logins: z.record(z.string(), z.string()).optional(),
+    encryption: encryption.optional(),
+  })
   .strip();
 
 const failure = z.object({
@@ -40,14 +57,22 @@ export function parseSettingsRecord(text: string): SettingsRecord | undefined {
   return parseJson(record, text);
 }
 
+const HELD = Object.keys(accepted.shape).filter((key) => key !== 'server') as Exclude<
+  keyof AcceptedSettings,
+  'server'
+>[];
+
+function heldOf(settings: Omit<AcceptedSettings, 'server'>): Omit<AcceptedSettings, 'server'> {
+  return Object.fromEntries(HELD.map((key) => [key, settings[key]])) as Omit<AcceptedSettings, 'server'>;
+}
+
 export function toAccepted(settings: Settings, server: string): AcceptedSettings {
-  const { config, imageRepository, virtualIP, network, controlPlaneEndpoint, podSubnet, serviceSubnet } = settings;
-  return { config, imageRepository, virtualIP, network, controlPlaneEndpoint, podSubnet, serviceSubnet, server };
+  return { ...heldOf(settings), server };
 }
 
 /** The spec's settings, with the accepted ones in place of those that restart something. */
-export function withAccepted(settings: Settings, { server, ...held }: AcceptedSettings): Settings {
-  return { ...settings, imageRepository: undefined, virtualIP: undefined, controlPlaneEndpoint: undefined, ...held };
+export function withAccepted(settings: Settings, held: AcceptedSettings): Settings {
+  return { ...settings, ...heldOf(held) };
 }
 
 /** Each value under its path. A list counts as one value, and an empty map as none. */

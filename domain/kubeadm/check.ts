@@ -5,6 +5,7 @@ import type { Obstacle } from '../resource/problem.js';
 import type { FieldIssue } from '../resource/validation.js';
 import { lastMasterRefusal, refuseNewFixedSettings, refuseNewPlace, refuseVersion } from './changes.js';
 import { checkConfig } from './check-config.js';
+import { checkProductionFields } from './check-production.js';
 import { cronFault } from './cron.js';
 import { fixedSettingsOf, parseEndpoint, settingsOf, type Settings } from './settings.js';
 import { contains, isIPv4, overlap, prefixOf } from './subnets.js';
@@ -22,6 +23,7 @@ export function checkKubeadmSpec(spec: ProvisioningSpec, masterCount: number): F
   }
   const fault = backup && cronFault(backup.schedule);
   if (fault) issues.push(at(fault, 'backup', 'schedule'));
+  for (const { path, message } of checkProductionFields(settings)) issues.push(at(message, ...path.map(String)));
   return [...issues, ...checkConfig(config).map(({ path, message }) => at(message, 'config', ...path.map(String)))];
 }
 

@@ -1,5 +1,6 @@
 import { stringify } from 'yaml';
-import { isPlainMap } from '../resource/json.js';
+import { withFilesFolder } from './files.js';
+import { fullConfigOf, merge } from './full-config.js';
 import {
   allowsCgroupV1,
   API_PORT,
@@ -39,21 +40,14 @@ export interface ConfiguredNode {
   ranInit?: boolean;
 }
 
-/** Maps are merged, and lists are joined, so that the user's names and arguments add to ours. */
-function merge(ours: unknown, theirs: unknown): unknown {
-  if (Array.isArray(ours) && Array.isArray(theirs)) return [...(ours as unknown[]), ...(theirs as unknown[])];
-  if (!isPlainMap(ours) || !isPlainMap(theirs)) return theirs ?? ours;
-  const keys = new Set([...Object.keys(ours), ...Object.keys(theirs)]);
-  return Object.fromEntries([...keys].map((key) => [key, merge(ours[key], theirs[key])]));
-}
-
 function render(
   { settings }: ConfiguredCluster,
   documents: Partial<Record<keyof typeof API_VERSIONS, Document>>,
 ): string {
+  const config = fullConfigOf(settings);
   const kinds = Object.keys(documents) as (keyof typeof API_VERSIONS)[];
   return kinds
-    .map((kind) => merge({ apiVersion: API_VERSIONS[kind], kind, ...documents[kind] }, settings.config[kind]))
+    .map((kind) => merge({ apiVersion: API_VERSIONS[kind], kind, ...documents[kind] }, config[kind]))
     .map((document) => stringify(document, { version: '1.1', aliasDuplicateObjects: false }))
     .join('---\n');
 }
@@ -128,7 +122,7 @@ export interface NodeOptions {
 export function nodeOptionsOf(settings: Settings, ranInit = false): NodeOptions {
   const patches = configured(documentOf(settings, ranInit), 'patches', 'directory');
   return {
-    patches: typeof patches === 'string' ? patches : undefined,
+    patches: typeof patches === 'string' ? withFilesFolder(patches) : undefined,
     ignoredChecks: [...waivedChecks(settings, ranInit), ...checksIgnoredByUser(settings, ranInit)],
   };
 }

@@ -1,6 +1,7 @@
 import { parse, stringify, TomlError } from 'smol-toml';
 import { stalled } from '../resource/problem.js';
 import { listSome } from '../resource/text.js';
+import { REGISTRY_FOLDER, serverOf, type NodeRegistries } from './registries.js';
 import { configured } from './settings.js';
 
 export const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
@@ -65,6 +66,31 @@ export function configureContainerd(text: string, sandboxImage: string): string 
 
   const after = write(config);
   return after === before ? undefined : after;
+}
+
+/** containerd's configuration with these logins in place of the `earlier` ones. Only it can hold a login for tokens. */
+export function withRegistries(text: string, registries: NodeRegistries, earlier: NodeRegistries): string {
+  const config = read(text);
+  const table = ['plugins', Number(config.version) >= 3 ? CRI_IMAGES : CRI, 'registry'];
+  const entries = (key: string): Record<string, Table> =>
+    (configured(config, ...table, key) ?? {}) as Record<string, Table>;
+  for (const [host, { password }] of Object.entries(earlier)) if (password) delete entries('configs')[serverOf(host)];
+  if (Object.keys(registries).length === 0) return write(config);
+
+  if (Object.keys(entries('mirrors')).length > 0 || Object.values(entries('configs')).some(({ tls }) => tls)) {
+    throw stalled(
+      'ContainerdConfigInvalid',
+      `${CONTAINERD_CONFIG} has registry.mirrors or registry.configs.tls, which containerd refuses beside ${REGISTRY_FOLDER}. Move them to spec.kubeadm.registries.`,
+    );
+  }
+  const folders = ((configured(config, ...table, 'config_path') as string | undefined) ?? '')
+    .split(':')
+    .filter(Boolean);
+  if (!folders.includes(REGISTRY_FOLDER))
+    set(config, [...table, 'config_path'], [REGISTRY_FOLDER, ...folders].join(':'));
+  for (const [host, { username, password }] of Object.entries(registries))
+    if (password) set(config, [...table, 'configs', serverOf(host), 'auth'], { username, password });
+  return write(config);
 }
 
 /** The first setting that Kubernetes needs and the CRI plugin's table lacks. */

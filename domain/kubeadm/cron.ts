@@ -1,3 +1,4 @@
+import { Cron } from 'croner';
 import { isValidCron } from 'cron-validator';
 
 const SHORTHANDS = ['@hourly', '@daily', '@weekly', '@monthly'];
@@ -36,6 +37,13 @@ function takesEitherDay([, , day = '*', , weekday = '*']: string[]): boolean {
 export function temporalExpressions(expression: string): string[] {
   const parts = fieldsOf(expression);
   return takesEitherDay(parts) ? [parts.with(4, '*').join(' '), parts.with(2, '*').join(' ')] : [expression];
+}
+
+/** Infinity for a date that never comes, and for an expression that is not valid. */
+export function secondRunAfter(expression: string, time: number): number {
+  if (cronFault(expression)) return Infinity;
+  const options = { utcOffset: 0, sloppyRanges: true, domAndDow: !takesEitherDay(fieldsOf(expression)) };
+  return new Cron(expression.trim(), options).nextRuns(2, new Date(time))[1]?.getTime() ?? Infinity;
 }
 
 const LONGEST = {

@@ -1,5 +1,7 @@
+import type { ChartGoal, ChartRecord } from '../charts/record.js';
 import type { Obstacle } from '../resource/problem.js';
 import type { SettingsRecord } from './accepted.js';
+import type { LiveFiles } from './files.js';
 import type { KeptChange, NodeHealth } from './node-health.js';
 import type { LivePreparation } from './preparation.js';
 import type { FixedSettings } from '../provisioning/kubeadm-schema.js';
@@ -23,11 +25,12 @@ export interface Goal {
   leaving: NodeRef[];
   /** By record: the address at which each master is dialled. */
   addresses: Map<string, string>;
-  /** The version of the proxy's Secret, and a hash of the manifests. */
-  inputs: { proxy?: string; manifests?: string };
+  /** The version of the proxy's Secret, and hashes of the manifests and of each chart. */
+  inputs: { proxy?: string; manifests?: string; charts?: Record<string, ChartGoal> };
   /** A backup that the user has asked to restore, and how long ago if that is known. */
   restore?: { request: string; ageMs?: number };
   retry?: string;
+  rotateKey?: string;
   /** Why nothing of the spec may be applied. */
   refusal?: Obstacle;
   /** A node of the spec has no host yet. */
@@ -116,6 +119,7 @@ export interface HostFacts {
   packages?: string;
   preparation?: string;
   live?: LivePreparation;
+  files?: LiveFiles;
   membership?: Membership;
   /** The host's pod routes are those that the cluster's nodes call for. */
   routed: boolean;
@@ -167,6 +171,11 @@ export interface ClusterFacts {
   dnsTrouble?: string;
   /** The hash of the settings that kube-proxy is being moved to. */
   kubeProxyChange?: string;
+  /** The rest is read only if the spec has a use for it. */
+  hasKubeProxy?: boolean;
+  charts?: Partial<Record<string, ChartRecord>>;
+  /** The key that every Secret has been written with. */
+  rewrittenWith?: string;
 }
 
 export interface Facts {

@@ -9,6 +9,11 @@ export const FLANNEL = {
   sha256: 'e875824be2f552b45711dbda91af81b17eb961d00025d914d9fef18fad8f09c0',
 };
 
+export const FLANNEL_REGISTRY = 'ghcr.io';
+export const FLANNEL_IMAGES = ['flannel:v0.28.9', 'flannel-cni-plugin:v1.9.1-flannel3'].map(
+  (name) => `${FLANNEL_REGISTRY}/flannel-io/${name}`,
+);
+
 export const FLANNEL_CONFLIST = '/etc/cni/net.d/10-flannel.conflist';
 export const FLANNEL_HEALTH_PORT = 8081;
 export const FLANNEL_TUNNEL_PORT = 8472;

@@ -3,6 +3,7 @@ import type { HeldCluster } from '../provisioning/installer.js';
 import { rawSpecOf } from '../provisioning/raw-spec.js';
 import type { Provisioning } from '../provisioning/schema.js';
 import { withoutNulls } from '../resource/fields.js';
+import { offSite, type OffSite } from '../provisioning/production-schema.js';
 import type { Goal, NodeRef } from './facts.js';
 import { RESTORE_ANNOTATION } from './names.js';
 import { kubeadmSpec, type KubeadmSpec } from '../provisioning/kubeadm-schema.js';
@@ -23,6 +24,12 @@ export function specSettingsOf(provisioning: Provisioning): Settings {
   return settingsOf(kubeadmSpec.parse({ version }), foundation?.podSubnet);
 }
 
+/** Nothing if it cannot be read. A copy must then stay on the masters, since it may have to be encrypted. */
+export function offSiteOf(provisioning: Provisioning): OffSite | undefined {
+  const backup = withoutNulls(configured(provisioning.spec, 'kubeadm', 'backup')) ?? {};
+  return offSite.safeParse(backup).data;
+}
+
 export const refTo = (node: ClusterNode): NodeRef => ({
   name: node.name,
   record: node.record,
@@ -30,7 +37,7 @@ export const refTo = (node: ClusterNode): NodeRef => ({
 });
 
 export function goalOf(provisioning: Provisioning, held: HeldCluster, now: number): Goal {
-  const { retry, restore } = requestsOf(provisioning);
+  const { retry, restore, rotateKey } = requestsOf(provisioning);
   const mayRestore = restore && restore !== provisioning.status?.kubeadm?.expiredRestore && kubeadmSpecOf(provisioning);
   const askedAt = annotatedAt(provisioning, RESTORE_ANNOTATION);
   return {
@@ -41,6 +48,7 @@ export function goalOf(provisioning: Provisioning, held: HeldCluster, now: numbe
     inputs: {},
     restore: mayRestore ? { request: restore, ageMs: askedAt && now - askedAt } : undefined,
     retry,
+    rotateKey,
     refusal: held.refusal,
     awaitsHosts: held.awaitsHosts,
   };

@@ -54,6 +54,7 @@ export function hostFactsOf(report: NodeReport, cluster: Claimant, controlPlane:
     packages: kubeadm === kubelet ? kubeadm : undefined,
     preparation: claimed && report.prepared === preparedMark(digest, controlPlane) ? digest : undefined,
     live: report.live,
+    files: report.files,
     membership,
     staged: holds === 'foreign' ? [] : report.staged,
     changes: membership ? report.changes : [],

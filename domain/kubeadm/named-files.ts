@@ -1,12 +1,12 @@
 import { posix } from 'node:path';
-import { isPlainMap } from '../resource/json.js';
 import { nodeOptionsOf } from './config.js';
-import { PKI } from './paths.js';
+import { ENCRYPTION_FLAG, ENCRYPTION_FOLDER } from './encryption.js';
+import { FILES_FOLDER } from './files.js';
+import { fullConfigOf, listAt, SETTINGS_OF_PODS } from './full-config.js';
+import { isWithin, PKI } from './paths.js';
 import { configured, type Settings } from './settings.js';
 
-const COMPONENTS = [['apiServer'], ['controllerManager'], ['scheduler'], ['etcd', 'local']];
 const OUTPUT_FLAG = /(log-(path|file|dir|outputs)|(data|wal|cert|plugin)-dir)$/;
-const KEY_FLAG = 'encryption-provider-config';
 
 // What belongs to one host, and what kubeadm writes on each master itself.
 const NOT_PORTABLE = [
@@ -31,22 +31,15 @@ export function isPortable(path: string): boolean {
   return !NOT_PORTABLE.some((pattern) => pattern.test(path));
 }
 
-export function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(`${folder}/`);
-}
-
-function listAt(value: unknown, key: string): Record<string, unknown>[] {
-  const list = configured(value, key);
-  return Array.isArray(list) ? list.filter(isPlainMap) : [];
-}
-
 const tidy = (path: unknown): string => posix.resolve('/', String(path));
 
 export function namedFilesOf(settings: Settings): NamedFiles {
-  const { config } = settings;
+  const config = fullConfigOf(settings);
   const flags: { name: string; path: string }[] = [];
   const folders = [true, false].flatMap((ranInit) => nodeOptionsOf(settings, ranInit).patches ?? []).map(tidy);
-  for (const keys of COMPONENTS) {
+  if (settings.fileHashes) folders.unshift(FILES_FOLDER);
+  if (settings.encryption) folders.unshift(ENCRYPTION_FOLDER);
+  for (const keys of Object.values(SETTINGS_OF_PODS)) {
     const component = configured(config.ClusterConfiguration, ...keys);
     const volumes = listAt(component, 'extraVolumes').map(({ hostPath, mountPath }) => ({
       host: tidy(hostPath),
@@ -71,6 +64,6 @@ export function namedFilesOf(settings: Settings): NamedFiles {
   return {
     files: [...new Set(inputs.map(({ path }) => path))],
     folders: [...new Set(folders)].filter((folder) => folder !== '/' && isPortable(folder) && !holdsOutput(folder)),
-    key: inputs.find(({ name }) => name === KEY_FLAG)?.path,
+    key: inputs.find(({ name }) => name === ENCRYPTION_FLAG)?.path,
   };
 }

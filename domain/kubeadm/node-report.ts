@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { SettingsRecord } from './accepted.js';
 import type { StagedBackup, System } from './facts.js';
+import type { LiveFiles } from './files.js';
 import type { KeptChange } from './node-health.js';
 import type { LivePreparation } from './preparation.js';
 import { foundation } from '../provisioning/kubeadm-schema.js';
@@ -15,6 +16,7 @@ export type MemberFile = z.output<typeof memberFile>;
 export interface NodeReport {
   system: System;
   live: LivePreparation;
+  files: LiveFiles;
   /** The address that a new node would get. */
   ip?: string;
   hasKubernetes: boolean;

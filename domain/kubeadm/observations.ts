@@ -32,6 +32,7 @@ export function observe(earlier: KubeadmStatus, goal: Goal, facts: Facts): Kubea
     warnings: warnings.length ? warnings : undefined,
     // A Secret alone may be some other cluster's.
     identity: earlier.identity ?? (members.length ? facts.identity : undefined),
+    encryptionKey: facts.cluster ? facts.cluster.rewrittenWith : earlier.encryptionKey,
     unreachable: silentNodes(earlier, goal, facts),
     members: members.length ? members : undefined,
     version: oldest(members.map(({ version }) => version)) ?? earlier.version,

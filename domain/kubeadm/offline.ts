@@ -8,7 +8,7 @@ import type { Obstacle } from '../resource/problem.js';
 import { stateOf, timestamp } from '../resource/status.js';
 import { HOST_UNREACHABLE, sshTargetOf, type SshTarget } from '../ssh/target.js';
 import type { Facts, Goal } from './facts.js';
-import { requestsOf } from './settled.js';
+import { hasOpenRequest } from './settled.js';
 
 const HOUR_MS = 3_600_000;
 
@@ -45,9 +45,7 @@ export function silentHostsOf(provisioning: Provisioning): SshTarget[] {
 export function isOffline(provisioning: Provisioning): boolean {
   return (
     stateOf(provisioning)?.reason === HOST_UNREACHABLE &&
-    Object.entries(requestsOf(provisioning)).every(
-      ([name, value]) => provisioning.status?.requests?.[name] === value,
-    ) &&
+    !hasOpenRequest(provisioning) &&
     silentHostsOf(provisioning).length > 0
   );
 }

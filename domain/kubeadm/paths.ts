@@ -27,6 +27,8 @@ export const PATHS = {
   keepalived: `${STATE}/keepalived.conf`,
   apiCheck: `${STATE}/check-api.sh`,
   proxy: `${STATE}/proxy.env`,
+  /** The registries that the node has been given, with their logins. */
+  registries: `${STATE}/registries.json`,
   /** The hash of what containerd was last started with. */
   containerd: `${STATE}/containerd`,
   replacedManifests: `${STATE}/replaced-manifests`,
@@ -60,3 +62,7 @@ export function manifestPath(pod: string): string {
 export const SHARED_PKI = ['ca', 'front-proxy-ca', 'etcd/ca']
   .flatMap((name) => [`${name}.crt`, `${name}.key`])
   .concat('sa.key', 'sa.pub');
+
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(`${folder}/`);
+}

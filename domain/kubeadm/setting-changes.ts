@@ -1,6 +1,8 @@
 import { changedPaths, leavesOf } from './accepted.js';
+import { filesNamedBy } from './files.js';
+import { SETTINGS_OF_PODS } from './full-config.js';
 import { COMPONENTS, type Component } from './node-health.js';
-import type { Settings } from './settings.js';
+import { configured, type Settings } from './settings.js';
 import { settingsByComponent } from './target.js';
 
 export interface SettingChange {
@@ -11,18 +13,24 @@ export interface SettingChange {
   restarts: string[];
 }
 
-const PODS: Partial<Record<string, string>> = {
-  apiServer: 'kube-apiserver',
-  controllerManager: 'kube-controller-manager',
-  scheduler: 'kube-scheduler',
-  etcd: 'etcd',
-};
+function podsConcerned(setting: string, { config, fileHashes }: Settings): string[] {
+  const [first, second] = setting.split('.');
+  if (first === 'encryptSecrets') return ['kube-apiserver'];
+  const concerns = (keys: string[]): boolean =>
+    first === 'files'
+      ? setting.slice('files.'.length) in filesNamedBy(configured(config.ClusterConfiguration, ...keys), fileHashes)
+      : keys[0] === second;
+  return Object.entries(SETTINGS_OF_PODS).flatMap(([pod, keys]) => (concerns(keys) ? pod : []));
+}
 
-function restartedBy(component: Component, setting: string): string[] {
-  const [first, second = ''] = setting.split('.');
-  if (component === 'controlPlane') return [PODS[second] ?? 'the control plane'];
+function restartedBy(component: Component, setting: string, sides: Settings[]): string[] {
+  const [first = ''] = setting.split('.');
+  if (component === 'controlPlane') {
+    const pods = [...new Set(sides.flatMap((side) => podsConcerned(setting, side)))];
+    return pods.length ? pods : ['the control plane'];
+  }
   if (component !== 'host') return [component === 'kubelet' ? 'each kubelet' : 'kube-proxy'];
-  return first === 'virtualIP' ? ['keepalived'] : first === 'imageRepository' ? ['containerd'] : [];
+  return first === 'virtualIP' ? ['keepalived'] : ['imageRepository', 'logins'].includes(first) ? ['containerd'] : [];
 }
 
 /** Each setting of a running cluster that an edit changes, with what that restarts. */
@@ -36,7 +44,7 @@ export function settingChanges(before: Settings, after: Settings): SettingChange
     const [old, next] = [settingsByComponent(before)[component], settingsByComponent(after)[component]];
     for (const setting of changedPaths(old, next)) {
       const [from, to] = [old, next].map((values) => new Map(leavesOf(values)).get(setting));
-      const restarts = [...(changes.get(setting)?.restarts ?? []), ...restartedBy(component, setting)];
+      const restarts = [...(changes.get(setting)?.restarts ?? []), ...restartedBy(component, setting, [before, after])];
       changes.set(setting, { setting, from, to, restarts });
     }
   }

@@ -1,5 +1,7 @@
 import { parseHostAddress } from '../network/address.js';
 import { DEFAULT_POD_SUBNET, type FixedSettings, type KubeadmSpec } from '../provisioning/kubeadm-schema.js';
+import type { Encryption } from './encryption.js';
+import type { FileHashes } from './files.js';
 import { minorOf } from './version.js';
 
 export const API_PORT = 6443;
@@ -13,6 +15,12 @@ const MINOR_WITH_CURRENT_KEY = 36;
 
 export interface Settings extends KubeadmSpec {
   podSubnet: string;
+  /** What the objects in `files` hold. */
+  fileHashes?: FileHashes;
+  /** By registry, the version of its Secret. A hash could be used to guess a password. */
+  logins?: Record<string, string>;
+  /** How far `encryptSecrets` is. */
+  encryption?: Encryption;
 }
 
 export function settingsOf(kubeadm: KubeadmSpec, podSubnet: string | undefined): Settings {
@@ -53,8 +61,8 @@ export function allowsCgroupV1({ config }: Settings): boolean {
 }
 
 /** With no network, no node can be Ready. */
-export function expectsNetwork({ network, manifests }: Settings): boolean {
-  return network !== 'none' || manifests.length > 0;
+export function expectsNetwork({ network, manifests, charts = {} }: Settings): boolean {
+  return network !== 'none' || manifests.length > 0 || Object.values(charts).some(({ uninstall }) => !uninstall);
 }
 
 export function keepsSwap({ config }: Settings): boolean {

@@ -5,18 +5,25 @@ import type { Provisioning } from '../provisioning/schema.js';
 import { REPROVISION_ANNOTATION, RETRY_ANNOTATION } from '../resource/api-group.js';
 import { digestOf } from '../resource/names.js';
 import { marksOf } from './marks.js';
-import { RESTORE_ANNOTATION } from './names.js';
+import { RESTORE_ANNOTATION, ROTATE_KEY_ANNOTATION } from './names.js';
 import { settingsOf } from './settings.js';
 
-export type Requests = Partial<Record<'retry' | 'reprovision' | 'restore', string>>;
+export type Requests = Partial<Record<'retry' | 'reprovision' | 'restore' | 'rotateKey', string>>;
 
 export function requestsOf({ metadata: { annotations = {} } }: Provisioning): Requests {
   const requests = {
     retry: annotations[RETRY_ANNOTATION],
     reprovision: annotations[REPROVISION_ANNOTATION],
     restore: annotations[RESTORE_ANNOTATION],
+    rotateKey: annotations[ROTATE_KEY_ANNOTATION],
   };
   return Object.fromEntries(Object.entries(requests).filter(([, value]) => value));
+}
+
+export function hasOpenRequest(provisioning: Provisioning): boolean {
+  return Object.entries(requestsOf(provisioning)).some(
+    ([name, value]) => provisioning.status?.requests?.[name] !== value,
+  );
 }
 
 /** A hash of all in a Provisioning that calls for a look at the hosts. Nothing for a spec that is not valid. */
@@ -45,9 +52,11 @@ export function isKubeadmSettled(provisioning: Provisioning, cluster: Cluster, n
 
 /** `inputs` is the hash of the objects that the spec refers to. */
 export function needsNoLook(provisioning: Provisioning, held: HeldCluster, inputs: string, now: number): boolean {
-  const { kubeadm, requests = {}, nextCheckAt = '' } = provisioning.status ?? {};
+  const { kubeadm, nextCheckAt = '' } = provisioning.status ?? {};
   if (!held.refusal) return kubeadm?.inputs === inputs && isKubeadmSettled(provisioning, held, now);
   // A refused edit does nothing, so it calls for no look unless work was under way or upkeep is due.
-  const isAsked = Object.entries(requestsOf(provisioning)).some(([name, value]) => requests[name] !== value);
-  return !kubeadm?.identity || (kubeadm.digest !== undefined && !isAsked && Date.parse(nextCheckAt) > now);
+  return (
+    !kubeadm?.identity ||
+    (kubeadm.digest !== undefined && !hasOpenRequest(provisioning) && Date.parse(nextCheckAt) > now)
+  );
 }

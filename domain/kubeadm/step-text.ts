@@ -42,6 +42,24 @@ export function describeStep(step: Step): StepText {
       return text('Configuring', `Route the pod network on ${who}`);
     case 'applyManifests':
       return text('Configuring', 'Apply the manifests');
+    case 'syncFiles':
+      return text('Configuring', `Bring the files on ${who} up to date`);
+    case 'installChart':
+      return text('ApplyingCharts', `Install or upgrade the chart ${step.name}`);
+    case 'awaitChart':
+      return text('ApplyingCharts', `Wait for the workloads of ${step.name}`);
+    case 'uninstallChart':
+      return text('ApplyingCharts', `Uninstall the chart ${step.name}`, 'its objects are deleted');
+    case 'addKubeProxy':
+      return text('Configuring', 'Add kube-proxy');
+    case 'removeKubeProxy':
+      return text('Configuring', 'Remove kube-proxy', 'Services need another proxy from then on');
+    case 'shareKey':
+      return text('Encrypting', `Give ${who} the encryption key ${step.key}`);
+    case 'rewriteSecrets':
+      return text('Encrypting', 'Write every Secret again with the newest key');
+    case 'purgeEtcd':
+      return text('Encrypting', `Compact and defragment etcd on ${who}`, 'each member pauses for a moment');
     case 'mark':
       return text('Configuring', `Set the labels and taints of ${who}`);
     case 'verify':

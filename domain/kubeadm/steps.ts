@@ -13,7 +13,16 @@ interface StepInputs {
   joinMaster: { node: NodeRef };
   joinWorkers: { nodes: NodeRef[] };
   route: { nodes: NodeRef[] };
+  syncFiles: { nodes: NodeRef[] };
   applyManifests: object;
+  installChart: { name: string };
+  awaitChart: { name: string };
+  uninstallChart: { name: string };
+  addKubeProxy: object;
+  removeKubeProxy: object;
+  shareKey: { nodes: NodeRef[]; key: string };
+  rewriteSecrets: object;
+  purgeEtcd: { nodes: NodeRef[]; key: string };
   mark: { nodes: NodeRef[] };
   verify: { nodes: NodeRef[]; dns: boolean };
   /** `peers` have shown already that their pods can talk. */
@@ -69,12 +78,14 @@ export const PHASES = {
   repair: ['repairHost', 'rewriteManifests', 'registerAgain'],
   install: ['reset', 'prepare', 'init', 'publishKubeconfig'],
   clear: [...DEPARTURE, 'uncordon'],
-  settings: ['record', 'change', 'publishSettings', 'endKubeProxyChange', 'settle'],
+  settings: ['record', 'shareKey', 'change', 'addKubeProxy', 'publishSettings', 'endKubeProxyChange', 'settle'],
   upgrade: ['snapshot', 'upgradeControlPlane', 'upgradeKubelets'],
   join: ['publishKubeconfig', 'prepare', 'joinMaster', 'joinWorkers'],
-  addOns: ['route', 'applyManifests', 'mark'],
+  addOns: ['route', 'syncFiles', 'applyManifests', 'mark'],
+  charts: ['installChart', 'awaitChart', 'uninstallChart', 'removeKubeProxy'],
   verify: ['verify', 'checkPodTraffic'],
   remove: [...DEPARTURE, 'route'],
+  encrypt: ['rewriteSecrets', 'purgeEtcd'],
   upkeep: ['repairHost'],
 } as const satisfies Record<string, readonly StepKind[]>;
 

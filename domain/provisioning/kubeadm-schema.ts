@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { hostAddress, subnet } from '../network/address.js';
 import { duration, objectName } from '../resource/fields.js';
+import { charts, files, offSite, registries } from './production-schema.js';
 
 export const DEFAULT_POD_SUBNET = '10.244.0.0/16';
 const OLDEST_MINOR = 31;
@@ -59,6 +60,7 @@ const maxUnavailable = z
 const backup = z.strictObject({
   schedule: z.string().max(100).describe('A cron expression, in UTC.'),
   keep: z.int().min(1).max(1000).default(7).describe('How many backups stay in each place. The default is 7.'),
+  ...offSite.shape,
 });
 
 export const kubeadmSpec = z.strictObject({
@@ -69,6 +71,11 @@ export const kubeadmSpec = z.strictObject({
   controlPlaneEndpoint: z.string().max(260).optional().describe('Your own load balancer, as host or host:port.'),
   virtualIP: virtualIP.optional().describe('An address for the API that keepalived keeps on a healthy master.'),
   manifests: z.array(objectName).max(100).default([]).describe('ConfigMaps of manifests to apply to the cluster.'),
+  charts: charts.optional().describe('Helm releases, by their names.'),
+  kubeProxy: z.boolean().optional().describe('With false, the cluster has no kube-proxy.'),
+  registries: registries.optional().describe('Mirrors and logins for every pull, by the host that images name.'),
+  files: files.optional().describe('ConfigMaps and Secrets whose keys become {files}/NAME/KEY on each node.'),
+  encryptSecrets: z.boolean().optional().describe('Encrypts Secrets in etcd. It cannot be turned off.'),
   imageRepository: z
     .string()
     .max(255)
@@ -120,6 +127,7 @@ export const kubeadmStatus = z.object({
   stepNodes: z.array(z.string()).optional().describe('The nodes that the present step works on.'),
   untouched: z.boolean().optional().describe('No host has been written to yet.'),
   certificatesExpireAt: z.string().optional().describe("The earliest end of any master's certificates."),
+  encryptionKey: z.string().optional().describe('The name of the key that every Secret is written with.'),
   warnings: z.array(z.string()).optional().describe('What holds nothing up, but needs a person.'),
   digest: z.string().optional().describe('A hash of what the cluster was last seen to match.'),
   inputs: z.string().optional().describe('A hash of the ConfigMaps and Secrets that went into it.'),

@@ -10,6 +10,8 @@ const SECRET_SHAPES: [RegExp, string][] = [
   [/\b[a-z0-9]{6}\.[a-z0-9]{16}\b/g, REDACTED],
   [/(certificate[- ]?key["':=\s]{1,20})[0-9a-f]{64}/gi, `$1${REDACTED}`],
   [/(client-key-data["':\s]{1,20})[A-Za-z0-9+/=]+/g, `$1${REDACTED}`],
+  // containerd may log its whole configuration, as JSON inside a quoted string.
+  [/(\\*"password\\*":\\*").*?(?=\\*",\\*"auth)/g, `$1${REDACTED}`],
   [/(:\/\/)[^\s/]{1,1000}@/g, `$1${REDACTED}@`],
 ];
 

@@ -4,7 +4,7 @@ import { messageOf } from '../../domain/resource/problem.js';
 import { whyNoNodes } from '../hosts/kubernetes-lab.js';
 import { prepareLab } from '../hosts/prepare.js';
 import { runInSandbox, whyNoSandbox } from '../sandbox/index.js';
-import { findProgram } from '../../client/stack/programs.js';
+import { findProgram } from '../../adapters/programs/programs.js';
 import type { DemoOptions } from './demo.js';
 import { note } from './narration.js';
 import { listenOutside } from './relay.js';

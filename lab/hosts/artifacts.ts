@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { labScript } from '../sandbox/scripts.js';
-import { cacheFolder } from '../../client/stack/cache.js';
+import { cacheFolder } from '../../adapters/programs/cache.js';
 import { attempt } from './command.js';
 
 // The kernel frees the lock of a build that is killed, and the next build clears its folder.
@@ -73,6 +73,13 @@ export function debianPackages(release: DebianRelease = 12): Artifact {
 /** containerd 2 from Debian testing, for Debian 13. */
 export function containerd2Packages(): Artifact {
   return new Artifact('containerd-2-packages', PACKAGE_SOURCES, [baseSystem(13)]);
+}
+
+/** A registry with logins, and the `age` program. */
+export const DEBIAN_TOOLS = ['docker-registry', 'age'];
+
+export function debianTools(): Artifact {
+  return new Artifact('tools', ['tools.sh', 'apt.sh'], [baseSystem(), ...DEBIAN_TOOLS]);
 }
 
 export function virtualMachineSystem(): Artifact {

@@ -1,9 +1,15 @@
 import { join } from 'node:path';
-import { condaProgram } from '../../client/stack/conda.js';
-import { findOnPath } from '../../client/stack/search-path.js';
+import { condaProgram } from '../../adapters/programs/conda.js';
+import { findOnPath } from '../../adapters/programs/search-path.js';
 import { baseSystem, COREDNS_VERSION, DEBIAN_PACKAGES, debianPackages, labCache, sharedLayers } from './artifacts.js';
 import { containerd2Packages, SUITES, virtualMachineSystem, type DebianRelease } from './artifacts.js';
-import { EARLIER_KUBERNETES_VERSION, KUBERNETES_VERSION, kubernetesRelease } from './artifacts.js';
+import {
+  DEBIAN_TOOLS,
+  debianTools,
+  EARLIER_KUBERNETES_VERSION,
+  KUBERNETES_VERSION,
+  kubernetesRelease,
+} from './artifacts.js';
 import { attempt, run } from './command.js';
 
 export interface PrepareOptions {
@@ -14,6 +20,8 @@ export interface PrepareOptions {
   /** Also Debian 13 and containerd 2. */
   newerParts?: boolean;
   virtualMachines?: boolean;
+  /** Also the programs that tests run beside the hosts. */
+  tools?: boolean;
   onProgress?: (message: string) => void;
 }
 
@@ -99,6 +107,7 @@ export async function prepareLab(options: PrepareOptions = {}): Promise<void> {
     say,
   );
   await prepareDebian(12, say);
+  if (options.tools) await debianTools().build([baseSystem().path, ...DEBIAN_TOOLS]);
   if (options.newerParts) {
     await prepareDebian(13, say);
     await containerd2Packages().build([baseSystem(13).path, 'forky', 'containerd']);

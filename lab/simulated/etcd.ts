@@ -23,6 +23,10 @@ export function etcdOf(machine: SimulatedMachine): HostCalls['etcd'] {
       const cluster = answering(true);
       cluster.members = cluster.members.filter((member) => member.id !== id);
     },
+    purge() {
+      answering(true);
+      machine.note('defragment');
+    },
     backUp({ path, series, keep, manifest, record, tool, files }) {
       if (machine.files.has(path)) return;
       if (tool && !readsSnapshots(machine.text(manifestPath('etcd')) ?? '', tool))

@@ -61,6 +61,7 @@ function hostAt(url: string, target: SshTarget, api: KubeApi): KubeadmHost {
     etcd: remote('etcd'),
     changes: remote('changes'),
     api: () => api,
+    connectToApi: () => Promise.reject(problem('stall', 'TunnelFailed', 'Helm needs a real API server.')),
     problem,
   };
 }

@@ -34,7 +34,7 @@ function putBack(machine: SimulatedMachine, change: StoredChange, words?: string
     else machine.remove(path);
   }
   for (const [name, files] of Object.entries(READERS)) {
-    if (!replaced.some((path) => files.test(path))) continue;
+    if (!replaced.some((path) => files.test(path) || name === change.component)) continue;
     if (name === KEEPALIVED_UNIT && !machine.files.has(PATHS.keepalived)) machine.service(name).stop();
     else machine.service(name).start(machine.site.now);
   }

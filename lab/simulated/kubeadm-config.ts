@@ -11,7 +11,7 @@ export type Documents = Partial<Record<string, Document>>;
 // Fewer than kubeadm knows, so that it is no kinder.
 const KNOWN_FIELDS: Partial<Record<string, string>> = {
   ClusterConfiguration:
-    'clusterName kubernetesVersion controlPlaneEndpoint imageRepository networking apiServer controllerManager scheduler etcd certificateValidityPeriod',
+    'clusterName kubernetesVersion controlPlaneEndpoint imageRepository networking apiServer controllerManager scheduler etcd certificateValidityPeriod proxy',
   KubeletConfiguration:
     'cgroupDriver maxPods failSwapOn evictionHard imageGCHighThresholdPercent imageGCLowThresholdPercent',
   KubeProxyConfiguration: 'mode conntrack configSyncPeriod',
@@ -69,7 +69,12 @@ export function manifestsOf({ ClusterConfiguration: cluster }: Documents, patche
     const image = `${String(cluster?.imageRepository)}/${pod}:${pod === 'etcd' ? etcdTagOf(cluster) : String(cluster?.kubernetesVersion)}`;
     return [
       manifestPath(pod),
-      stringify({ image, command: args.map(({ name, value }) => `--${name}=${value}`), patches }),
+      stringify({
+        image,
+        command: args.map(({ name, value }) => `--${name}=${value}`),
+        patches,
+        env: configured(cluster, ...keys, 'extraEnvs'),
+      }),
     ];
   });
   return Object.fromEntries(manifests) as Record<string, string>;

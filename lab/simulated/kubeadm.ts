@@ -8,6 +8,7 @@ import {
   type Identity,
 } from '../../client/stack/certificates.js';
 import { BRIDGE_CONFLIST } from '../../domain/kubeadm/bridge.js';
+import { FILES_FOLDER } from '../../domain/kubeadm/files.js';
 import { KEEPALIVED_UNIT } from '../../domain/kubeadm/keepalived.js';
 import { readCredentials, identityOf, writeKubeconfig } from '../../domain/kubeadm/kubeconfig.js';
 import { ADMIN_CONF, KUBELET_CONFIG, PATHS, PKI, SHARED_PKI, STATE } from '../../domain/kubeadm/paths.js';
@@ -66,8 +67,10 @@ export function kubeadmOf(machine: SimulatedMachine): HostCalls['kubeadm'] {
       machine.kubelet.start(site.now);
     },
 
-    async init(node) {
+    addKubeProxy: (config) => addKubeProxy(reachedCluster(machine, 'ReconfigureFailed').objects, documentsOf(config)),
+    async init(node, files = []) {
       if (!begin(machine, node, 'kubeadm init')) return;
+      for (const { path, content } of files) machine.write(path, content);
       const { cert, key } = await createAuthority('kubernetes');
       for (const name of SHARED_PKI) machine.write(`${PKI}/${name}`, name.endsWith('.crt') ? cert : key);
       await createCluster(machine, node, new ObjectStore());
@@ -110,7 +113,7 @@ export function kubeadmOf(machine: SimulatedMachine): HostCalls['kubeadm'] {
       if (!release) return;
       pointStableName(machine);
       machine.held.clear();
-      machine.remove(STATE, ...release);
+      machine.remove(STATE, FILES_FOLDER, ...release);
     },
     async restore(node, request) {
       const snapshot = machine.text(`${PATHS.unpacked}/snapshot.db`);
@@ -173,6 +176,12 @@ function begin(machine: SimulatedMachine, node: NewNode, event: string): boolean
   return true;
 }
 
+function addKubeProxy(objects: ObjectStore, documents: Documents): void {
+  const [settings, daemonSet] = kubeProxyOf(documents);
+  objects.put(CONFIG_MAPS, settings);
+  objects.put(DAEMON_SETS, daemonSet);
+}
+
 async function createCluster(machine: SimulatedMachine, node: NewNode, objects: ObjectStore): Promise<void> {
   const documents = documentsOf(node.config);
   const cluster = Object.assign(new SimulatedCluster(machine.site), {
@@ -180,9 +189,7 @@ async function createCluster(machine: SimulatedMachine, node: NewNode, objects: 
     ranges: clusterOf(machine)?.ranges ?? 0,
   });
   clustersAt(machine.site).set(machine.identity ?? '', cluster);
-  const [settings, daemonSet] = kubeProxyOf(documents);
-  objects.put(CONFIG_MAPS, settings);
-  objects.put(DAEMON_SETS, daemonSet);
+  if (!configured(documents.ClusterConfiguration, 'proxy', 'disabled')) addKubeProxy(objects, documents);
   objects.put(DEPLOYMENTS, { metadata: { namespace: 'kube-system', name: 'coredns' } });
   store(cluster, documents);
   machine.write(PATHS.config, node.config);

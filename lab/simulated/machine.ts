@@ -16,6 +16,8 @@ export interface Surroundings {
   now: number;
   faults: Fault[];
   machines: Map<string, SimulatedMachine>;
+  /** The password of each registry that answers, by its origin. */
+  registries: Map<string, string>;
   /** What was started or done where, in order. */
   journal: { address: string; event: string; config?: string }[];
   advance(seconds: number): void;
@@ -110,10 +112,19 @@ export class SimulatedMachine {
   newProcess(name: string, readConfig: () => string): SimulatedProcess {
     return new SimulatedProcess(() => {
       const config = readConfig();
-      this.note(`start ${name}`, config);
+      // A process reads the files that it is pointed to as it starts, and does not start without them.
+      const paths = config.match(/\/etc\/(metalflow\/files\/[-\w.]+|kubernetes\/pki\/encryption)\/[-\w.]+/g) ?? [];
+      const lacking = paths.find((path) => !this.files.has(path));
+      const read = [config, ...paths.map((path) => `# ${JSON.stringify(this.text(path))}`)].join('\n');
+      this.note(`start ${name}`, read);
+      if (lacking)
+        return {
+          config,
+          fault: { process: name, when: () => true, effect: 'exits', words: `open ${lacking}: no such file` },
+        };
       return {
         config,
-        fault: this.site.faults.find(({ process, when }) => process === name && when(config, this.member?.name ?? '')),
+        fault: this.site.faults.find(({ process, when }) => process === name && when(read, this.member?.name ?? '')),
       };
     });
   }

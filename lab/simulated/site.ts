@@ -25,6 +25,7 @@ export class SimulatedSite implements Surroundings {
   readonly faults = [...KNOWN_FAULTS];
   readonly clusters = clustersAt(this);
   readonly machines = new Map<string, SimulatedMachine>();
+  readonly registries = new Map<string, string>();
   readonly journal: Surroundings['journal'] = [];
   /** Runs before each call to a host. It may wait, or throw in the call's place. */
   beforeCall?: (call: Call) => Promise<void> | void;

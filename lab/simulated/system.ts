@@ -1,8 +1,10 @@
+import { createHash } from 'node:crypto';
+import { FILES_FOLDER, namesIn, type LiveFiles } from '../../domain/kubeadm/files.js';
 import { KUBE_PROXY } from '../../domain/kubeadm/kube-proxy.js';
 import { parseSettingsRecord } from '../../domain/kubeadm/accepted.js';
 import { CNI_FOLDER, CONTAINERD_CONFIG } from '../../domain/kubeadm/containerd.js';
 import { ownerFile, type NodeReport } from '../../domain/kubeadm/node-report.js';
-import { manifestPath, PATHS, PKI } from '../../domain/kubeadm/paths.js';
+import { KUBELET_CONFIG, manifestPath, PATHS, PKI, STATIC_PODS } from '../../domain/kubeadm/paths.js';
 import { HELD_PACKAGES, MODULES, PREPARATION_FILES, type LivePreparation } from '../../domain/kubeadm/preparation.js';
 import { STABLE_NAME } from '../../domain/kubeadm/settings.js';
 import { versionIn } from '../../domain/kubeadm/version.js';
@@ -71,6 +73,14 @@ export function systemOf(machine: SimulatedMachine): Pick<HostCalls, 'files' | '
       pointStableName: (address) => pointStableName(machine, address),
       addRoutes: () => undefined,
       ...podNetworkOf(machine),
+      tryLogin(origin, { password }) {
+        const right = site.registries.get(origin);
+        return right ? { isRefused: password !== right } : { silence: 'Could not resolve host.' };
+      },
+      createOnce(path, text) {
+        if (!files.has(path)) machine.write(path, text);
+        return machine.text(path) ?? '';
+      },
       fetch(url, { reason }) {
         throw machine.problem('retry', reason, `a simulated host cannot fetch ${url}.`);
       },
@@ -96,6 +106,20 @@ function preparationOf(machine: SimulatedMachine): LivePreparation {
   };
 }
 
+function liveFilesOf(machine: SimulatedMachine): LiveFiles {
+  const hashOf = (path: string): string =>
+    createHash('sha256')
+      .update(machine.files.get(path) ?? '')
+      .digest('hex');
+  const settings = [...STATIC_PODS.map(manifestPath), KUBELET_CONFIG].map((path) => machine.text(path));
+  return {
+    present: Object.fromEntries(
+      machine.below(FILES_FOLDER).map((path) => [path.slice(FILES_FOLDER.length + 1), hashOf(path)]),
+    ),
+    inUse: namesIn(settings.join('\n')),
+  };
+}
+
 function reportOf(machine: SimulatedMachine): NodeReport {
   const { address, files, packages } = machine;
   const text = (path: string): string | undefined => machine.text(path)?.trim();
@@ -112,6 +136,7 @@ function reportOf(machine: SimulatedMachine): NodeReport {
       cniConfigs: machine.below('/etc/cni/net.d'),
     },
     live: preparationOf(machine),
+    files: liveFilesOf(machine),
     ip: address,
     hasKubernetes: files.has(`${PKI}/ca.crt`),
     identity: machine.identity,

@@ -23,7 +23,7 @@ function archiveOf(commit) {
 
 /** Gives the folder of the built commit. The first call for a commit needs git and the npm registry. */
 export async function buildRelease(commit = releasedCommit()) {
-  const { cacheFolder, installOnce } = await import('../../dist/client/stack/cache.js');
+  const { cacheFolder, installOnce } = await import('../../dist/adapters/programs/cache.js');
   const path = join(cacheFolder(), 'releases', commit);
   await installOnce(path, async (cwd) => {
     say(`Building the released commit ${commit.slice(0, 7)}`);

@@ -1,7 +1,7 @@
 // Fetches what the tests and the demo run, while there is still a network.
 import { say } from './set-up.js';
 
-const OPTIONAL_TOOLS = ['ansible-inventory', 'helm', 'docker-compose', 'actionlint', 'lua'];
+const OPTIONAL_TOOLS = ['ansible-inventory', 'helm', 'docker-compose', 'actionlint', 'lua', 'rclone'];
 
 /** What cannot run on this machine, and why. In CI that is an error. */
 export class LeftOut {
@@ -19,13 +19,13 @@ export class LeftOut {
 }
 
 export async function fetchStack(leftOut) {
-  const { stackPrograms } = await import('../../dist/client/stack/programs.js');
+  const { stackPrograms } = await import('../../dist/adapters/programs/programs.js');
   const { controllerManager } = await stackPrograms({ onProgress: say });
   if (!controllerManager) leftOut.add('Jobs and garbage collection', 'No kube-controller-manager was found.');
 }
 
 export async function fetchTestTools(leftOut) {
-  const { findProgram } = await import('../../dist/client/stack/programs.js');
+  const { findProgram } = await import('../../dist/adapters/programs/programs.js');
   const options = { preferPinned: true, onProgress: say };
   await findProgram('kubectl', options);
   for (const tool of OPTIONAL_TOOLS) {

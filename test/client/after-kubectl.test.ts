@@ -1,5 +1,5 @@
 import { createClient } from '../../client/index.js';
-import { installedProgram } from '../../client/stack/programs.js';
+import { installedProgram } from '../../adapters/programs/programs.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { RETRY_ANNOTATION } from '../../domain/resource/api-group.js';
 import { SECRETS } from '../../domain/resource/builtin.js';

@@ -1,39 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { KubeApi } from '../../adapters/kubernetes/api.js';
-import { parseKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { useInstallation } from '../support/installation.js';
 import { LabCluster, nodeList, startWatchedNodes } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { story } from '../support/story.js';
 import { BAD_EDITS, expectRollback, hostsWith, killWorker, undoEdit } from './bad-edits.js';
-
-/** Reads from the API twice a second. As client libraries do, it tries once more after a cut connection. */
-function watchApi(kubeconfig) {
-  const failures = [];
-  let answers = 0;
-  let isWatching = true;
-  const read = () => {
-    const api = new KubeApi(parseKubeconfig(kubeconfig));
-    return api.transport
-      .text({ method: 'GET', path: '/api/v1/namespaces/default', timeoutMs: 10_000 })
-      .finally(() => api.close());
-  };
-  const ended = (async () => {
-    for (; isWatching; await sleep(500)) {
-      await read()
-        .catch(() => sleep(1000).then(read))
-        .then(
-          () => answers++,
-          (error) => failures.push(`${new Date().toISOString()} ${error.message}`),
-        );
-    }
-  })();
-  return async () => {
-    isWatching = false;
-    await ended;
-    return { answers, failures };
-  };
-}
+import { watchApi } from './watch-api.js';
 
 describeWithKubernetesLab('bad edits to a cluster with three masters', () => {
   const site = useKubernetesLab();

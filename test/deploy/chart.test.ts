@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { parse, stringify } from 'yaml';
 import { crdsFor } from '../../domain/kinds.js';
-import { installedProgram } from '../../client/stack/programs.js';
+import { installedProgram } from '../../adapters/programs/programs.js';
 import { CHART, renderChart } from '../support/chart.js';
 import { runProgram } from '../support/cli.js';
 import { useInstallation } from '../support/installation.js';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { parse } from 'yaml';
-import { installedProgram } from '../../client/stack/programs.js';
+import { installedProgram } from '../../adapters/programs/programs.js';
 import { runProgram } from '../support/cli.js';
 import { describeUnless } from '../support/lab.js';
 import { parseWorkerArgs } from './worker-flags.js';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
-import { installedProgram } from '../../client/stack/programs.js';
+import { installedProgram } from '../../adapters/programs/programs.js';
 import { definitionOf } from '../../domain/kinds.js';
 import { withState } from '../../domain/resource/status.js';
 import { withVinoState } from '../../domain/vino/status.js';

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
-import { installedProgram } from '../../client/stack/programs.js';
+import { installedProgram } from '../../adapters/programs/programs.js';
 import { listShared, readShared, testWithSharedData } from '../support/shared-data.js';
 import { HEAD, JSON_THING, objectsIn, read, THING, utf16be, utf16le } from './samples.js';
 

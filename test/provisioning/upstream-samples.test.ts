@@ -7,7 +7,7 @@ import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { sshSettings } from '../../domain/provisioning/ssh-settings.js';
 import { CONFIG_MAPS, JOBS, PODS, SECRETS } from '../../domain/resource/builtin.js';
 import { secretText } from '../../domain/resource/secret-data.js';
-import { installedProgram } from '../../client/stack/programs.js';
+import { installedProgram } from '../../adapters/programs/programs.js';
 import { runProgram } from '../support/cli.js';
 import { useInstallation } from '../support/installation.js';
 import { bareMetalHost, endInstaller, newHost, newSite } from '../support/provisioning.js';

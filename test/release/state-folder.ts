@@ -1,7 +1,7 @@
 import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { cacheFolder } from '../../client/stack/cache.js';
+import { cacheFolder } from '../../adapters/programs/cache.js';
 import { CLI, runProgram } from '../support/cli.js';
 import { Installation } from '../support/installation.js';
 

@@ -7,9 +7,9 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { create } from 'tar';
-import { cacheFolder } from '../../client/stack/cache.js';
-import { findProgram } from '../../client/stack/programs.js';
-import { type Release, releaseOf } from '../../client/stack/releases.js';
+import { cacheFolder } from '../../adapters/programs/cache.js';
+import { findProgram } from '../../adapters/programs/programs.js';
+import { type Release, releaseOf } from '../../adapters/programs/releases.js';
 
 const PROGRAM = '#!/bin/sh\necho from the makers\n';
 const digest = (algorithm: string, data: string | Buffer) => createHash(algorithm).update(data).digest('hex');

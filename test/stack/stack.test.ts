@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { get } from 'node:https';
 import { promisify } from 'node:util';
-import { findProgram } from '../../client/stack/programs.js';
+import { findProgram } from '../../adapters/programs/programs.js';
 import { type Stack, startStack } from '../../client/stack/stack.js';
 
 let stack: Stack;

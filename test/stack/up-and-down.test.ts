@@ -4,9 +4,9 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { connectTemporal } from '../../adapters/temporal/connection.js';
-import { cacheFolder } from '../../client/stack/cache.js';
+import { cacheFolder } from '../../adapters/programs/cache.js';
 import { freePort, isPortFree } from '../../client/stack/ports.js';
-import { installedProgram } from '../../client/stack/programs.js';
+import { installedProgram } from '../../adapters/programs/programs.js';
 import { CLI, runCli, runProgram } from '../support/cli.js';
 import { eventually } from '../support/eventually.js';
 

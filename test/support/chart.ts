@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { parseAllDocuments } from 'yaml';
 import { NAMESPACES } from '../../domain/resource/builtin.js';
 import { writeKubeconfig } from '../../client/stack/credentials.js';
-import { installedProgram } from '../../client/stack/programs.js';
+import { installedProgram } from '../../adapters/programs/programs.js';
 import { runProgram } from './cli.js';
 import { eventually } from './eventually.js';
 

@@ -5,7 +5,7 @@ import { readInstallation, ResourceWorkflows } from '../../adapters/temporal/res
 import { crdsFor } from '../../domain/kinds.js';
 import { NAMESPACES } from '../../domain/resource/builtin.js';
 import { stateOf } from '../../domain/resource/status.js';
-import { installedProgram } from '../../client/stack/programs.js';
+import { installedProgram } from '../../adapters/programs/programs.js';
 import { startStack } from '../../client/stack/stack.js';
 import { chartKubeconfig } from './chart.js';
 import { runCli, runProgram } from './cli.js';

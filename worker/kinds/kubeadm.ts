@@ -1,9 +1,12 @@
-import { Gauge } from 'prom-client';
 import { createKubeadmActivities } from '../../activities/kubeadm/activities.js';
+import { noteBackupAge } from '../../activities/kubeadm/backup-age.js';
 import { BackupSchedules } from '../../activities/kubeadm/backup-schedules.js';
 import { createDeletionActivities } from '../../activities/kubeadm/deletion.js';
 import { inputsDigest } from '../../activities/kubeadm/inputs.js';
+import { overdueConditionOf } from '../../domain/kubeadm/backup-age.js';
 import { kubeconfigSecretName } from '../../domain/kubeadm/names.js';
+import { fileConfigMapsOf, secretsOf } from '../../domain/kubeadm/references.js';
+import { configured } from '../../domain/kubeadm/settings.js';
 import { kubeadmSpec, type KubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
 import { isOffline, silentHostsOf } from '../../domain/kubeadm/offline.js';
 import { clusterNameOf } from '../../domain/provisioning/cluster.js';
@@ -16,6 +19,7 @@ import { stateOf } from '../../domain/resource/status.js';
 import { listSome } from '../../domain/resource/text.js';
 import { keepLookout } from '../controller/lookout.js';
 import type { WorkerKind } from './context.js';
+import { measureClusters } from './kubeadm-metrics.js';
 import { provisioningKind } from './provisioning.js';
 import { watchConfigMaps, watchProvisionings, watchSecrets } from './shared-watches.js';
 
@@ -40,9 +44,11 @@ export const registerKubeadm: WorkerKind = (context) => {
   ];
   const schedules = new BackupSchedules(context.workflows);
 
-  const usersOfConfigMap = provisionings.index((item) => keysOf(item, ({ manifests }) => manifests));
+  const usersOfConfigMap = provisionings.index((item) =>
+    keysOf(item, (spec) => [...spec.manifests, ...fileConfigMapsOf(spec)]),
+  );
   const usersOfSecret = provisionings.index((item) =>
-    keysOf(item, ({ proxy }) => [proxy?.secretName, kubeconfigSecretName(clusterNameOf(item))]),
+    keysOf(item, (spec) => [spec.proxy?.secretName, kubeconfigSecretName(clusterNameOf(item)), ...secretsOf(spec)]),
   );
   const cached = (type: ResourceType, name: ObjectName): KubeObject | undefined =>
     (type === SECRETS ? secrets : configMaps).get(name);
@@ -87,19 +93,14 @@ export const registerKubeadm: WorkerKind = (context) => {
     );
   });
 
-  new Gauge({
-    name: 'metalflow_certificate_expiry_timestamp_seconds',
-    help: "When the first of a cluster's control-plane certificates ends.",
-    labelNames: ['namespace', 'cluster'],
-    registers: [context.metrics],
-    collect() {
-      this.reset();
-      for (const item of provisionings.list()) {
-        const end = Date.parse(item.status?.kubeadm?.certificatesExpireAt ?? '');
-        if (end) this.set({ namespace: item.metadata.namespace, cluster: clusterNameOf(item) }, end / 1000);
-      }
-    },
+  controller.onResync(async () => {
+    for (const item of provisionings.list()) {
+      const hasUse = configured(item.spec, 'kubeadm', 'backup') ?? overdueConditionOf(item.status ?? {});
+      const spec = hasUse && item.status?.kubeadm?.identity ? kubeadmOf(item) : undefined;
+      if (spec && !item.metadata.deletionTimestamp) await noteBackupAge(status, item, spec.backup?.schedule);
+    }
   });
+  measureClusters(provisionings, context.metrics);
 
   const activities = createKubeadmActivities({ api, hosts, status, schedules, backupDir: options.backupDir });
   return { ...activities, ...createDeletionActivities(api, schedules) };

@@ -20,9 +20,9 @@ export interface Disturbance {
   /** Work that mends is never held by ill health. */
   mends: boolean;
   /** For work that can be undone: what it changes, and the files that it may replace. */
-  keeps?: { component: Component; paths: string[] };
-  /** What disturbs nothing, and may take long. */
-  prepare?: (member: InspectedMember) => Promise<void>;
+  keeps?: { component: Component; paths: (member: InspectedMember) => Promise<string[]> | string[] };
+  /** What disturbs nothing, and may take long. Words that it gives fail a kept change before it acts. */
+  prepare?: (member: InspectedMember) => Promise<string | void>;
   /** Safe to repeat. Gives no judge if there is nothing to wait for. */
   act: (member: InspectedMember) => Promise<Judge | undefined>;
 }
@@ -40,7 +40,7 @@ export function throughGate(scope: StepScope, node: ClusterNode, work: Disturban
     );
     if (earlier?.state === 'passed' || earlier?.state === 'failed') return earlier.state === 'passed';
 
-    await work.prepare?.(member);
+    const objection = await work.prepare?.(member);
     // A change that a crash has left open must be judged, however the cluster looks.
     if (!work.mends && earlier?.state !== 'open') await admit(scope, node);
 
@@ -55,13 +55,14 @@ export function throughGate(scope: StepScope, node: ClusterNode, work: Disturban
     const { component } = keeps;
     const seconds = nodeTimeoutOf(scope) + TIMER_MARGIN_SECONDS;
     await host.changes.keep({
-      ...keeps,
+      component,
+      paths: await keeps.paths(member),
       digest: scope.digests[component],
       request: scope.request,
       order: Date.now(),
       seconds,
     });
-    const verdict = await actAndJudge().catch(asFailedChange);
+    const verdict = objection ? { isBack: false, words: objection } : await actAndJudge().catch(asFailedChange);
     if (verdict?.isBack === false) await host.changes.putBack(component, verdict.words);
     else await host.changes.confirm(component);
     const state = (await readChange(member, component))?.state;

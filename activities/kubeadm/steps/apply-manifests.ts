@@ -1,9 +1,10 @@
-import { FLANNEL, flannelObjects } from '../../../domain/kubeadm/flannel.js';
+import { FLANNEL, FLANNEL_REGISTRY, flannelObjects } from '../../../domain/kubeadm/flannel.js';
 import type { ProxySettings } from '../../../domain/network/proxy.js';
 import { CONFIG_MAPS } from '../../../domain/resource/builtin.js';
 import type { KubeObject } from '../../../domain/resource/object.js';
-import { retryable, stalled } from '../../../domain/resource/problem.js';
+import { messageOf, retryable, stalled } from '../../../domain/resource/problem.js';
 import { listSome } from '../../../domain/resource/text.js';
+import { fetchFile } from '../../../adapters/fetch-file.js';
 import { KubeApiError } from '../../../adapters/kubernetes/api-error.js';
 import type { KubeApi } from '../../../adapters/kubernetes/api.js';
 import { Discovery } from '../../../adapters/kubernetes/discovery.js';
@@ -23,7 +24,11 @@ export async function applyManifests(scope: StepScope): Promise<void> {
     const applied = (await cluster.get(CONFIG_MAPS, APPLIED))?.data ?? {};
     const network = settings.network === 'flannel' ? FLANNEL.sha256 : '';
     if (network && applied.network !== network) {
-      await applyObjects(cluster, await fetchFlannel(host, settings.podSubnet, proxy));
+      const isMirrored = settings.registries?.[FLANNEL_REGISTRY]?.mirrors?.length;
+      await applyObjects(
+        cluster,
+        await (isMirrored ? fetchFlannelHere(settings.podSubnet) : fetchFlannel(host, settings.podSubnet, proxy)),
+      );
     }
     await applyObjects(cluster, objects);
     await cluster.apply(CONFIG_MAPS, { metadata: APPLIED, data: { digest, network } });
@@ -42,6 +47,17 @@ export async function fetchFlannel(
     podSubnet,
     release,
   );
+}
+
+/** For a site that has its images from a mirror, and may have no way out. */
+export async function fetchFlannelHere(podSubnet: string, release = FLANNEL): Promise<KubeObject[]> {
+  const manifest = await fetchFile(release.url).catch((error: unknown) => {
+    throw retryable(
+      'FlannelUnavailable',
+      `${messageOf(error)}. The worker fetches it, since ${FLANNEL_REGISTRY} has a mirror.`,
+    );
+  });
+  return flannelObjects(manifest, podSubnet, release);
 }
 
 const FIRST = ['Namespace', 'CustomResourceDefinition'];

@@ -1,6 +1,8 @@
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
 import { extraServerNames, runningNodeConfig } from '../../../domain/kubeadm/config.js';
 import { CONTAINERD_CONFIG } from '../../../domain/kubeadm/containerd.js';
+import { ENCRYPTION_CONFIG } from '../../../domain/kubeadm/encryption.js';
+import { filesNamedBy, pathOfFile } from '../../../domain/kubeadm/files.js';
 import { runningVersionOf } from '../../../domain/kubeadm/install-state.js';
 import { KEEPALIVED_FILES, KEEPALIVED_UNIT } from '../../../domain/kubeadm/keepalived.js';
 import { namesServer } from '../../../domain/kubeadm/kubeconfig.js';
@@ -8,34 +10,56 @@ import { podsReplacedBy, type Component, type KeptChange } from '../../../domain
 import { KUBELET_CONFIG, manifestPath, PATHS, PKI, STATIC_PODS } from '../../../domain/kubeadm/paths.js';
 import { isSameManifest } from '../../../domain/kubeadm/static-pods.js';
 import { isMaster } from '../../../domain/kubeadm/step-context.js';
+import { kubeletSettingsOf } from '../../../domain/kubeadm/target.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';
 import { readChange, throughGate, type Disturbance, type Judge } from '../gate/node-gate.js';
 import { hostChanged, type InspectedMember } from '../node-access.js';
 import { configuredNode, type StepScope } from '../step-scope.js';
+import { writeEncryptionConfig } from './encrypt-secrets.js';
 import { changeKubeProxy } from './kube-proxy.js';
 import { configureHost, installTools, markPrepared } from './prepare-host.js';
 import { CONTAINERD_FILES } from './set-up-containerd.js';
+import { refusedLogin, registryChangeOn, registryPaths } from './set-up-registries.js';
+import { gatedFiles, writeFiles } from './write-files.js';
 
 const HOSTS_FILE = '/etc/hosts';
 const SERVER_CERTIFICATE = `${PKI}/apiserver.crt`;
 
-type Act = (scope: StepScope, member: InspectedMember) => Promise<Judge | undefined>;
-type Preparation = (scope: StepScope, member: InspectedMember) => Promise<void>;
+type OnMember<T> = (scope: StepScope, member: InspectedMember) => T;
 
-const CHANGES: Record<Component, { paths: string[]; prepare?: Preparation; act: Act }> = {
+interface Change {
+  /** They are put back in this order, so a file comes before what makes a process read it. */
+  paths: OnMember<Promise<string[]> | string[]>;
+  prepare?: OnMember<Promise<string | void>>;
+  act: OnMember<Promise<Judge | undefined>>;
+}
+
+const CHANGES: Record<Component, Change> = {
   host: {
-    paths: [...CONTAINERD_FILES, ...KEEPALIVED_FILES, HOSTS_FILE, PATHS.prepared],
-    prepare: installTools,
+    paths: async (scope, { host }) => [
+      ...registryPaths(await registryChangeOn(scope, host)),
+      ...[...CONTAINERD_FILES, ...KEEPALIVED_FILES, HOSTS_FILE, PATHS.prepared],
+    ],
+    prepare: (scope, member) => installTools(scope, member).then(() => refusedLogin(scope, member.host)),
     act: changeHost,
   },
-  kubelet: { paths: [KUBELET_CONFIG], act: changeKubelet },
+  kubelet: {
+    paths: (scope, member) => [...gatedFiles(scope, member, 'kubelet').map(pathOfFile), KUBELET_CONFIG],
+    act: changeKubelet,
+  },
   controlPlane: {
-    paths: [SERVER_CERTIFICATE, `${PKI}/apiserver.key`, ...STATIC_PODS.map(manifestPath)],
+    paths: (scope, member) => [
+      ...gatedFiles(scope, member, 'controlPlane').map(pathOfFile),
+      ...[ENCRYPTION_CONFIG, SERVER_CERTIFICATE, `${PKI}/apiserver.key`, ...STATIC_PODS.map(manifestPath)],
+    ],
     prepare: (scope, member) => member.host.kubeadm.pullImages(runningConfigOf(scope, member)),
     act: changeControlPlane,
   },
-  kubeProxy: { paths: [], act: (scope, member) => changeKubeProxy(scope, member, runningConfigOf(scope, member)) },
+  kubeProxy: {
+    paths: () => [],
+    act: (scope, member) => changeKubeProxy(scope, member, runningConfigOf(scope, member)),
+  },
 };
 
 export interface ChangeOrder {
@@ -53,7 +77,7 @@ export function changeNode(
   const { paths, prepare, act } = CHANGES[component];
   const work: Disturbance = {
     mends,
-    keeps: { component, paths },
+    keeps: { component, paths: (member) => paths(scope, member) },
     prepare: prepare && ((member) => prepare(scope, member)),
     act: async (member) => {
       const judge = await act(scope, member);
@@ -91,10 +115,13 @@ async function changeHost(scope: StepScope, member: InspectedMember): Promise<Ju
 
 async function changeKubelet(scope: StepScope, member: InspectedMember): Promise<Judge | undefined> {
   const { os, kubeadm } = member.host;
+  await writeFiles(scope, member, gatedFiles(scope, member, 'kubelet'));
   for (const [path, text] of Object.entries(await kubeadm.render(runningConfigOf(scope, member), 'kubelet')))
     await os.files.write(path, text);
   const { replaced, keptAt } = await changeSoFar(member, 'kubelet');
-  if (replaced.length === 0) return undefined;
+  // A new patch may be for the control plane alone.
+  const ownFiles = Object.keys(filesNamedBy(kubeletSettingsOf(scope.settings), scope.settings.fileHashes));
+  if (![KUBELET_CONFIG, ...ownFiles.map(pathOfFile)].some((path) => replaced.includes(path))) return undefined;
   await os.services.restart('kubelet');
   return nodeComesBack(scope, member, { since: keptAt });
 }
@@ -102,6 +129,8 @@ async function changeKubelet(scope: StepScope, member: InspectedMember): Promise
 async function changeControlPlane(scope: StepScope, member: InspectedMember): Promise<Judge | undefined> {
   const { host } = member;
   const config = runningConfigOf(scope, member);
+  await writeFiles(scope, member, gatedFiles(scope, member, 'controlPlane'));
+  if (scope.settings.encryption) await writeEncryptionConfig(host, scope.settings.encryption);
   const certificate = (await host.os.files.read(SERVER_CERTIFICATE))?.toString() ?? '';
   if (!extraServerNames(scope).every((name) => namesServer(certificate, name)))
     await host.kubeadm.issueServerCertificate(config);

@@ -7,12 +7,15 @@ import { isMaster, type ClusterIdentity } from '../../../domain/kubeadm/step-con
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { hostChanged, withInspectedHost, type InspectedHost } from '../node-access.js';
 import { configuredNode, type StepScope } from '../step-scope.js';
+import { firstKeyFiles } from './encrypt-secrets.js';
 
 /** Takes up a finished init, waits for a running one, and wipes only one that failed half-way. */
 export function initCluster(scope: StepScope, node: ClusterNode): Promise<void> {
   return withInspectedHost(scope, node, async (found) => {
     if (found.holds === 'member') return;
-    await found.host.kubeadm.init(newNodeOf(scope, found, initConfig(scope, configuredNode(scope, found))));
+    const { encryption } = scope.settings;
+    const config = initConfig(scope, configuredNode(scope, found));
+    await found.host.kubeadm.init(newNodeOf(scope, found, config), encryption && firstKeyFiles(encryption));
   });
 }
 

@@ -3,9 +3,10 @@ import { mapConcurrently } from '../../../adapters/concurrently.js';
 import { DISCOVERY_FILE, type KubeadmHost, type PlacedFile } from '../../../adapters/kubeadm/kubeadm-host.js';
 import { parseSettingsRecord } from '../../../domain/kubeadm/accepted.js';
 import { joinConfig } from '../../../domain/kubeadm/config.js';
+import { ENCRYPTION_FOLDER } from '../../../domain/kubeadm/encryption.js';
 import { writeKubeconfig } from '../../../domain/kubeadm/kubeconfig.js';
 import { namedFilesOf } from '../../../domain/kubeadm/named-files.js';
-import { PATHS, PKI, SHARED_PKI } from '../../../domain/kubeadm/paths.js';
+import { isWithin, PATHS, PKI, SHARED_PKI } from '../../../domain/kubeadm/paths.js';
 import { membersOf } from '../../../domain/kubeadm/quorum.js';
 import { innerEndpoint } from '../../../domain/kubeadm/settings.js';
 import { isMaster } from '../../../domain/kubeadm/step-context.js';
@@ -75,6 +76,6 @@ async function readSharedFiles({ settings }: StepScope, master: KubeadmHost): Pr
     const content = await master.os.files.read(path);
     if (!content)
       throw master.problem('stall', 'JoinFailed', `${path} is missing, and a new master needs it. Put it back.`);
-    return { path, content, replaces: keys.includes(path) || path === named.key };
+    return { path, content, replaces: keys.includes(path) || path === named.key || isWithin(path, ENCRYPTION_FOLDER) };
   });
 }

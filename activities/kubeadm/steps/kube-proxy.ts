@@ -18,6 +18,7 @@ import {
 } from '../../../domain/kubeadm/kube-proxy.js';
 import { CONFIG_MAPS, DAEMON_SETS, PODS, type DaemonSet, type Pod } from '../../../domain/resource/builtin.js';
 import { withCluster, type ClusterAccess } from '../cluster-access.js';
+import { admit } from '../gate/admit.js';
 import { awaitVerdict, type Judge } from '../gate/node-gate.js';
 import { lookUntil, waitUntil, type InspectedMember } from '../node-access.js';
 import type { StepScope } from '../step-scope.js';
@@ -122,6 +123,16 @@ export function endKubeProxyChange(access: ClusterAccess, keeps: boolean): Promi
       await lookUntil(host, 20, () => cluster.get(DAEMON_SETS, KUBE_PROXY), hasRolledBack);
     }
     await cluster.delete(CONFIG_MAPS, KEPT_KUBE_PROXY);
+  });
+}
+
+/** Its rules stay on each node until that reboots, or another proxy replaces them. */
+export async function removeKubeProxy(scope: StepScope): Promise<void> {
+  await admit(scope);
+  await withCluster(scope, async ({ cluster }) => {
+    // The plan looks for the DaemonSet, so that goes last.
+    await cluster.delete(CONFIG_MAPS, KUBE_PROXY);
+    await cluster.delete(DAEMON_SETS, KUBE_PROXY);
   });
 }
 

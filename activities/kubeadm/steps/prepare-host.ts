@@ -4,6 +4,7 @@ import { CNI_FOLDER } from '../../../domain/kubeadm/containerd.js';
 import { virtualDevice } from '../../../domain/kubeadm/host-checks.js';
 import { ownerFileOf, preparedMark, runningVersionOf } from '../../../domain/kubeadm/install-state.js';
 import { keepalivedFiles } from '../../../domain/kubeadm/keepalived.js';
+import { NODE_TOOLS } from '../../../domain/kubeadm/needs.js';
 import { PATHS, STATE } from '../../../domain/kubeadm/paths.js';
 import { checksPodTraffic } from '../../../domain/kubeadm/pod-traffic.js';
 import { KUBERNETES_PACKAGES } from '../../../domain/kubeadm/preparation.js';
@@ -16,6 +17,8 @@ import { hostChanged, readReport, withInspectedHost, type InspectedHost } from '
 import { configuredNode, type StepScope } from '../step-scope.js';
 import { mendDrift, setUpSystem } from './repair-host.js';
 import { confirmContainerd, setUpContainerd } from './set-up-containerd.js';
+import { refusedLogin } from './set-up-registries.js';
+import { mendFiles } from './write-files.js';
 
 /** Brings a host to where kubeadm can make a node of it. */
 export function prepareHost(scope: StepScope, node: ClusterNode): Promise<void> {
@@ -24,11 +27,14 @@ export function prepareHost(scope: StepScope, node: ClusterNode): Promise<void> 
     const config = configOfHost(scope, found);
     const objection = await found.host.kubeadm.validate(config);
     if (objection) throw invalidConfig(found.host, objection);
+    const refusal = await refusedLogin(scope, found.host);
+    if (refusal) throw found.host.problem('stall', 'RegistryLoginRefused', `${refusal} Correct the Secret.`);
     await configureHost(scope, found);
     // A restore prepares a member too, which has shown that it runs.
     if (found.holds !== 'member') {
       const { files } = found.host.os;
       await confirmContainerd(found.host);
+      await mendFiles(scope, found);
       await (checksPodTraffic(scope.settings) ? files.write(PATHS.unproven, '') : files.remove([PATHS.unproven]));
     }
     await mendDrift(scope, { ...found, report: await readReport(found.host, node) }, 'all');
@@ -56,7 +62,7 @@ export async function installTools(scope: StepScope, { node, host, report, holds
 
   // The repository's key comes over HTTPS.
   await installPackages(scope, host, [], ['ca-certificates']);
-  const tools = ['curl', 'iptables', 'conntrack'];
+  const tools = [...NODE_TOOLS];
   if (!report.system.containerd) tools.push('containerd');
   if (isMaster(node) && scope.settings.virtualIP) tools.push('keepalived');
   await installPackages(scope, host, holds === 'member' ? [] : KUBERNETES_PACKAGES, tools);

@@ -1,4 +1,5 @@
 import { mapConcurrently } from '../../../adapters/concurrently.js';
+import type { Kubeadm } from '../../../adapters/kubeadm/kubeadm-host.js';
 import { toAccepted, type SettingsRecord } from '../../../domain/kubeadm/accepted.js';
 import { hostFactsOf } from '../../../domain/kubeadm/install-state.js';
 import { PATHS } from '../../../domain/kubeadm/paths.js';
@@ -38,8 +39,16 @@ function readAccepted(scope: StepScope): Promise<SettingsRecord['accepted']> {
 
 /** A node that joins, or is upgraded, reads its settings from the cluster. So only accepted ones are stored there. */
 export function publishSettings(scope: StepScope): Promise<void> {
+  return withConfig(scope, (kubeadm, config) => kubeadm.uploadConfig(config));
+}
+
+export function addKubeProxy(scope: StepScope): Promise<void> {
+  return withConfig(scope, (kubeadm, config) => kubeadm.addKubeProxy(config));
+}
+
+function withConfig(scope: StepScope, work: (kubeadm: Kubeadm, config: string) => Promise<void>): Promise<void> {
   if (!scope.via) throw retryable('ClusterUnavailable', 'No master of the cluster answers.');
-  return withMember(scope, scope.via, (member) => member.host.kubeadm.uploadConfig(runningConfigOf(scope, member)));
+  return withMember(scope, scope.via, (member) => work(member.host.kubeadm, runningConfigOf(scope, member)));
 }
 
 export async function settleNodes(scope: StepScope, nodes: ClusterNode[]): Promise<void> {

@@ -6,6 +6,7 @@ import { PREPARATION_FILES } from '../../../domain/kubeadm/preparation.js';
 import { isMaster } from '../../../domain/kubeadm/step-context.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { withInspectedHost, type HostAccess } from '../node-access.js';
+import { dropRegistries } from './set-up-containerd.js';
 
 const PREPARED_FILES = [
   ...[`${KEEPALIVED_UNIT}.service`, `${ROUTES_UNIT}.service`, `${ROUTES_UNIT}.timer`].map((name) => `${UNITS}/${name}`),
@@ -18,6 +19,7 @@ export function resetNode(cluster: HostAccess, node: ClusterNode, release: boole
   return withInspectedHost(cluster, node, async ({ host, report, holds }) => {
     const wipe = holds !== 'nothing';
     const undoes = release && hostFactsOf(report, cluster, isMaster(node)).claimed;
+    if (undoes) await dropRegistries(host);
     if (wipe || undoes) await host.kubeadm.reset({ wipe, release: undoes ? PREPARED_FILES : undefined });
   });
 }

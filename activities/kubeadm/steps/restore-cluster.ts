@@ -44,7 +44,8 @@ export function unpackBackup(scope: StepScope, node: ClusterNode, request: strin
 
     // The data may be readable only with the settings that it was written under. A backup of the first release has none.
     const backedUp = parseSettingsRecord(await readUnpacked(found, 'accepted.json'));
-    const settings = { ...scope.settings, config: backedUp?.accepted.config ?? scope.settings.config };
+    const { config = scope.settings.config, fileHashes, encryption, kubeProxy } = backedUp?.accepted ?? {};
+    const settings = { ...scope.settings, config, fileHashes, encryption, kubeProxy };
     await completeNamedFiles(found, settings);
     await host.etcd.readSnapshot(request, { name: node.name, ip }, await pullReader({ ...scope, settings }, found));
 

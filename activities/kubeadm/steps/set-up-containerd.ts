@@ -1,12 +1,19 @@
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
-import { configureContainerd, CONTAINERD_CONFIG, objectionToDump } from '../../../domain/kubeadm/containerd.js';
+import {
+  configureContainerd,
+  CONTAINERD_CONFIG,
+  objectionToDump,
+  withRegistries,
+} from '../../../domain/kubeadm/containerd.js';
 import { containerdFault } from '../../../domain/kubeadm/host-checks.js';
 import { PATHS, PROXY_DROP_IN } from '../../../domain/kubeadm/paths.js';
 import type { ProxySettings } from '../../../domain/network/proxy.js';
 import { digestOf } from '../../../domain/resource/names.js';
 import { Problem } from '../../../domain/resource/problem.js';
 import { readProxy } from '../inputs.js';
+import { readNodeRegistries } from '../node-contents.js';
 import type { StepScope } from '../step-scope.js';
+import { registryChangeOn, writeRegistries, type RegistryChange } from './set-up-registries.js';
 
 export const CONTAINERD_FILES = [CONTAINERD_CONFIG, PATHS.containerd, PATHS.proxy, PROXY_DROP_IN];
 
@@ -17,7 +24,10 @@ export async function setUpContainerd(scope: StepScope, host: KubeadmHost, confi
   const fault = version && containerdFault(version, scope.version);
   if (fault) throw host.problem('stall', 'HostUnfit', `${fault}.`);
 
-  const text = await writeConfig(host, await sandboxImageOf(host, config));
+  const sandbox = await sandboxImageOf(host, config);
+  const text = await writeConfig(host, await registryChangeOn(scope, host), (before) =>
+    configureContainerd(before, sandbox),
+  );
   const proxy = (await readProxy(scope.api, scope.revision.namespace, scope.settings))?.settings;
   await writeProxy(scope, host, proxy);
 
@@ -45,20 +55,38 @@ export async function confirmContainerd(host: KubeadmHost): Promise<void> {
   throw host.problem('stall', 'ContainerdConfigInvalid', objection);
 }
 
-async function writeConfig(host: KubeadmHost, sandbox: string): Promise<string> {
+/** For a host that leaves its cluster. The running containerd would go on pulling with the logins. */
+export async function dropRegistries(host: KubeadmHost): Promise<void> {
+  const earlier = await readNodeRegistries(host);
+  if (Object.keys(earlier).length === 0) return;
+  await writeConfig(host, { wanted: {}, earlier }, () => undefined);
+  if (await host.os.services.isRunning('containerd')) await host.os.services.restart('containerd');
+}
+
+/** `edit` gives nothing if it has nothing to change. */
+async function writeConfig(
+  host: KubeadmHost,
+  registries: RegistryChange,
+  edit: (text: string) => string | undefined,
+): Promise<string> {
   const { files } = host.os;
+  const { wanted, earlier } = registries;
   const before = (await files.read(CONTAINERD_CONFIG))?.toString();
-  let after: string | undefined;
+  let after: string;
   try {
-    after = configureContainerd(before ?? '', sandbox);
+    after = edit(before ?? '') ?? before ?? '';
+    if (Object.keys({ ...wanted, ...earlier }).length > 0) after = withRegistries(after, wanted, earlier);
   } catch (error) {
     throw error instanceof Problem ? host.problem(error.remedy, error.reason, error.message) : error;
   }
-  if (!after) return before ?? '';
-  // Comments do not survive the merge.
-  const original = `${CONTAINERD_CONFIG}.before-metalflow`;
-  if (before !== undefined && !(await files.read(original))) await files.write(original, before, { mode: 0o600 });
-  await files.write(CONTAINERD_CONFIG, after);
+  if (after !== before) {
+    // Comments do not survive the merge.
+    const original = `${CONTAINERD_CONFIG}.before-metalflow`;
+    if (before !== undefined && !(await files.read(original))) await files.write(original, before, { mode: 0o600 });
+    const hasLogin = Object.values(wanted).some(({ password }) => password);
+    await files.write(CONTAINERD_CONFIG, after, hasLogin ? { mode: 0o600 } : {});
+  }
+  await writeRegistries(host, registries);
   return after;
 }
 

@@ -3,7 +3,7 @@
 
 STATE=/var/lib/metalflow/kubeadm
 CHANGES=$STATE/changes
-export PKI=/etc/kubernetes/pki CONTAINERD_NAMESPACE=k8s.io
+export FILES=/etc/metalflow/files PKI=/etc/kubernetes/pki CONTAINERD_NAMESPACE=k8s.io
 export STATIC_PODS='etcd kube-apiserver kube-controller-manager kube-scheduler'
 
 # A proxy in root's environment would end up in the static pods, and catch their calls to each other.

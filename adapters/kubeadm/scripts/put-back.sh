@@ -28,7 +28,9 @@ if [ "$state" != failed ]; then
   # A service that will not start must not keep the change open, and so on the other nodes.
   if grep -q -e containerd -e proxy.env "$folder/restored"; then restart_service containerd || :; fi
   if grep -q keepalived "$folder/restored" && service_is_running metalflow-keepalived; then restart_service metalflow-keepalived || :; fi
-  if grep -q -e ^/var/lib/kubelet/ -e ^/etc/hosts "$folder/restored"; then restart_service kubelet || :; fi
+  if grep -q -e ^/var/lib/kubelet/ -e ^/etc/hosts "$folder/restored" || { [ "$component" = kubelet ] && [ -s "$folder/restored" ]; }; then
+    restart_service kubelet || :
+  fi
   if [ "$cause" = failed ]; then put "$folder/state" failed; else put "$folder/state" expired; fi
   rm "$folder/restored"
 fi

@@ -58,6 +58,11 @@ for name in begun unproven; do [ -e "$STATE/$name" ] && echo yes | field "$name"
 lock=/var/lib/metalflow/commands/kubeadm/lock
 [ -e "$lock" ] && ! flock -n -s "$lock" true && echo yes | field busy
 stat -c '%Z %n' "$STATE"/restore/*.tar.gz | field staged
+if [ -d "$FILES" ]; then
+  (cd "$FILES" && find . -mindepth 2 -maxdepth 2 -type f ! -name '.metalflow*' -exec sha256sum {} +) | field files
+  grep -ohE "$FILES/[-_./[:alnum:]]+" /etc/kubernetes/manifests/* /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env |
+    field filesInUse
+fi
 field unpacked <"$STATE/restore-in-progress/request"
 
 for name in apiserver apiserver-kubelet-client apiserver-etcd-client front-proxy-client etcd/server etcd/peer etcd/healthcheck-client; do

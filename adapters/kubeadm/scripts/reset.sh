@@ -14,5 +14,5 @@ release_packages kubeadm kubelet kubectl
 [ ! -s "$STATE/held-runtime" ] || release_packages "$(cat "$STATE/held-runtime")"
 rm -f "$@"
 # The backups go too: they hold the cluster's keys, and the host may go to someone else.
-rm -rf "$STATE"
+rm -rf "$STATE" "$FILES"
 reload_units

@@ -18,6 +18,7 @@ while read -r file; do
 done <"$work/paths"
 [ -z "$1" ] || wipe_node
 
+[ ! -d "$work/files$FILES" ] || install -d -m 700 "$FILES"
 while read -r file; do install -D -m 600 "$work/files$file" "$file"; done <"$work/paths"
 mkdir -p "$PKI"
 cp -r "$work/pki/." "$PKI"

@@ -24,8 +24,11 @@ export function define(program: Command): void {
           import('../../kubeadm-backups.js'),
           import('../../status.js'),
         ]);
-        const master = await fetchBackup(session.api, await findProvisioning(session, name), file);
-        print(`Wrote ${file} from ${master}. It holds the cluster's keys and every Secret: keep it safe.`);
+        const { master, encrypted } = await fetchBackup(session.api, await findProvisioning(session, name), file);
+        const advice = encrypted
+          ? 'It is encrypted with age, for the keys in encryptTo.'
+          : "It holds the cluster's keys and every Secret: keep it safe.";
+        print(`Wrote ${file} from ${master}. ${advice}`);
       });
     });
 }

@@ -1,12 +1,14 @@
 import type { Command } from 'commander';
+import type { Provisioning } from '../../../domain/provisioning/schema.js';
 import { keyOf } from '../../../domain/resource/object.js';
+import type { ArchiveSource } from '../../backup-copies.js';
 import type { ConnectOptions, Session } from '../../session.js';
 import { examples, withConnectionFlags, withSession, withWaitFlags, type WaitFlags } from '../command.js';
 import { confirm, print } from '../output.js';
 
 export const group = 'Act on purpose:';
 
-type Options = ConnectOptions & WaitFlags & { yes?: boolean };
+type Options = ConnectOptions & WaitFlags & { yes?: boolean; from?: string; ageKey?: string };
 
 export function define(program: Command): void {
   const command = program
@@ -17,30 +19,55 @@ export function define(program: Command): void {
         'the cluster from it and joins the other masters anew. Every change since the backup is lost.',
     )
     .argument('<name>', 'a Provisioning or its cluster')
-    .argument('<file>', 'an archive from `metalflow backup` or from the schedule')
+    .argument('[file]', 'an archive from `metalflow backup` or from the schedule')
+    .option('--from <id>', 'in place of a file: latest, or an ID from `metalflow backups`')
+    .option('--age-key <file>', 'the private key, for an encrypted backup')
     .option('-y, --yes', 'do not ask');
   withConnectionFlags(withWaitFlags(command, 'the cluster is Ready again'))
-    .addHelpText('after', examples('metalflow restore edge-01 edge-01.tar.gz --wait'))
-    .action((name: string, file: string, options: Options) =>
-      withSession(options, (session) => restore(session, name, file, options)),
-    );
+    .addHelpText(
+      'after',
+      examples(
+        'metalflow restore edge-01 edge-01.tar.gz --wait',
+        'metalflow restore edge-01 --from latest --age-key key.txt',
+      ),
+    )
+    .action((name: string, file: string | undefined, options: Options) => {
+      if (!file === !options.from) command.error('error: name either a file or --from');
+      return withSession(options, (session) => restore(session, name, file, options));
+    });
 }
 
-async function restore(session: Session, name: string, file: string, options: Options): Promise<void> {
+async function findArchive(
+  { api }: Session,
+  provisioning: Provisioning,
+  file: string | undefined,
+  { from = '', ageKey }: Options,
+): Promise<ArchiveSource> {
+  const [{ archiveInFile, decrypted, readAgeKeys }, { chooseCopy, listCopies }] = await Promise.all([
+    import('../../backup-archive.js'),
+    import('../../backup-copies.js'),
+  ]);
+  const keys = ageKey ? await readAgeKeys(ageKey) : undefined;
+  const source = file ? await archiveInFile(file) : chooseCopy(await listCopies(api, provisioning), from, !!keys);
+  return decrypted(source, keys);
+}
+
+async function restore(session: Session, name: string, file: string | undefined, options: Options): Promise<void> {
   const [{ inspectBackup, requestRestore }, { findProvisioning }, { waitIfAsked }] = await Promise.all([
     import('../../kubeadm-backups.js'),
     import('../../status.js'),
     import('../progress.js'),
   ]);
   const provisioning = await findProvisioning(session, name);
-  const { takenAt } = await inspectBackup(session.api, provisioning, file);
+  const archive = await findArchive(session, provisioning, file, options);
+  const { takenAt } = await inspectBackup(session.api, provisioning, archive);
   await confirm(`Set ${keyOf(provisioning.metadata)} back to ${takenAt}, and lose every change since?`, options.yes);
 
   // Its masters may have changed while the question stood.
   const current = await findProvisioning(session, name);
   if (current.metadata.uid !== provisioning.metadata.uid)
     throw new Error(`${name} was made again. Nothing was changed.`);
-  const { request, master, resources } = await requestRestore(session, current, file);
+  const { request, master, resources } = await requestRestore(session, current, archive);
   print(`The backup is on ${master}, and the restore has been asked for.`);
   if (!options.wait) return;
 

@@ -5,6 +5,7 @@ import { etcdFault, unhealthyObstacle } from '../gate.js';
 import { hasQuorum } from '../quorum.js';
 import type { Plan } from '../steps.js';
 import { Draft } from './draft.js';
+import { planRewrite, refuseEncryptionChange } from './encryption.js';
 import { planAddOns, planInstall, planJoins } from './joins.js';
 import { etcdAlarm, whyNoApi, whyNotUp } from './outages.js';
 import { firstRefusal, unreachableObstacle } from './refusals.js';
@@ -46,7 +47,7 @@ export function planCluster(goal: Goal, facts: Facts): Plan {
 
 function decide(draft: Draft, situation: Situation): Decision {
   const { goal, facts, wanted, accepted } = situation;
-  const refused = firstRefusal(goal, facts);
+  const refused = firstRefusal(goal, facts) ?? refuseEncryptionChange(situation);
   const failures = standingFailures(situation);
   const failure = failureOf(failures, wanted);
   const aim = refused || failure ? accepted : wanted;
@@ -132,7 +133,7 @@ function planChanges(draft: Draft, situation: Situation, wanted: Aim, failures: 
   const mastersWait = mastersOf(newcomers).length > 0 && (down.length > 0 || !hasSharedAddress);
   const joining = mastersWait ? workersOf(newcomers) : newcomers;
   planJoins(draft, joining, aim);
-  planAddOns(draft, situation, aim, joining);
+  const failedChart = planAddOns(draft, situation, aim, joining);
   if (mastersWait && down.length) draft.stopAt(unhealthyObstacle('Joining a master', down));
 
   for (const node of mastersWait ? [] : mayLeave.filter((item) => !isInTheWay(item)))
@@ -140,8 +141,9 @@ function planChanges(draft: Draft, situation: Situation, wanted: Aim, failures: 
   if (aim.settings.network === 'bridge' && draft.phases.remove?.some(({ kind }) => kind === 'deleteNode')) {
     draft.add('remove', { kind: 'route', nodes: nodesOf([...members, ...joining]) });
   }
+  planRewrite(draft, situation, aim);
   draft.add('upkeep', hostRepair(members, aim, 'all'));
-  const obstacle = draft.obstacle ?? (isUpgradeFirst ? undefined : change.obstacle);
+  const obstacle = draft.obstacle ?? (isUpgradeFirst ? undefined : change.obstacle) ?? failedChart;
   return { aim, knownFaults: isHeld ? undefined : change.knownFaults, obstacle };
 }
 

@@ -1,6 +1,9 @@
+import type { Obstacle } from '../../resource/problem.js';
+import { fileDrift } from '../files.js';
 import { checksPodTraffic } from '../pod-traffic.js';
 import type { Step } from '../steps.js';
 import { stepsIn } from '../steps.js';
+import { planCharts } from './charts.js';
 import type { Draft } from './draft.js';
 import { unreachableObstacle } from './refusals.js';
 import { releasesOf } from './removals.js';
@@ -11,10 +14,20 @@ import { isWell, type Aim, type Situation } from './situation.js';
 const NODES_PER_CHECK = 20;
 const MOST_PEERS = 5;
 
-function preparation(newcomers: ReachableNode[], { digests, version }: Aim): Step<'prepare'> {
+/** The accepted files may be gone from their ConfigMaps, so only the spec's can be compared. */
+function lacksFiles({ host }: Pick<ReachableNode, 'host'>, { source, settings }: Aim): boolean {
+  if (source !== 'spec' || !host.files) return false;
+  return Object.values(fileDrift(host.files, settings.fileHashes)).some(({ length }) => length > 0);
+}
+
+function preparation(newcomers: ReachableNode[], aim: Aim): Step<'prepare'> {
+  const { digests, version } = aim;
   // A reset undoes part of the preparation.
   const isDue = ({ host }: ReachableNode): boolean =>
-    host.preparation !== digests.host || host.holds !== 'nothing' || host.packages !== version;
+    host.preparation !== digests.host ||
+    host.holds !== 'nothing' ||
+    host.packages !== version ||
+    lacksFiles({ host }, aim);
   return { kind: 'prepare', nodes: nodesOf(newcomers.filter(isDue)) };
 }
 
@@ -58,8 +71,13 @@ function join(draft: Draft, newcomers: ReachableNode[]): void {
   draft.add('join', { kind: 'joinWorkers', nodes: nodesOf(workersOf(newcomers)) });
 }
 
-/** The pod network, manifests, labels and taints, and then the wait for the new nodes. */
-export function planAddOns(draft: Draft, situation: Situation, aim: Aim, joining: ReachableNode[]): void {
+/** The pod network, files, manifests, labels, taints and charts, and then the wait for the new nodes. Gives a failed chart. */
+export function planAddOns(
+  draft: Draft,
+  situation: Situation,
+  aim: Aim,
+  joining: ReachableNode[],
+): Obstacle | undefined {
   const { goal, facts, members } = situation;
   const { cluster } = facts;
   const regrouped = joining.length > 0 || stepsIn(draft).some(({ kind }) => kind === 'deleteNode');
@@ -68,6 +86,7 @@ export function planAddOns(draft: Draft, situation: Situation, aim: Aim, joining
       regrouped || !host.routed || !cluster?.nodes.has(node.name);
     draft.add('addOns', { kind: 'route', nodes: nodesOf([...members, ...joining].filter(lacksRoutes)) });
   }
+  draft.add('addOns', { kind: 'syncFiles', nodes: nodesOf(members.filter((member) => lacksFiles(member, aim))) });
   // Manifests are part of a change, which is taken whole or not at all.
   const { manifests } = goal.inputs;
   if (manifests && manifests !== cluster?.manifests && (aim.source === 'spec' || !cluster?.manifests)) {
@@ -75,7 +94,9 @@ export function planAddOns(draft: Draft, situation: Situation, aim: Aim, joining
   }
   const unmarked = members.filter(({ node }) => !cluster?.nodes.get(node.name)?.marked);
   draft.add('addOns', { kind: 'mark', nodes: nodesOf([...unmarked, ...joining]) });
+  const failedChart = planCharts(draft, situation, aim);
   planVerification(draft, situation, aim, joining);
+  return failedChart;
 }
 
 function planVerification(draft: Draft, situation: Situation, aim: Aim, joining: ReachableNode[]): void {

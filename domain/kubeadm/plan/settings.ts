@@ -11,7 +11,9 @@ import { batchesOf, faultsOf, isWell, type Aim, type Situation } from './situati
 import { failureOf, settingsChanged } from './undo.js';
 
 /** Whether a node still lacks a component's settings, passed or not. */
-function differs({ node, host, membership }: Joined, component: Component, { applied }: Situation, aim: Aim): boolean {
+function differs({ node, host, membership }: Joined, component: Component, situation: Situation, aim: Aim): boolean {
+  const { applied, accepted } = situation;
+  if (component === 'kubeProxy' && [aim, accepted].some(({ settings }) => settings.kubeProxy === false)) return false;
   if (component === 'host')
     return host.preparation !== aim.digests.host || (host.system.swapOn && !keepsSwap(aim.settings));
   if (component === 'controlPlane' && !node.controlPlane) return false;
@@ -163,7 +165,11 @@ export function planSettings(
   if (steps.length && record.pending?.digest !== digest) {
     draft.add('settings', { ...write, accepts: false, serial: record.serial + 1, pending: { digest, knownFaults } });
   }
+  const key = aim.encryption?.keys.find((name) => !record.accepted.encryption?.keys.includes(name));
+  if (key) draft.add('settings', { kind: 'shareKey', nodes: nodesOf(masters), key });
   draft.add('settings', ...steps);
+  if (record.accepted.kubeProxy === false && aim.settings.kubeProxy !== false)
+    draft.add('settings', { kind: 'addKubeProxy' });
 
   const accepts = changedPaths(record.accepted, toAccepted(aim.settings, aim.server)).length > 0 || record.serial === 0;
   const isBehind = masters.some(({ host }) => host.record?.serial !== record.serial);

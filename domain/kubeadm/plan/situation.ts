@@ -1,9 +1,11 @@
 import { withAccepted, type SettingsRecord } from '../accepted.js';
+import type { Encryption } from '../encryption.js';
 import type { Facts, Goal, NodeRef } from '../facts.js';
 import { DNS_FAULT, etcdFault, nodeFault } from '../gate.js';
 import { expectsNetwork, outerEndpoint, type Settings } from '../settings.js';
-import { digestsOf, recordOf, type Target } from '../target.js';
+import { contentsDigestOf, digestsOf, recordOf, type Target } from '../target.js';
 import { newest } from '../version.js';
+import { wantedEncryption } from './encryption-stage.js';
 import { joinedAmong, mastersOf, rosterOf, type Joined, type Roster } from './roster.js';
 
 /** A target together with the settings themselves. */
@@ -37,27 +39,28 @@ export function situationOf(goal: Goal, facts: Facts): Situation {
     server ??= outerEndpoint(settings, dialled.includes(':') ? (ip ?? '') : dialled);
     const apiAddress = settings.controlPlaneEndpoint ? undefined : (settings.virtualIP?.address ?? ip);
     const digests = digestsOf(settings, { server, apiAddress, proxy: goal.inputs.proxy });
-    return { source, settings, version: settings.version, server, apiAddress, digests, request: goal.retry ?? '' };
+    const { version, encryption } = settings;
+    const contents = source === 'spec' ? contentsDigestOf(settings) : undefined;
+    return { source, settings, version, server, apiAddress, digests, encryption, contents, request: goal.retry ?? '' };
   };
-  const wanted = aimAt('spec', goal.settings);
+  const specified = aimAt('spec', goal.settings);
   const keepers = mastersOf([...roster.members, ...joinedAmong(goal.leaving, facts)]);
   const [keeper] = keepers.toSorted((a, b) => (b.host.record?.serial ?? 0) - (a.host.record?.serial ?? 0));
-  const record = recordOf(keeper?.host, goal.settings, wanted.server);
+  const record = recordOf(keeper?.host, goal.settings, specified.server);
 
   const running = newest(roster.members.map(({ membership }) => membership.newestVersion));
   const settings = {
     ...withAccepted(goal.settings, record.accepted),
-    version: running ?? facts.lastVersion ?? wanted.version,
+    version: running ?? facts.lastVersion ?? specified.version,
   };
+  const applied = aimAt('accepted', settings, record.accepted.server).digests;
+  const present = { ...roster, goal, facts, applied, record, keeper: keeper?.node };
+  const wantedAt = (encryption?: Encryption): Aim => aimAt('spec', { ...goal.settings, encryption });
+  const stage = wantedEncryption(present, (encryption) => wantedAt(encryption).digests.controlPlane);
   return {
-    ...roster,
-    goal,
-    facts,
-    wanted,
+    ...present,
+    wanted: stage ? wantedAt(stage) : specified,
     accepted: aimAt(keeper ? 'accepted' : 'spec', settings),
-    applied: aimAt('accepted', settings, record.accepted.server).digests,
-    record,
-    keeper: keeper?.node,
   };
 }
 

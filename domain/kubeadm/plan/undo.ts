@@ -5,6 +5,7 @@ import { refusal } from '../changes.js';
 import { nodeFault } from '../gate.js';
 import { crashingPod, podsReplacedBy, quote, type Component, type KeptChange } from '../node-health.js';
 import { STATIC_PODS } from '../paths.js';
+import { isLoginRefusal } from '../registries.js';
 import { COMPONENT_NAMES } from '../step-text.js';
 import { settingsByComponent } from '../target.js';
 import type { Draft } from './draft.js';
@@ -93,6 +94,10 @@ export function settingsChanged(component: Component, { accepted }: Situation, a
 }
 
 export function rolledBack({ component, node, words }: FailedChange, situation: Situation): Obstacle {
+  if (isLoginRefusal(words)) {
+    const remedy = 'The nodes keep their earlier logins. Correct the Secret. If it is right, run `metalflow retry`.';
+    return refusal('RegistryLoginRefused', `${node}: ${words} ${remedy}`);
+  }
   const settings = settingsChanged(component, situation, situation.wanted);
   const change = settings.length ? listSome(settings, 10) : `the present settings of ${COMPONENT_NAMES[component]}`;
   return refusal(

@@ -21,6 +21,8 @@ export const joinNodes = phase('join', {
 
 export const applyAddOns = phase('addOns', {
   route,
+  syncFiles: ({ nodes }, plan) =>
+    plan.eachNode(nodes, (node) => steps.syncFiles(`Write the files on ${node.name}`, plan.context, node)),
   applyManifests: (_step, plan, summary) => steps.applyManifests(summary, plan.context),
   mark: ({ nodes }, plan, summary) =>
     plan.inGroups(nodes, (group) => steps.setLabelsAndTaints(summary, plan.context, namesOf(group))),

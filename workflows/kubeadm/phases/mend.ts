@@ -9,7 +9,12 @@ export const restoreIfAsked = phase('restore', {
   reset,
   // The check has left the settings beside the backup, and the master that kept the accepted ones may be wiped by now.
   restore: ({ node, request }, plan, summary) =>
-    steps.restoreFromBackup(summary, { ...plan.context, source: 'spec' }, plan.node(node), request),
+    steps.restoreFromBackup(
+      summary,
+      { ...plan.context, source: 'spec', contents: undefined },
+      plan.node(node),
+      request,
+    ),
   publishKubeconfig,
 });
 

@@ -23,7 +23,9 @@ const change: Handler<'change'> = (step, plan) =>
 
 export const applySettings = phase('settings', {
   record,
+  shareKey: ({ nodes, key }, plan, summary) => steps.shareKey(summary, plan.context, plan.nodes(nodes), key),
   change,
+  addKubeProxy: (_step, plan, summary) => steps.addKubeProxy(summary, plan.context),
   publishSettings: (_step, plan, summary) => steps.publishSettings(summary, plan.context),
   endKubeProxyChange,
   settle: ({ nodes }, plan, summary) =>
@@ -35,4 +37,9 @@ export const undoFailedChange = phase('undo', {
   putBack: ({ node, component, restores }, plan, summary) =>
     steps.putBack(summary, plan.context, plan.node(node), component, restores),
   endKubeProxyChange,
+});
+
+export const encryptSecrets = phase('encrypt', {
+  rewriteSecrets: (_step, plan, summary) => steps.rewriteSecrets(summary, plan.context),
+  purgeEtcd: ({ nodes, key }, plan, summary) => waits.purgeEtcd(summary, plan.context, plan.nodes(nodes), key),
 });

@@ -306,6 +306,103 @@ spec:
                         type: string
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         maxLength: 253
+                    charts:
+                      type: object
+                      description: Helm releases, by their names.
+                      additionalProperties:
+                        type: object
+                        required:
+                          - chart
+                        properties:
+                          chart:
+                            type: string
+                            description: An oci:// address, the URL of a .tgz, or a name in `repository`.
+                            pattern: ^((oci|https?):\/\/[a-z0-9]([-a-z0-9.]*[a-z0-9])?(:[0-9]{1,5})?(\/[A-Za-z0-9_][-A-Za-z0-9._~%+]*)+|[A-Za-z0-9][-A-Za-z0-9._]*)$
+                            maxLength: 1000
+                          repository:
+                            type: string
+                            pattern: ^https?:\/\/[a-z0-9]([-a-z0-9.]*[a-z0-9])?(:[0-9]{1,5})?(\/[A-Za-z0-9_][-A-Za-z0-9._~%+]*)*\/?$
+                            maxLength: 1000
+                          version:
+                            type: string
+                            pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.A-Za-z0-9]+)?$
+                            maxLength: 128
+                          namespace:
+                            type: string
+                            description: The release's namespace, which is made if it is missing.
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            maxLength: 63
+                          values:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          valuesSecretName:
+                            type: string
+                            description: A Secret whose key values.yaml is merged last.
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                          secretName:
+                            type: string
+                            description: A Secret with the login and the CA of the chart's server.
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                          after:
+                            type: array
+                            description: The charts that must be ready first.
+                            maxItems: 50
+                            items:
+                              type: string
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              maxLength: 53
+                          timeout:
+                            type: string
+                            description: How long its workloads may take. The default is 10m.
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                            maxLength: 32
+                          once:
+                            type: boolean
+                            description: Installs it, and then leaves it alone.
+                          uninstall:
+                            type: boolean
+                            description: Removes the release.
+                    kubeProxy:
+                      type: boolean
+                      description: With false, the cluster has no kube-proxy.
+                    registries:
+                      type: object
+                      description: Mirrors and logins for every pull, by the host that images name.
+                      additionalProperties:
+                        type: object
+                        properties:
+                          mirrors:
+                            type: array
+                            description: Tried in order, before the registry itself.
+                            maxItems: 10
+                            items:
+                              type: string
+                              pattern: ^https?:\/\/[a-z0-9]([-a-z0-9.]*[a-z0-9])?(:[0-9]{1,5})?(\/[A-Za-z0-9_][-A-Za-z0-9._~%+]*)*\/?$
+                              maxLength: 1000
+                          secretName:
+                            type: string
+                            description: A Secret with its login, its CA or a client certificate.
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                    files:
+                      type: object
+                      description: ConfigMaps and Secrets whose keys become {files}/NAME/KEY on each node.
+                      additionalProperties:
+                        type: object
+                        properties:
+                          configMap:
+                            type: string
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                          secretName:
+                            type: string
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                    encryptSecrets:
+                      type: boolean
+                      description: Encrypts Secrets in etcd. It cannot be turned off.
                     imageRepository:
                       type: string
                       description: A mirror of the control plane's images.
@@ -385,6 +482,33 @@ spec:
                           description: How many backups stay in each place. The default is 7.
                           minimum: 1
                           maximum: 1000
+                        s3:
+                          type: object
+                          description: A bucket that gets a copy of each backup.
+                          required:
+                            - url
+                            - secretName
+                          properties:
+                            url:
+                              type: string
+                              pattern: ^https?:\/\/[a-z0-9]([-a-z0-9.]*[a-z0-9])?(:[0-9]{1,5})?(\/[A-Za-z0-9_][-A-Za-z0-9._~%+]*)+\/?$
+                              maxLength: 1000
+                            secretName:
+                              type: string
+                              description: A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps ca.crt.
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              maxLength: 253
+                            region:
+                              type: string
+                              pattern: ^[-A-Za-z0-9_]{1,64}$
+                        encryptTo:
+                          type: array
+                          description: Encrypts every copy that leaves the masters.
+                          minItems: 1
+                          maxItems: 20
+                          items:
+                            type: string
+                            pattern: ^age1[a-z0-9]{58}$
                 suspend:
                   type: boolean
                   description: Finishes the current step and starts no other.
@@ -678,6 +802,9 @@ spec:
                     certificatesExpireAt:
                       type: string
                       description: The earliest end of any master's certificates.
+                    encryptionKey:
+                      type: string
+                      description: The name of the key that every Secret is written with.
                     warnings:
                       type: array
                       description: What holds nothing up, but needs a person.

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { condaPrefix, condaProgram, type InstallOptions } from './conda.js';
 import { downloadRelease, releasePath } from './download.js';
-import { type Release, releaseOf } from './releases.js';
+import { HELM, kubernetesRelease, releaseOf, type Release } from './releases.js';
 import { findOnPath } from './search-path.js';
 
 const CONDA_PACKAGES = {
@@ -11,11 +11,12 @@ const CONDA_PACKAGES = {
   'kube-apiserver': 'kubernetes-server=1.34.3',
   'kube-controller-manager': 'kubernetes-server=1.34.3',
   kubectl: 'kubernetes-client=1.34.3',
-  helm: 'kubernetes-helm=4.2.0',
+  helm: `kubernetes-helm=${HELM}`,
   'ansible-inventory': 'ansible-core',
   'docker-compose': 'docker-compose',
   actionlint: 'actionlint',
   lua: 'lua=5.1',
+  rclone: 'rclone',
   shellcheck: 'shellcheck=0.11.0',
 };
 
@@ -54,6 +55,17 @@ export async function findProgram(program: Program, options: FindOptions = {}): 
     (release && (await downloadRelease(release, options).catch(note)));
   if (path) return path;
   throw new Error(`Could not find or install ${program}. Put it on PATH and try again.\n${failures.join('\n')}`);
+}
+
+/** Only the kubeadm of a version knows the tags of that version's images. */
+export async function findKubeadm(version: string, options: InstallOptions): Promise<string> {
+  if (process.platform !== 'linux')
+    throw new Error('kubeadm runs only on Linux. Run this command there, or in the container image.');
+  const release = kubernetesRelease('kubeadm', version);
+  if (existsSync(releasePath(release, options.env))) return releasePath(release, options.env);
+  return condaProgram(`kubernetes-server=${version}`, 'kubeadm', options).catch(() =>
+    downloadRelease(release, options),
+  );
 }
 
 export interface StackPrograms {

@@ -11,6 +11,7 @@ export interface Release {
 
 const KUBERNETES = '1.34.1';
 const TEMPORAL = '1.7.0';
+export const HELM = '4.2.0';
 
 // From envtest-releases.yaml in kubernetes-sigs/controller-tools.
 const ENVTEST_SHA512: Record<string, string> = {
@@ -46,9 +47,11 @@ export function releaseOf(
     const url = `https://github.com/kubernetes-sigs/controller-tools/releases/download/envtest-v${KUBERNETES}/${name}.tar.gz`;
     return { name, url, checksum: { pinned }, member: `controller-tools/envtest/${program}` };
   }
-  if (program === 'kube-controller-manager' && os === 'linux') {
-    const url = `https://dl.k8s.io/v${KUBERNETES}/bin/linux/${arch}/${program}`;
-    return { name: `${program}-v${KUBERNETES}-${os}-${arch}`, url, checksum: { url: `${url}.sha256` } };
+  if (program === 'kube-controller-manager' && os === 'linux') return kubernetesRelease(program, KUBERNETES, cpu);
+  if (program === 'helm') {
+    const name = `helm-v${HELM}-${os}-${arch}`;
+    const url = `https://get.helm.sh/${name}.tar.gz`;
+    return { name, url, checksum: { url: `${url}.sha256sum` }, member: `${os}-${arch}/helm` };
   }
   if (program === 'temporal') {
     const name = `temporal_cli_${TEMPORAL}_${os}_${arch}`;
@@ -56,4 +59,11 @@ export function releaseOf(
     return { name, url: `${folder}/${name}.tar.gz`, checksum: { pinned }, member: program };
   }
   return undefined;
+}
+
+/** Kubernetes publishes its servers and kubeadm only for Linux. */
+export function kubernetesRelease(program: string, version: string, cpu: string = process.arch): Release {
+  const arch = cpu === 'x64' ? 'amd64' : cpu;
+  const url = `https://dl.k8s.io/v${version}/bin/linux/${arch}/${program}`;
+  return { name: `${program}-v${version}-linux-${arch}`, url, checksum: { url: `${url}.sha256` } };
 }

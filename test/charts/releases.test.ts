@@ -1,0 +1,231 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { connect } from 'node:net';
+import { basename, dirname, join } from 'node:path';
+import { awaitRelease } from '../../activities/charts/await.js';
+import { installRelease, uninstallRelease } from '../../activities/charts/install.js';
+import { readOrder } from '../../activities/charts/order.js';
+import { Release } from '../../activities/charts/release.js';
+import { cacheFolder } from '../../adapters/programs/cache.js';
+import { installedProgram } from '../../adapters/programs/programs.js';
+import { charts } from '../../domain/provisioning/production-schema.js';
+import { CONFIG_MAPS, DEPLOYMENTS } from '../../domain/resource/builtin.js';
+import { readCredentials } from '../../domain/kubeadm/kubeconfig.js';
+import { isolatedEnv, runCli } from '../support/cli.js';
+import { eventually } from '../support/eventually.js';
+import { describeUnless } from '../support/lab.js';
+import { PrivateRegistry, putSecret, whyNoPrivateServers } from '../support/private-servers.js';
+import { useSharedServers } from '../support/shared-servers.js';
+
+const namespace = 'charts';
+const TOKEN = 'a-token-from-the-secret';
+
+const FILES = {
+  'values.yaml': 'word: plain\ntoken: ""\nhook: false\nimage: ""\n',
+  'templates/all.yaml': `{{ if eq .Values.word "bad" }}{{ fail (print "bad word beside " .Values.token) }}{{ end }}
+apiVersion: v1
+kind: ConfigMap
+metadata: { name: {{ .Release.Name }}, labels: { word: {{ .Values.word | quote }} } }
+data: { token: {{ .Values.token | quote }} }
+{{ if .Values.hook }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: { name: {{ .Release.Name }}, annotations: { helm.sh/hook: 'pre-install,pre-upgrade' } }
+spec: { template: { spec: { restartPolicy: Never, containers: [{ name: hook, image: hook }] } } }
+{{ end }}
+{{ if .Values.image }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: { name: {{ .Release.Name }} }
+spec:
+  selector: { matchLabels: { app: web } }
+  template: { metadata: { labels: { app: web } }, spec: { containers: [{ name: web, image: {{ .Values.image }} }] } }
+{{ end }}`,
+};
+
+// This API server has no controllers, so a Job never ends and a Deployment is never ready.
+describeUnless(whyNoPrivateServers(), 'real Helm, with a real registry and API server', () => {
+  const servers = useSharedServers(namespace);
+  let registry, chart, archive;
+  beforeAll(async () => {
+    registry = await new PrivateRegistry().start();
+    ({ chart, archive } = await registry.pushChart('demo', '1.0.0', FILES));
+    await putSecret(servers.api, 'login', registry.login, namespace);
+    await putSecret(servers.api, 'values', { 'values.yaml': `\uFEFFtoken: ${TOKEN}\r\n` }, namespace);
+  });
+  const orphans = [];
+  afterAll(() => Promise.all([registry?.stop(), ...orphans]));
+
+  const sockets = [];
+  async function releaseOf(name, more = {}, isCut = () => false) {
+    const { [name]: spec } = charts.parse({
+      [name]: { chart, version: '1.0.0', namespace, secretName: 'login', valuesSecretName: 'values', ...more },
+    });
+    const order = await readOrder(name, spec, {
+      api: servers.api,
+      namespace,
+      placeholders: { clusterName: 'edge' },
+      request: '',
+    });
+    const credentials = readCredentials(readFileSync(servers.kubeconfig, 'utf8'));
+    const { hostname, port } = new URL(credentials.server);
+    const dial = async () => {
+      if (isCut()) throw new Error('The tunnel is cut.');
+      return sockets[sockets.push(connect(port, hostname)) - 1];
+    };
+    return new Release(order, servers.api, { credentials, connect: dial });
+  }
+  const settle = (release) => awaitRelease(release, { lookUntilNone: (look) => look(), describePod: async () => '' });
+  async function deploy(name, more = {}) {
+    const release = await releaseOf(name, more);
+    if (await installRelease(release)) await settle(release);
+    return { ...(await release.readRecord()), statuses: (await release.revisions()).map(({ status }) => status) };
+  }
+  const wordOf = async (name) => (await servers.api.get(CONFIG_MAPS, { namespace, name }))?.metadata.labels.word;
+  const helm = (...args) =>
+    execFileSync(installedProgram('helm'), [...args, '-n', namespace], {
+      env: isolatedEnv({ KUBECONFIG: servers.kubeconfig }),
+      encoding: 'utf8',
+    });
+
+  test('a release that a lost connection has left pending is recovered', async () => {
+    for (const [pending, word] of [
+      ['pending-install', 'one'],
+      ['pending-upgrade', 'two'],
+    ]) {
+      let isCut = false;
+      const release = await releaseOf('cut', { values: { hook: true }, timeout: '20s' }, () => isCut);
+      const recover = release.recover.bind(release);
+      // The worker is gone with its tunnel, and so cannot clear up.
+      release.recover = () => (isCut ? Promise.reject(new Error('killed')) : recover());
+      orphans.push(installRelease(release).catch(() => undefined));
+      await eventually(async () => expect((await release.revisions()).at(-1).status).toBe(pending));
+      isCut = true;
+      for (const socket of sockets) socket.destroy();
+      expect((await release.revisions()).at(-1).status).toBe(pending);
+
+      const { state, statuses } = await deploy('cut', { values: { word } });
+      expect([state, statuses.at(-1), await wordOf('cut')]).toEqual(['ready', 'deployed', word]);
+      expect(statuses.join()).not.toContain('pending');
+    }
+  });
+
+  test('an unchanged chart makes no revision, refused values change nothing, and uninstall removes it', async () => {
+    const values = { word: '{clusterName}' };
+    expect(await deploy('plain', { values })).toMatchObject({ state: 'ready', statuses: ['deployed'] });
+    expect(await servers.api.get(CONFIG_MAPS, { namespace, name: 'plain' })).toMatchObject({
+      metadata: { labels: { word: 'edge' } },
+      data: { token: TOKEN },
+    });
+    expect(JSON.parse(helm('list', '-o', 'json'))).toContainEqual(
+      expect.objectContaining({ name: 'plain', status: 'deployed' }),
+    );
+
+    const { failure, statuses } = await deploy('plain', { values: { word: 'bad' } });
+    expect([failure.reason, statuses]).toEqual(['ChartValuesRefused', ['deployed']]);
+    expect(failure.message).toMatch(/Correct spec\.kubeadm\.charts\.plain\.values[^]*bad word beside \[redacted\]/);
+    expect(await deploy('plain', { values })).toMatchObject({ state: 'ready', statuses: ['deployed'] });
+
+    await uninstallRelease(await releaseOf('plain', { uninstall: true }));
+    expect(await wordOf('plain')).toBeUndefined();
+  });
+
+  test.each([
+    ['ChartNotFound', () => ({ version: '9.9.9' })],
+    ['ChartNotFound', () => ({ chart: `${chart}-missing` })],
+    [
+      'ChartLoginRefused',
+      async () =>
+        void (await putSecret(servers.api, 'wrong', { ...registry.login, password: 'a-wrong-one' }, namespace)) ?? {
+          secretName: 'wrong',
+        },
+    ],
+  ])('%s is noted, and nothing is installed', async (reason, change) => {
+    expect(await deploy('absent', await change())).toMatchObject({
+      state: 'failed',
+      failure: { reason },
+      statuses: [],
+    });
+  });
+
+  test('a server that is not trusted is tried again, and the message names the CA', async () => {
+    await expect(deploy('untrusted', { secretName: undefined })).rejects.toMatchObject({
+      remedy: 'retry',
+      message: expect.stringContaining('ca.crt'),
+    });
+  });
+
+  test('an upgrade that the cluster refuses, or whose workloads do not come up, is rolled back once', async () => {
+    await deploy('web');
+    for (const more of [{ values: { word: 'no label!' } }, { values: { word: 'new', image: 'web' }, timeout: '1s' }]) {
+      const { failure, statuses } = await eventually(async () => {
+        const outcome = await deploy('web', more);
+        expect(outcome.state).toBe('failed');
+        return outcome;
+      });
+      expect([failure.reason, statuses.at(-1), await wordOf('web')]).toEqual(['ChartRolledBack', 'deployed', 'plain']);
+      expect((await deploy('web', more)).statuses).toEqual(statuses);
+    }
+    expect(await servers.api.get(DEPLOYMENTS, { namespace, name: 'web' })).toBeUndefined();
+    expect((await deploy('web')).statuses).toHaveLength(5);
+  });
+
+  test("a release that is there is taken over, unless it is `once` and so its owner's", async () => {
+    helm('install', 'theirs', archive, '--set', 'word=theirs');
+    expect(await deploy('theirs', { once: true })).toMatchObject({ state: 'ready', statuses: ['deployed'] });
+    expect(await wordOf('theirs')).toBe('theirs');
+    expect(await deploy('theirs', { values: { word: 'ours' } })).toMatchObject({
+      statuses: ['superseded', 'deployed'],
+    });
+  });
+
+  test('a chart comes from a repository or a URL with a login, too', async () => {
+    helm('repo', 'index', dirname(archive));
+    const server = createServer(({ url, headers }, response) => {
+      if (headers.authorization !== `Basic ${btoa(`robot:${registry.password}`)}`) return response.writeHead(401).end();
+      return response.end(readFileSync(join(dirname(archive), basename(url))));
+    });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const repository = `http://127.0.0.1:${server.address().port}`;
+    try {
+      for (const [name, source] of Object.entries({
+        named: { chart: 'demo', repository },
+        linked: { chart: `${repository}/demo-1.0.0.tgz` },
+      })) {
+        expect((await deploy(name, { ...source, secretName: undefined })).failure.reason).toBe('ChartLoginRefused');
+        expect((await deploy(name, source)).state).toBe('ready');
+      }
+      expect((await deploy('other', { chart: 'other', repository })).failure.reason).toBe('ChartNotFound');
+    } finally {
+      server.close().closeAllConnections();
+    }
+  });
+
+  test('`metalflow images` lists what kubeadm, Flannel and a chart need, with no management cluster', async () => {
+    const web = { chart, version: '1.0.0', secretName: 'login', values: { image: 'quay.io/web:1' } };
+    const spec = { masters: [{ cp: { address: '192.0.2.11' } }], kubeadm: { version: '1.34.3', charts: { web } } };
+    const objects = [
+      { apiVersion: 'bpa.akraino.org/v1alpha1', kind: 'Provisioning', metadata: { name: 'edge' }, spec },
+      { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'login' }, stringData: registry.login },
+    ];
+    const input = objects.map((object) => JSON.stringify(object)).join('\n---\n');
+    const { stdout, stderr } = await runCli(['images', '-f', '-'], {
+      input,
+      env: { METALFLOW_CACHE_DIR: cacheFolder() },
+    });
+    expect([stderr, ...stdout.split('\n')]).toEqual(
+      expect.arrayContaining([
+        'image registry.k8s.io/kube-apiserver:v1.34.3',
+        'image registry.k8s.io/pause:3.10.1',
+        'image ghcr.io/flannel-io/flannel:v0.28.9',
+        'image quay.io/web:1',
+        'package kubelet=1.34.3-*',
+        `chart ${chart} 1.0.0`,
+      ]),
+    );
+  });
+});

@@ -1,0 +1,46 @@
+import { Gauge, type Registry } from 'prom-client';
+import { overdueConditionOf } from '../../domain/kubeadm/backup-age.js';
+import { clusterNameOf } from '../../domain/provisioning/cluster.js';
+import type { Provisioning, ProvisioningStatus } from '../../domain/provisioning/schema.js';
+
+const secondsAt = (time = ''): number | undefined => Date.parse(time) / 1000 || undefined;
+
+const GAUGES: { name: string; help: string; read: (status: ProvisioningStatus) => number | undefined }[] = [
+  {
+    name: 'metalflow_certificate_expiry_timestamp_seconds',
+    help: "When the first of a cluster's control-plane certificates ends.",
+    read: ({ kubeadm }) => secondsAt(kubeadm?.certificatesExpireAt),
+  },
+  {
+    name: 'metalflow_last_backup_timestamp_seconds',
+    help: "When a cluster's newest good scheduled backup was taken.",
+    read: ({ kubeadm }) => secondsAt(kubeadm?.lastBackup?.at),
+  },
+  {
+    name: 'metalflow_backup_overdue',
+    help: '1 if that backup is older than two periods of its schedule.',
+    read(status) {
+      const condition = overdueConditionOf(status);
+      return condition && Number(condition.status === 'True');
+    },
+  },
+];
+
+export function measureClusters(provisionings: { list(): Provisioning[] }, registry: Registry): void {
+  for (const { name, help, read } of GAUGES) {
+    new Gauge({
+      name,
+      help,
+      labelNames: ['namespace', 'cluster'],
+      registers: [registry],
+      collect() {
+        this.reset();
+        for (const item of provisionings.list()) {
+          const value = read(item.status ?? {});
+          if (value !== undefined)
+            this.set({ namespace: item.metadata.namespace, cluster: clusterNameOf(item) }, value);
+        }
+      },
+    });
+  }
+}

@@ -5,12 +5,14 @@ COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund && node scripts/assemble-image.js /app
+RUN node -e "import('./dist/adapters/programs/programs.js').then(async ({ findProgram }) => fs.copyFileSync(await findProgram('helm'), '/helm'))"
 
 FROM node:22-bookworm-slim
 # Temporal's native client takes its trusted roots from the system, and `label-node` runs `ip`.
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates iproute2 \
   && rm -rf /var/lib/apt/lists/* \
   && ln -s /app/dist/client/cli/main.js /usr/local/bin/metalflow
+COPY --from=build /helm /usr/local/bin/helm
 COPY --from=build /app /app
 ENV NODE_ENV=production
 USER 1000:1000

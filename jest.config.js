@@ -11,7 +11,11 @@ export default {
   reporters: ['default', '<rootDir>/scripts/run/closing-line.js'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023', parser: { syntax: 'typescript' } } }] },
-  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  moduleNameMapper: {
+    // The bundle that ships, which also loads many times faster.
+    '/client-library\\.js$': '<rootDir>/dist/adapters/kubernetes/client-library.js',
+    '^(\\.{1,2}/.*)\\.js$': '$1',
+  },
   modulePathIgnorePatterns: ['<rootDir>/dist'],
   // The sandbox has a new temporary folder every time.
   cacheDirectory: '<rootDir>/.cache/jest',

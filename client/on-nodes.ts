@@ -1,7 +1,7 @@
 import { readReport } from '../activities/kubeadm/node-access.js';
-import { runningClusterOf } from '../activities/kubeadm/running-cluster.js';
 import { mapConcurrently } from '../adapters/concurrently.js';
 import { kubeadmHostOn } from '../adapters/kubeadm/ssh-hosts.js';
+import type { KubeApi } from '../adapters/kubernetes/api.js';
 import type { Host } from '../adapters/ssh/host.js';
 import type { SshHosts } from '../adapters/ssh/hosts.js';
 import { describeHolder, installStateOf } from '../domain/kubeadm/install-state.js';
@@ -12,6 +12,7 @@ import { revisionOf } from '../domain/resource/object.js';
 import { Problem } from '../domain/resource/problem.js';
 import { listSome } from '../domain/resource/text.js';
 import { sshTargetOf } from '../domain/ssh/target.js';
+import { readClusterOrBlank } from './masters.js';
 
 const HOSTS_AT_ONCE = 20;
 
@@ -33,9 +34,14 @@ export function chooseNodes(provisioning: Provisioning, names: string[] = []): C
 }
 
 /** A cluster holds a host before it has looked at it, so a mistyped address may lead to another cluster's node. */
-export async function refuseForeignHost(host: Host, node: ClusterNode, provisioning: Provisioning): Promise<void> {
+export async function refuseForeignHost(
+  api: KubeApi,
+  host: Host,
+  node: ClusterNode,
+  provisioning: Provisioning,
+): Promise<void> {
   if (provisioning.status?.installer !== 'kubeadm') return;
-  const cluster = runningClusterOf(provisioning);
+  const cluster = await readClusterOrBlank(api, provisioning);
   const report = await readReport(kubeadmHostOn(host), node);
   if (installStateOf(report, cluster) !== 'foreign') return;
   throw host.problem(

@@ -30,6 +30,28 @@ function copyScripts() {
   cpSync(join(root, 'adapters'), join(dist, 'adapters'), { recursive: true, filter });
 }
 
+// With the licence of each package that goes in, since the result is published.
+async function bundleClientLibrary() {
+  const { build } = await import('esbuild');
+  const { outputFiles, metafile } = await build({
+    absWorkingDir: root,
+    entryPoints: ['adapters/kubernetes/client-library.ts'],
+    banner: { js: "import { createRequire } from 'node:module';\nconst require = createRequire(import.meta.url);" },
+    ...{ bundle: true, platform: 'node', format: 'esm', write: false, metafile: true, logLevel: 'error' },
+  });
+  const folders = Object.keys(metafile.inputs).flatMap(
+    (path) => path.match(/.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? [],
+  );
+  const licences = [...new Set(folders)].flatMap((folder) =>
+    readdirSync(join(root, folder))
+      .filter((name) => /^licen[cs]e/i.test(name))
+      .map((name) => `${folder.replace(/.*node_modules\//, '')}\n\n${readFileSync(join(root, folder, name), 'utf8')}`),
+  );
+  const file = join(dist, 'adapters/kubernetes/client-library');
+  writeFileSync(`${file}.js`, outputFiles[0].text);
+  writeFileSync(`${file}.licences.txt`, licences.join('\n\n'));
+}
+
 function digestOfBundleInputs() {
   const hash = createHash('sha256').update(readFileSync(join(root, 'package.json')));
   for (const folder of ['workflows', 'domain']) {
@@ -55,4 +77,5 @@ async function bundleWorkflows() {
 compile();
 removeOrphans();
 copyScripts();
+await bundleClientLibrary();
 await bundleWorkflows();

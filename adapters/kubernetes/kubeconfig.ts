@@ -1,9 +1,10 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { KubeConfig, type User } from '@kubernetes/client-node';
+import type { User } from '@kubernetes/client-node';
 import { decodeLossily } from '../../domain/manifests/encoding.js';
 import { parseYaml } from '../../domain/manifests/yaml.js';
+import { KubeConfig } from './client-library.js';
 import { ExecAuthenticator, withOwnExec } from './exec-plugin.js';
 
 /** Long enough for a login in a browser. */

@@ -28,8 +28,8 @@ function duration(milliseconds: number): string {
 }
 
 /** One block that is drawn again and again. */
-function liveDisplay(): Display {
-  const draw = createLogUpdate(process.stdout, { showCursor: true });
+export function liveDisplay(terminal: NodeJS.WritableStream = process.stdout): Display {
+  const draw = createLogUpdate(terminal, { showCursor: true });
   const started = Date.now();
   let latest: ResourceReport[] = [];
   const steps = new Map<string, { message: string; since: number }>();

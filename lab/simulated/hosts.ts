@@ -1,9 +1,9 @@
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { deserialize, serialize } from 'node:v8';
-import { KubeConfig } from '@kubernetes/client-node';
 import type { Clock, KubeadmHost, KubeadmHosts } from '../../adapters/kubeadm/kubeadm-host.js';
 import { KubeApi } from '../../adapters/kubernetes/api.js';
+import { KubeConfig } from '../../adapters/kubernetes/client-library.js';
 import type { Files } from '../../adapters/os/operating-system.js';
 import { Problem, type Obstacle } from '../../domain/resource/problem.js';
 import { labelOf, type SshTarget } from '../../domain/ssh/target.js';

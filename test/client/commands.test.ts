@@ -182,7 +182,12 @@ test.concurrent('a deleted cluster leaves its host retained, and release gives i
     new RegExp(`${host.mac} +${host.address} +inspection +provisioned +\\(retained\\)`),
   );
 
-  expect((await metalflow.cli(['release', `${first.namespace}/${host.name}`])).stdout).toContain('is free again');
+  const spare = await first.addHost();
+  const names = [spare, host].map(({ name }) => `${first.namespace}/${name}`);
+  await eventually(async () => expect((await metalflow.cli(['hosts'])).stdout).toContain(spare.mac));
+  expect((await metalflow.cli(['release', ...names])).stdout).toBe(
+    `${names[0]} was not retained.\n${names[1]} is free again.\n`,
+  );
   await second.reaches('Installing');
   expect((await metalflow.api.get(HOST_RECORDS, { name: `bmh.${first.namespace}.${host.name}` })).spec.owner.name).toBe(
     second.name,

@@ -1,6 +1,9 @@
+import { PassThrough } from 'node:stream';
+import { jest } from '@jest/globals';
 import { z } from 'zod';
 import { describeProgress } from '../../adapters/os/debian/apt-output.js';
 import { summaryOf } from '../../client/cli/plan-summary.js';
+import { liveDisplay } from '../../client/cli/progress.js';
 import { newLines } from '../../client/kubeadm-logs.js';
 import { liveRow } from '../../domain/kubeadm/node-rows.js';
 import { settingChanges } from '../../domain/kubeadm/setting-changes.js';
@@ -68,4 +71,22 @@ test('a limit is given in plain words', () => {
 
 test('backup -o json says that it names a file', async () => {
   expect((await runCli(['backup', 'edge', '-o', 'json'])).stderr).toContain('-o names a file, not a format');
+});
+
+test('progress shows each node, the time in the present step and the time in all', () => {
+  jest.useFakeTimers();
+  let frame = '';
+  const terminal = Object.assign(new PassThrough(), { columns: 200, write: (text) => (frame = text) });
+  const display = liveDisplay(terminal);
+  const nodes = [{ name: 'w-1', state: 'Upgrading', version: '1.33.4' }];
+  const show = (message, seconds) => {
+    display.show([{ kind: 'Provisioning', name: 'edge', phase: 'Reconciling', reason: 'Upgrading', message, nodes }]);
+    jest.advanceTimersByTime(seconds * 1000);
+  };
+  show('Step 1 of 2', 70);
+  show('Step 2 of 2', 5);
+  const last = frame;
+  display.end([]);
+  jest.useRealTimers();
+  expect(last).toMatch(/Upgrading, for 5 s\s+Step 2 of 2\s+w-1: Upgrading, 1\.33\.4[^]*1 min 15 s in all/);
 });

@@ -41,7 +41,7 @@ function fieldsOf({ properties = {}, items, additionalProperties }) {
 }
 
 test.each([
-  ['Provisioning', ['provisioning', 'ssh', 'kubeadm']],
+  ['Provisioning', ['provisioning', 'ssh', 'kubeadm', 'registries', 'node-files', 'charts']],
   ['HostRecord', ['hosts']],
   ['Software', ['software']],
   ['Vino', ['vino']],

@@ -5,20 +5,30 @@ import type { Provisioning, ProvisioningStatus } from '../../domain/provisioning
 
 const secondsAt = (time = ''): number | undefined => Date.parse(time) / 1000 || undefined;
 
-const GAUGES: { name: string; help: string; read: (status: ProvisioningStatus) => number | undefined }[] = [
+interface ClusterGauge {
+  name: string;
+  help: string;
+  labelNames: ['namespace', 'cluster'];
+  read: (status: ProvisioningStatus) => number | undefined;
+}
+
+const GAUGES: ClusterGauge[] = [
   {
     name: 'metalflow_certificate_expiry_timestamp_seconds',
     help: "When the first of a cluster's control-plane certificates ends.",
+    labelNames: ['namespace', 'cluster'],
     read: ({ kubeadm }) => secondsAt(kubeadm?.certificatesExpireAt),
   },
   {
     name: 'metalflow_last_backup_timestamp_seconds',
     help: "When a cluster's newest good scheduled backup was taken.",
+    labelNames: ['namespace', 'cluster'],
     read: ({ kubeadm }) => secondsAt(kubeadm?.lastBackup?.at),
   },
   {
     name: 'metalflow_backup_overdue',
     help: '1 if that backup is older than two periods of its schedule.',
+    labelNames: ['namespace', 'cluster'],
     read(status) {
       const condition = overdueConditionOf(status);
       return condition && Number(condition.status === 'True');
@@ -27,11 +37,9 @@ const GAUGES: { name: string; help: string; read: (status: ProvisioningStatus) =
 ];
 
 export function measureClusters(provisionings: { list(): Provisioning[] }, registry: Registry): void {
-  for (const { name, help, read } of GAUGES) {
+  for (const { read, ...settings } of GAUGES) {
     new Gauge({
-      name,
-      help,
-      labelNames: ['namespace', 'cluster'],
+      ...settings,
       registers: [registry],
       collect() {
         this.reset();

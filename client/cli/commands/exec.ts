@@ -40,7 +40,7 @@ async function exec(session: Session, name: string, words: string[], names?: str
   const nodes = chooseNodes(provisioning, names);
   const ssh = new SshHosts(session.api);
   const results = await onNodes(ssh, provisioning, nodes, async (host, node) => {
-    await refuseForeignHost(host, node, provisioning);
+    await refuseForeignHost(session.api, host, node, provisioning);
     return run(host, words, nodes.length > 1 ? `${node.name} | ` : '');
   }).finally(() => ssh.close());
 

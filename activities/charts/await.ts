@@ -5,7 +5,7 @@ import { isReady, PODS, type Pod } from '../../domain/resource/builtin.js';
 import { keyOf, type KubeObject } from '../../domain/resource/object.js';
 import { retryable } from '../../domain/resource/problem.js';
 import { redact } from '../../domain/ssh/redact.js';
-import { canGoBack, failUpgrade, rollBack } from './install.js';
+import { canGoBack, failUpgrade, failureOf, rollBack } from './install.js';
 import type { Release } from './release.js';
 
 export type ChartProgress = { state: 'ready' | 'failed' } | { state: 'waiting'; message: string };
@@ -25,7 +25,12 @@ export async function awaitRelease(release: Release, { lookUntilNone, describePo
   if (record?.state === 'rollingBack') await rollBack(release, record);
   const revisions = await release.revisions();
   const latest = revisions.at(-1);
-  if (record?.state !== 'changing' || latest?.status !== 'deployed') return { state: 'failed' };
+  if (record?.state !== 'changing') return { state: 'failed' };
+  if (latest?.status !== 'deployed') {
+    // Someone else has been at the release, so the next plan installs it again.
+    await release.writeRecord({ ...record, since: undefined });
+    return { state: 'failed' };
+  }
 
   const objects = objectsIn((await release.read(latest)).manifest);
   const laggard = await lookUntilNone(() => firstLaggard(cluster, objects, spec.namespace));
@@ -39,8 +44,10 @@ export async function awaitRelease(release: Release, { lookUntilNone, describePo
   const words = redact(`${laggard.kind} ${keyOf(laggard.metadata)} is not ready. ${cause}`.trim(), secrets);
   if (Date.now() < (record.since ?? 0) + spec.timeout)
     return { state: 'waiting', message: `The release ${name}: ${words}` };
-  if (!canGoBack(record, revisions)) throw retryable('ChartNotReady', `The release ${name}: ${words}`);
-  await failUpgrade(release, record, words);
+  const late = retryable('ChartNotReady', `The release ${name}: ${words}`);
+  if (canGoBack(record, revisions)) await failUpgrade(release, record, words);
+  else if (record.failure?.attempt === order.goal.attempt) throw late;
+  else await release.writeRecord({ ...record, failure: failureOf(release, late) });
   return { state: 'failed' };
 }
 

@@ -54,12 +54,12 @@ export async function installRelease(release: Release): Promise<boolean> {
     });
   } catch (error) {
     if (!(error instanceof HelmError)) return recordFailure(release, record, error);
-    if (isInterruption(error.message)) throw retryable('ClusterUnavailable', error.message);
+    if (isInterruption(error.words)) throw retryable('ClusterUnavailable', error.message);
     const { name } = release.order;
     const now = await release.recover();
-    if (now.at(-1)?.version === latest?.version) return recordFailure(release, record, refusalOf(name, error.message));
+    if (now.at(-1)?.version === latest?.version) return recordFailure(release, record, refusalOf(name, error.words));
     if (canGoBack(record, now)) return failUpgrade(release, record, error.message);
-    return recordFailure(release, record, firstInstallFailed(name, error.message));
+    return recordFailure(release, record, firstInstallFailed(name, error.words));
   }
   await release.writeRecord({ ...record, since: Date.now() });
   return true;
@@ -76,7 +76,7 @@ async function recordFailure(release: Release, record: ChartRecord, error: unkno
   return false;
 }
 
-function failureOf({ order }: Release, { reason, message }: Problem): ChartRecord['failure'] {
+export function failureOf({ order }: Release, { reason, message }: Problem): ChartRecord['failure'] {
   return { attempt: order.goal.attempt, reason, message };
 }
 

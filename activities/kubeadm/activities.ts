@@ -13,7 +13,7 @@ import type { KubeadmContext } from './context.js';
 import { removeMember } from './etcd.js';
 import { lookAndPlan, type PlannedPass } from './look-and-plan.js';
 import { takeScheduledBackup } from './scheduled-backup.js';
-import { openStep, type StepScope } from './step-scope.js';
+import { runStep, type StepScope } from './step-scope.js';
 import { awaitChart, installChart, uninstallChart } from './steps/apply-charts.js';
 import { applyManifests } from './steps/apply-manifests.js';
 import { changeNode } from './steps/change-node.js';
@@ -101,15 +101,15 @@ export function createKubeadmActivities(clients: KubeadmContext): KubeadmActivit
   const planSteps = Object.entries<(scope: StepScope, ...args: never[]) => Promise<unknown>>(STEPS).map(
     ([name, step]) => [
       name,
-      async (context: StepContext, ...args: never[]) => step(await openStep(clients, context), ...args),
+      (context: StepContext, ...args: never[]) => runStep(clients, context, (scope) => step(scope, ...args)),
     ],
   );
   return {
     ...(Object.fromEntries(planSteps) as PlanSteps),
     lookAndPlan: (held) => lookAndPlan(clients, held),
     takeScheduledBackup: (ref, at) => takeScheduledBackup(clients, ref, at),
-    snapshotBeforeUpgrade: async (context, at, prunes) =>
-      snapshotBeforeUpgrade(await openStep(clients, context), { at, prunes }, backupDir),
+    snapshotBeforeUpgrade: (context, at, prunes) =>
+      runStep(clients, context, (scope) => snapshotBeforeUpgrade(scope, { at, prunes }, backupDir)),
 
     async announceStep(revision, state, stepNodes) {
       await readRevision(api, PROVISIONINGS, revision);
@@ -119,7 +119,7 @@ export function createKubeadmActivities(clients: KubeadmContext): KubeadmActivit
       }));
     },
     async upgradeNodeKubelet(context, node, isDrained) {
-      await upgradeKubelet(await openStep(clients, context), node, isDrained);
+      await runStep(clients, context, (scope) => upgradeKubelet(scope, node, isDrained));
       await status.update(PROVISIONINGS, context.revision, (stored) => {
         for (const member of stored.kubeadm?.members ?? [])
           if (member.record === node.record) member.version = context.version;

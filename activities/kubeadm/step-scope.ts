@@ -8,7 +8,8 @@ import type { Settings } from '../../domain/kubeadm/settings.js';
 import { isMaster, type StepContext } from '../../domain/kubeadm/step-context.js';
 import { contentsDigestOf, recordOf } from '../../domain/kubeadm/target.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
-import { superseded } from '../../domain/resource/problem.js';
+import { Problem, superseded } from '../../domain/resource/problem.js';
+import { redact } from '../../domain/ssh/redact.js';
 import { withMember, type Clients, type InspectedHost } from './node-access.js';
 import { readKeptContents, readSpecContents, type NodeContents } from './node-contents.js';
 
@@ -17,19 +18,38 @@ export interface StepScope extends Clients, StepContext {
   settings: Settings;
   marks: Map<string, Marks>;
   readContents: () => Promise<NodeContents>;
+  /** From the Secrets in `files` and `registries`. */
+  secretWords: string[];
+}
+
+/** Runs one attempt at a step. kubeadm or a component may quote a file in the step's failure. */
+export async function runStep<T>(
+  clients: Clients,
+  context: StepContext,
+  step: (scope: StepScope) => Promise<T>,
+): Promise<T> {
+  const scope = await openStep(clients, context);
+  try {
+    return await step(scope);
+  } catch (error) {
+    if (!(error instanceof Problem) || scope.secretWords.length === 0) throw error;
+    throw new Problem({ ...error.toObstacle(), message: redact(error.message, scope.secretWords) });
+  }
 }
 
 /** Comes before every attempt at a step, so that none ever starts for a spec that has been replaced. */
-export async function openStep({ api, hosts }: Clients, context: StepContext): Promise<StepScope> {
+async function openStep({ api, hosts }: Clients, context: StepContext): Promise<StepScope> {
   const provisioning = await readRevision(api, PROVISIONINGS, context.revision);
   const { source, keeper, server, version } = context;
   let settings: Settings = { ...specSettingsOf(provisioning), encryption: context.encryption };
   let contents: NodeContents | undefined;
+  let secretWords: string[] = [];
   if (context.contents) {
     const found = await readSpecContents(api, context.revision.namespace, settings);
     settings = { ...settings, ...found.hashes };
     if (contentsDigestOf(settings) !== context.contents) throw superseded();
     contents = found;
+    ({ secretWords } = found);
   }
   const access = { ...context, hosts };
   if (source === 'accepted' && keeper) {
@@ -41,7 +61,14 @@ export async function openStep({ api, hosts }: Clients, context: StepContext): P
       source === 'accepted' && keeper
         ? await withMember(access, keeper, ({ host }) => readKeptContents(host, settings))
         : { files: new Map(), registries: {} });
-  return { ...access, api, settings: { ...settings, version }, marks: marksByName(provisioning), readContents };
+  return {
+    ...access,
+    api,
+    settings: { ...settings, version },
+    marks: marksByName(provisioning),
+    readContents,
+    secretWords,
+  };
 }
 
 export function configuredNode(

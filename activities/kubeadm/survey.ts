@@ -68,7 +68,9 @@ export async function survey(
     endsAt: loginEndOf(stored.credentials) ?? 0,
   };
   const facts: Facts = { now: Date.now(), identity, lastVersion, hosts, unreachable, kubeconfig, ...live };
-  await orRefuse(goal, () => addInputs(clients, goal, facts, access, stored));
+  // Each by itself, since a restore goes on beside a refusal and needs the contents.
+  await orRefuse(goal, () => addInputs(clients, goal, access, stored));
+  await orRefuse(goal, () => addContents(clients, goal, facts, revision.namespace));
 
   const situation = situationOf(goal, facts);
   await orRefuse(goal, async () => {
@@ -103,16 +105,18 @@ async function orRefuse(goal: Goal, read: () => Promise<void>): Promise<void> {
 async function addInputs(
   { api }: Clients,
   goal: Goal,
-  facts: Facts,
   { revision: { namespace }, identity }: ClusterIdentity,
   stored: StoredKubeconfig,
 ): Promise<void> {
   goal.inputs.proxy = (await readProxy(api, namespace, goal.settings))?.version;
+  goal.inputs.manifests = (await readUserManifests(api, namespace, goal.settings)).digest;
+  assertSecretIsOurs(stored, identity);
+}
+
+async function addContents({ api }: Clients, goal: Goal, facts: Facts, namespace: string): Promise<void> {
   const { hashes, secretWords } = await readSpecContents(api, namespace, goal.settings);
   goal.settings = { ...goal.settings, ...hashes };
   if (secretWords.length) for (const host of facts.hosts.values()) conceal(host, secretWords);
-  goal.inputs.manifests = (await readUserManifests(api, namespace, goal.settings)).digest;
-  assertSecretIsOurs(stored, identity);
 }
 
 /** A component that refuses a file may quote it. */

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { asyncLocalStorage } from '@temporalio/activity';
-import { pullProblem } from '../../domain/charts/failures.js';
+import { pullProblem, type HelmWords } from '../../domain/charts/failures.js';
 import type { ChartSpec } from '../../domain/provisioning/production-schema.js';
 import { basicAuthOf, type ServerLogin } from '../../domain/resource/login-secret.js';
 import { messageOf, retryable } from '../../domain/resource/problem.js';
@@ -18,7 +18,11 @@ const PULL_TIMEOUT_MS = 300_000;
 const PASSED_ON = /^(https?_proxy|no_proxy|ssl_cert_(file|dir))$/i;
 
 /** Helm has said no. The message is its own, without secrets. */
-export class HelmError extends Error {}
+export class HelmError extends Error {
+  constructor(readonly words: HelmWords) {
+    super(words.quote);
+  }
+}
 
 /** Real Helm, with a private and empty home. */
 export class Helm {
@@ -75,7 +79,7 @@ export class Helm {
       const { stderr = '', killed } = error as { stderr?: string; killed?: boolean };
       const words =
         /^Error: ([^]*)/m.exec(stderr)?.[1] ?? (killed ? 'Helm did not end in time.' : stderr || messageOf(error));
-      throw new HelmError(this.quote(words));
+      throw new HelmError(this.wordsOf(words));
     }
   }
 
@@ -95,7 +99,7 @@ export class Helm {
       return join(folder, ...(await readdir(folder)));
     } catch (error) {
       asyncLocalStorage.getStore()?.cancellationSignal.throwIfAborted();
-      throw pullProblem(name, spec, this.quote(messageOf(error)));
+      throw pullProblem(name, spec, error instanceof HelmError ? error.words : this.wordsOf(messageOf(error)));
     }
   }
 
@@ -121,7 +125,7 @@ export class Helm {
     return join(this.home, 'registries.json');
   }
 
-  private quote(words: string): string {
-    return clip(printable(redact(words.trim(), this.secrets)), 1500);
+  private wordsOf(text: string): HelmWords {
+    return { match: (pattern) => pattern.test(text), quote: clip(printable(redact(text.trim(), this.secrets)), 1500) };
   }
 }

@@ -36,12 +36,15 @@ export function parseChartRecords(configMap: ConfigMap | undefined): Partial<Rec
   return Object.fromEntries(Object.entries(configMap?.data ?? {}).map(([key, text]) => [key, parseJson(record, text)]));
 }
 
-export type Standing = 'done' | 'due' | 'failed';
+/** Helm is done with one that is `installed`. One that is `late` is also past its timeout, with nothing to go back to. */
+export type Standing = 'due' | 'installed' | 'late' | 'done' | 'failed';
 
 export function standingOf({ once, uninstall }: ChartSpec, goal: ChartGoal | undefined, found?: ChartRecord): Standing {
-  const { state, digest, proven, failure } = found ?? {};
+  const { state, digest, proven, since, failure } = found ?? {};
   if (state === 'failed' && failure?.attempt === goal?.attempt) return 'failed';
   if (uninstall) return state === 'uninstalled' ? 'done' : 'due';
   if (once && proven && state !== 'rollingBack') return 'done';
-  return state === 'ready' && digest === goal?.digest ? 'done' : 'due';
+  if (digest !== goal?.digest) return 'due';
+  if (state === 'changing' && since) return failure?.attempt === goal?.attempt ? 'late' : 'installed';
+  return state === 'ready' ? 'done' : 'due';
 }

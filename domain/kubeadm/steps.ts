@@ -86,7 +86,7 @@ export const PHASES = {
   verify: ['verify', 'checkPodTraffic'],
   remove: [...DEPARTURE, 'route'],
   encrypt: ['rewriteSecrets', 'purgeEtcd'],
-  upkeep: ['repairHost'],
+  upkeep: ['repairHost', 'awaitChart'],
 } as const satisfies Record<string, readonly StepKind[]>;
 
 export type Phase = keyof typeof PHASES;

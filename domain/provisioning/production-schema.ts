@@ -92,7 +92,6 @@ export const offSite = z.object({
   encryptTo: z.array(recipient).min(1).max(20).optional().describe('Encrypts every copy that leaves the masters.'),
 });
 
-export type Registries = z.output<typeof registries>;
 export type ChartSpec = z.output<typeof chart>;
 export type Charts = z.output<typeof charts>;
 export type OffSite = z.output<typeof offSite>;

@@ -55,7 +55,14 @@ describeUnless(whyNoPrivateServers(), 'real Helm, with a real registry and API s
     registry = await new PrivateRegistry().start();
     ({ chart, archive } = await registry.pushChart('demo', '1.0.0', FILES));
     await putSecret(servers.api, 'login', registry.login, namespace);
-    await putSecret(servers.api, 'values', { 'values.yaml': `\uFEFFtoken: ${TOKEN}\r\n` }, namespace);
+    await putSecret(servers.api, 'wrong', { ...registry.login, password: 'a-wrong-one' }, namespace);
+    // Its second value is a word by which Helm's failures are told apart.
+    await putSecret(
+      servers.api,
+      'values',
+      { 'values.yaml': `\uFEFFtoken: ${TOKEN}\r\nword2: not found\r\n` },
+      namespace,
+    );
   });
   const orphans = [];
   afterAll(() => Promise.all([registry?.stop(), ...orphans]));
@@ -137,15 +144,9 @@ describeUnless(whyNoPrivateServers(), 'real Helm, with a real registry and API s
   test.each([
     ['ChartNotFound', () => ({ version: '9.9.9' })],
     ['ChartNotFound', () => ({ chart: `${chart}-missing` })],
-    [
-      'ChartLoginRefused',
-      async () =>
-        void (await putSecret(servers.api, 'wrong', { ...registry.login, password: 'a-wrong-one' }, namespace)) ?? {
-          secretName: 'wrong',
-        },
-    ],
+    ['ChartLoginRefused', () => ({ secretName: 'wrong' })],
   ])('%s is noted, and nothing is installed', async (reason, change) => {
-    expect(await deploy('absent', await change())).toMatchObject({
+    expect(await deploy('absent', change())).toMatchObject({
       state: 'failed',
       failure: { reason },
       statuses: [],
@@ -172,6 +173,17 @@ describeUnless(whyNoPrivateServers(), 'real Helm, with a real registry and API s
     }
     expect(await servers.api.get(DEPLOYMENTS, { namespace, name: 'web' })).toBeUndefined();
     expect((await deploy('web')).statuses).toHaveLength(5);
+  });
+
+  test('a first install that is late is noted once, and is then waited for with its cause', async () => {
+    const more = { values: { image: 'web' }, timeout: '1s' };
+    await deploy('late', more);
+    const release = await releaseOf('late', more);
+    await eventually(async () => expect(await settle(release)).toEqual({ state: 'failed' }));
+    await expect(settle(release)).rejects.toMatchObject({
+      reason: 'ChartNotReady',
+      message: expect.stringContaining('Deployment charts/late is not ready'),
+    });
   });
 
   test("a release that is there is taken over, unless it is `once` and so its owner's", async () => {

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { basename } from 'node:path';
 import { parse } from 'yaml';
 import { CONTAINERD_CONFIG } from '../../domain/kubeadm/containerd.js';
-import { ENCRYPTION_CONFIG } from '../../domain/kubeadm/encryption.js';
+import { ENCRYPTION_CONFIG, keyFileOf } from '../../domain/kubeadm/encryption.js';
 import { KUBE_PROXY } from '../../domain/kubeadm/kube-proxy.js';
 import { PATHS } from '../../domain/kubeadm/paths.js';
 import { CONFIG_MAPS, DAEMON_SETS, EVENTS } from '../../domain/resource/builtin.js';
@@ -111,6 +111,8 @@ describe('registries', () => {
     await cluster.reaches('Ready');
     const hasPassword = (password) => onAll(cluster, CONTAINERD_CONFIG).map((text) => text.includes(`"${password}"`));
     expect(hasPassword('first-password')).toEqual([true, true]);
+    // As on a host that had no such file of its own.
+    cluster.hosts['w-1'].remove(`${CONTAINERD_CONFIG}.before-metalflow`);
 
     const { message } = await takes(cluster, () => login('wrong-password'), 'RegistryLoginRefused');
     expect(message).toMatch(/^w-1: The registry harbor\.test refuses the login in the Secret harbor\./);
@@ -127,6 +129,11 @@ describe('registries', () => {
 
     await cluster.edit((spec) => delete spec.kubeadm.registries);
     await cluster.reaches('Ready');
+    expect(
+      Object.values(cluster.hosts)
+        .flatMap(({ files }) => [...files.values()])
+        .join(),
+    ).not.toContain('-password');
     expect([hasPassword('second-password'), onAll(cluster, HOSTS_FILE)]).toEqual([
       [false, false],
       [undefined, 'their own'],
@@ -189,6 +196,23 @@ describe('encryptSecrets', () => {
     const [first, second] = onAll(cluster, ENCRYPTION_CONFIG);
     expect([first, (await cluster.status()).encryptionKey]).toEqual([second, 'key-1']);
     expect(Object.keys(parse(first).resources[0].providers[0])).toEqual(['secretbox']);
+  });
+
+  test('takes no retired key up again after a restore', async () => {
+    const cluster = await running(['cp-1'], ({ kubeadm }) =>
+      Object.assign(kubeadm, { encryptSecrets: true, backup: { schedule: '0 3 1 1 *' } }),
+    );
+    const host = cluster.hosts['cp-1'];
+    const archive = host.text(`${PATHS.backups}/${(await backUpNow(cluster)).lastBackup.name}`);
+    const keys = () => ['key-1', 'key-2'].map((name) => host.text(keyFileOf(name)));
+    expect(await m.cli(['rotate-key', cluster.name.name, '--wait'])).toMatchObject({ code: 0 });
+    const [first, second] = keys();
+
+    host.write(`${PATHS.staged}/back.tar.gz`, archive);
+    await cluster.edit((_spec, { metadata }) => (metadata.annotations['bpa.akraino.org/restore'] = 'back'));
+    await eventually(async () => expect((await cluster.status()).lastRestore?.request).toBe('back'));
+    expect((await cluster.reaches('Ready')).kubeadm.encryptionKey).toBe('key-2');
+    expect(keys()).toEqual([first, expect.not.stringContaining(second)]);
   });
 });
 

@@ -26,6 +26,8 @@ export class World {
   kubeNodes = new Map();
   inits = 0;
   inputs = {};
+  /** More facts of the cluster. */
+  inside = {};
   /** The `maxPods` that the cluster gives a node that joins, and the hosts that have been given 13. */
   storedPods;
   unlucky = [];
@@ -116,6 +118,7 @@ export class World {
         nodes: new Map(registrations),
         dnsReady: true,
         manifests: this.manifests,
+        ...this.inside,
       };
     }
     return [goal, { ...facts, kubeconfig: this.kubeconfig }];

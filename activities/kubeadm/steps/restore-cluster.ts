@@ -7,11 +7,12 @@ import {
 } from '../../../domain/kubeadm/accepted.js';
 import { parseManifest, refuseBackup } from '../../../domain/kubeadm/backup.js';
 import { initConfig } from '../../../domain/kubeadm/config.js';
+import { ENCRYPTION_FOLDER } from '../../../domain/kubeadm/encryption.js';
 import { snapshotToolOf, withEtcdutl } from '../../../domain/kubeadm/etcd-image.js';
 import { identityOf } from '../../../domain/kubeadm/kubeconfig.js';
 import { MARKS_ANNOTATION } from '../../../domain/kubeadm/marks.js';
 import { namedFilesOf } from '../../../domain/kubeadm/named-files.js';
-import { PATHS } from '../../../domain/kubeadm/paths.js';
+import { isWithin, PATHS } from '../../../domain/kubeadm/paths.js';
 import { KUBERNETES_PACKAGES } from '../../../domain/kubeadm/preparation.js';
 import type { Settings } from '../../../domain/kubeadm/settings.js';
 import { digestsOf } from '../../../domain/kubeadm/target.js';
@@ -81,6 +82,8 @@ async function completeNamedFiles({ host }: InspectedHost, settings: Settings): 
   const copyOf = (path: string): string => `${PATHS.unpacked}/files${path}`;
   const isThere = async (path: string): Promise<boolean> => (await files.list([copyOf(path)])).length > 0;
   for (const path of await listNamedFiles(host, [named])) {
+    // A key that is newer than the backup may have been retired, and the next rotation would take it up again.
+    if (isWithin(path, ENCRYPTION_FOLDER)) continue;
     const content = (await isThere(path)) ? undefined : await files.read(path);
     if (content) await files.write(copyOf(path), content, { mode: 0o600 });
   }

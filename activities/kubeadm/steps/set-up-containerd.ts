@@ -82,7 +82,9 @@ async function writeConfig(
   if (after !== before) {
     // Comments do not survive the merge.
     const original = `${CONTAINERD_CONFIG}.before-metalflow`;
-    if (before !== undefined && !(await files.read(original))) await files.write(original, before, { mode: 0o600 });
+    // A file that has a login of ours is no original, and its copy would outlast the login.
+    const isTheirs = before !== undefined && Object.keys(earlier).length === 0;
+    if (isTheirs && !(await files.read(original))) await files.write(original, before, { mode: 0o600 });
     const hasLogin = Object.values(wanted).some(({ password }) => password);
     await files.write(CONTAINERD_CONFIG, after, hasLogin ? { mode: 0o600 } : {});
   }

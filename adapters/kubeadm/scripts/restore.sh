@@ -7,6 +7,9 @@ work=$STATE/restore-in-progress
 if [ -e "$STATE/member.json" ] && [ -d /var/lib/etcd/member ]; then
   rm -rf "$STATE/etcd-before-restore"
   cp -a /var/lib/etcd "$STATE/etcd-before-restore"
+  # That copy may be written with a key that the backup does not have.
+  mkdir -p "$STATE/files-before-restore"
+  [ ! -d "$PKI/encryption" ] || cp -a --parents "$PKI/encryption" "$STATE/files-before-restore"
 fi
 begin_node
 

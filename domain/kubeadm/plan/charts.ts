@@ -5,48 +5,76 @@ import { refusal } from '../changes.js';
 import type { Draft } from './draft.js';
 import type { Aim, Situation } from './situation.js';
 
+interface Chart {
+  name: string;
+  after: string[];
+  uninstall?: boolean;
+  record?: ChartRecord;
+  standing: Standing | 'held';
+}
+
+/** In their order. Work that has begun is never held, so that no release is left pending or half rolled back. */
+function chartsOf({ goal, facts, members, unreachable }: Situation, aim: Aim): Chart[] {
+  const { charts: specs = {} } = aim.settings;
+  // With a node down no DaemonSet rolls out, and a good chart would be rolled back for it.
+  const hasDeadNode = unreachable.length > 0 || members.some(({ host }) => host.health?.kubelet.running === false);
+  const charts: Chart[] = [];
+  for (const name of chartOrder(specs)) {
+    const spec = specs[name];
+    if (!spec) continue;
+    const record = facts.cluster?.charts?.[recordKeyOf(name, spec)];
+    const wanted = goal.inputs.charts?.[name];
+    const standing = standingOf(spec, wanted, record);
+    const hasBegun =
+      !spec.uninstall &&
+      (record?.state === 'rollingBack' || (record?.state === 'changing' && record.digest === wanted?.digest));
+    const isBlocked = charts.some(
+      (other) => spec.after.includes(other.name) && ['failed', 'late', 'held'].includes(other.standing),
+    );
+    // Charts are part of a change, which is taken whole or not at all.
+    const isHeld = standing === 'due' && !hasBegun && (aim.source === 'accepted' || hasDeadNode || isBlocked);
+    charts.push({ ...spec, name, record, standing: isHeld ? 'held' : standing });
+  }
+  return charts;
+}
+
 /**
  * A chart is waited for only when another needs it, or at the end, since a later one may be the pod network. Gives the
  * failure that stands, if one does.
  */
-export function planCharts(draft: Draft, { goal, facts, unreachable }: Situation, aim: Aim): Obstacle | undefined {
-  const { charts = {} } = aim.settings;
-  // With a node down no DaemonSet rolls out, and a good chart would be rolled back for it.
-  if (unreachable.length > 0) return undefined;
-  const recordOf = (name: string): ChartRecord | undefined =>
-    charts[name] && facts.cluster?.charts?.[recordKeyOf(name, charts[name])];
-  const standings = new Map<string, Standing | 'held'>();
-  const pending = new Set<string>();
-  const awaitCharts = (names: string[]): void => {
-    for (const name of names) if (pending.delete(name)) draft.add('charts', { kind: 'awaitChart', name });
+export function planCharts(draft: Draft, situation: Situation, aim: Aim): Obstacle | undefined {
+  const { cluster } = situation.facts;
+  const charts = chartsOf(situation, aim);
+  const those = (standing: Chart['standing']): Chart[] => charts.filter((chart) => chart.standing === standing);
+  const pending = new Set(those('installed'));
+  const awaitCharts = (wanted: Chart[]): void => {
+    for (const chart of wanted)
+      if (pending.delete(chart)) draft.add('charts', { kind: 'awaitChart', name: chart.name });
   };
-
-  for (const name of chartOrder(charts)) {
-    const chart = charts[name];
-    if (!chart) continue;
-    const standing = standingOf(chart, goal.inputs.charts?.[name], recordOf(name));
-    // Charts are part of a change, which is taken whole or not at all.
-    const isHeld =
-      (aim.source === 'accepted' && recordOf(name)?.state !== 'rollingBack') ||
-      chart.after.some((other) => ['failed', 'held'].includes(standings.get(other) ?? ''));
-    standings.set(name, standing === 'due' && isHeld ? 'held' : standing);
-    if (standings.get(name) !== 'due' || chart.uninstall) continue;
-    awaitCharts(chart.after);
-    draft.add('charts', { kind: 'installChart', name });
-    pending.add(name);
+  for (const chart of those('due').filter(({ uninstall }) => !uninstall)) {
+    awaitCharts(charts.filter(({ name }) => chart.after.includes(name)));
+    draft.add('charts', { kind: 'installChart', name: chart.name });
+    pending.add(chart);
   }
 
-  const failed = [...standings.keys()].filter((name) => standings.get(name) === 'failed').map(recordOf);
-  const { reason, message = '' } = failed[0]?.failure ?? {};
+  const { reason, message = '' } = those('failed')[0]?.record?.failure ?? {};
   const obstacle = reason ? refusal(reason, message) : undefined;
+  // Upgrades first, since a broken one hurts until it is rolled back.
+  awaitCharts(charts.filter(({ record }) => record?.proven));
   // One that has never worked may be the network, and then nothing that is waited for would come.
-  if (failed.some((record) => !record?.proven) && !facts.cluster?.dnsReady) draft.stopAt(obstacle);
-  awaitCharts([...pending]);
-  for (const [name, standing] of [...standings].toReversed()) {
-    if (standing === 'due' && charts[name]?.uninstall && !obstacle)
-      draft.add('charts', { kind: 'uninstallChart', name });
-  }
-  if (aim.source === 'spec' && aim.settings.kubeProxy === false && facts.cluster?.hasKubeProxy && !obstacle)
+  if (those('failed').some(({ record }) => !record?.proven) && !cluster?.dnsReady) draft.stopAt(obstacle);
+  awaitCharts(charts);
+  // The wait for a late one ends the pass, so all other work goes first, unless that needs the network.
+  for (const { name } of those('late'))
+    draft.add(cluster?.dnsReady ? 'upkeep' : 'charts', { kind: 'awaitChart', name });
+
+  // What is removed may be needed until its replacement works.
+  if (obstacle || those('late').length > 0 || those('held').length > 0) return obstacle;
+  for (const { name } of those('due')
+    .filter(({ uninstall }) => uninstall)
+    .toReversed())
+    draft.add('charts', { kind: 'uninstallChart', name });
+  if (aim.source === 'spec' && aim.settings.kubeProxy === false && cluster?.hasKubeProxy)
     draft.add('charts', { kind: 'removeKubeProxy' });
-  return obstacle;
+  return undefined;
 }

@@ -3,6 +3,7 @@ import { refusal } from '../changes.js';
 import { ENCRYPTION_FLAG } from '../encryption.js';
 import { refuseMasterRestart } from '../gate.js';
 import { apiServerFlag } from '../full-config.js';
+import { stepsIn } from '../steps.js';
 import type { Draft } from './draft.js';
 import { areMastersInStep } from './encryption-stage.js';
 import { mastersOf } from './roster.js';
@@ -28,7 +29,7 @@ export function planRewrite(draft: Draft, situation: Situation, aim: Aim): void 
   const key = encryption?.keys.at(-1) ?? '';
   const isWrittenWith = encryption?.writes === key && accepted.settings.encryption?.writes === key;
   if (isWrittenWith && facts.cluster?.rewrittenWith === key) return;
-  if (!isWrittenWith || !areMastersInStep(situation) || !draft.isEmpty) {
+  if (!isWrittenWith || !areMastersInStep(situation) || stepsIn(draft).some(({ kind }) => kind !== 'awaitChart')) {
     draft.isPartial = true;
     return;
   }

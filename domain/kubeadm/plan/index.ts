@@ -133,6 +133,7 @@ function planChanges(draft: Draft, situation: Situation, wanted: Aim, failures: 
   const mastersWait = mastersOf(newcomers).length > 0 && (down.length > 0 || !hasSharedAddress);
   const joining = mastersWait ? workersOf(newcomers) : newcomers;
   planJoins(draft, joining, aim);
+  draft.add('upkeep', hostRepair(members, aim, 'all'));
   const failedChart = planAddOns(draft, situation, aim, joining);
   if (mastersWait && down.length) draft.stopAt(unhealthyObstacle('Joining a master', down));
 
@@ -142,7 +143,6 @@ function planChanges(draft: Draft, situation: Situation, wanted: Aim, failures: 
     draft.add('remove', { kind: 'route', nodes: nodesOf([...members, ...joining]) });
   }
   planRewrite(draft, situation, aim);
-  draft.add('upkeep', hostRepair(members, aim, 'all'));
   const obstacle = draft.obstacle ?? (isUpgradeFirst ? undefined : change.obstacle) ?? failedChart;
   return { aim, knownFaults: isHeld ? undefined : change.knownFaults, obstacle };
 }

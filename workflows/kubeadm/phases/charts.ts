@@ -1,11 +1,11 @@
 import { reconciling } from '../../../domain/resource/status.js';
-import { steps, waits } from '../activities.js';
+import { waits } from '../activities.js';
 import { phase, type Handler } from '../plan-run.js';
 
 /** Each look lasts half a minute at most, so that the status says what is awaited and an edit gets through. */
-const awaitChart: Handler<'awaitChart'> = async ({ name }, plan, summary) => {
+export const awaitChart: Handler<'awaitChart'> = async ({ name }, plan, summary) => {
   for (;;) {
-    const progress = await steps.awaitChart(summary, plan.context, name);
+    const progress = await waits.awaitChart(summary, plan.context, name);
     if (progress.state === 'failed') plan.abandon();
     if (progress.state !== 'waiting') return;
     await plan.announce(reconciling('ApplyingCharts', progress.message));

@@ -1,5 +1,6 @@
 import { steps, waits } from '../activities.js';
 import { phase, type Handler } from '../plan-run.js';
+import { awaitChart } from './charts.js';
 import { prepare, publishKubeconfig, reset } from './shared.js';
 
 export const restoreIfAsked = phase('restore', {
@@ -26,7 +27,7 @@ export const renewCertificates = phase('renew', {
 const repairHost: Handler<'repairHost'> = ({ nodes, extent }, plan) =>
   plan.eachNode(nodes, (node) => steps.repairHost(`Repair ${node.name}`, plan.context, node, extent));
 
-export const keepHostsPrepared = phase('upkeep', { repairHost });
+export const keepHostsPrepared = phase('upkeep', { repairHost, awaitChart });
 
 export const repairNodes = phase('repair', {
   repairHost,

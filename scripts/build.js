@@ -47,9 +47,8 @@ async function bundleClientLibrary() {
       .filter((name) => /^licen[cs]e/i.test(name))
       .map((name) => `${folder.replace(/.*node_modules\//, '')}\n\n${readFileSync(join(root, folder, name), 'utf8')}`),
   );
-  const file = join(dist, 'adapters/kubernetes/client-library');
-  writeFileSync(`${file}.js`, outputFiles[0].text);
-  writeFileSync(`${file}.licences.txt`, licences.join('\n\n'));
+  const notices = licences.join('\n\n').replace(/^/gm, '// ');
+  writeFileSync(join(dist, 'adapters/kubernetes/client-library.js'), `${outputFiles[0].text}${notices}\n`);
 }
 
 function digestOfBundleInputs() {

@@ -74,7 +74,11 @@ describeWithKubernetesLab('hosts with firewalls, and with other tools at work', 
       host.run(`grep metalflow /etc/hosts; cat /proc/sys/net/ipv4/ip_forward /etc/sysctl.d/zz-metalflow.conf
         apt-mark showhold; ls /etc/cni/net.d /etc/systemd/system/containerd.service.d
         systemctl show -p MainPID containerd kubelet; ctr -n k8s.io tasks list | grep RUNNING | sort`);
-    await eventually(async () => expect(await w1.run('ctr -n k8s.io tasks list -q | wc -l')).toBe('2\n'));
+    // Until the probes have ended. Each other pod has a sandbox and one container, and CoreDNS may be on either node.
+    await eventually(async () => {
+      const tasks = await Promise.all([cp, w1].map((host) => host.run('ctr -n k8s.io tasks list | grep -c RUNNING')));
+      expect(Number(tasks[0]) + Number(tasks[1])).toBe(2 * (await cluster.get('pods -A')).items.length);
+    });
     const before = [await state(cp), await state(w1)];
     expect(before[1]).toContain('containerd\nkubeadm\nkubectl\nkubelet\n');
     await cp.run('apt-mark unhold containerd kubelet; rm /etc/systemd/system/*.d/10-metalflow-*');

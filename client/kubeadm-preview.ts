@@ -3,9 +3,9 @@ import { unlessFailing, type Clients } from '../activities/kubeadm/node-access.j
 import { survey } from '../activities/kubeadm/survey.js';
 import { overSsh } from '../adapters/kubeadm/ssh-hosts.js';
 import type { KubeApi } from '../adapters/kubernetes/api.js';
-import { SshHosts } from '../adapters/ssh/hosts.js';
 import { DISRUPTION_BUDGETS, drainWarnings } from '../domain/kubeadm/drain-warnings.js';
 import { specSettingsOf } from '../domain/kubeadm/goal.js';
+import { whatFirstChangeBrings } from '../domain/kubeadm/plan/adoption.js';
 import { planCluster } from '../domain/kubeadm/plan/index.js';
 import { situationOf } from '../domain/kubeadm/plan/situation.js';
 import { settingChanges, type SettingChange } from '../domain/kubeadm/setting-changes.js';
@@ -14,11 +14,11 @@ import { stepsIn, type Plan } from '../domain/kubeadm/steps.js';
 import type { HeldCluster } from '../domain/provisioning/installer.js';
 import type { Provisioning } from '../domain/provisioning/schema.js';
 import { NODES, PODS } from '../domain/resource/builtin.js';
-import type { KubeObject, ObjectName, ResourceType } from '../domain/resource/object.js';
 import type { Obstacle } from '../domain/resource/problem.js';
 import { listSome } from '../domain/resource/text.js';
 import { sshTargetOf } from '../domain/ssh/target.js';
 import { assumeBlank, blankHost, refuseMissingVersion } from './kubeadm-preview-hosts.js';
+import { hostsWithoutPinning } from './own-hosts.js';
 
 export interface Preview {
   lines: string[];
@@ -29,12 +29,6 @@ export interface Preview {
   obstacle?: Obstacle;
 }
 
-/** The SSH layer stores host keys through `update`, which here only reads. */
-function withoutUpdates(api: KubeApi): KubeApi {
-  const update = (type: ResourceType, name: ObjectName): Promise<KubeObject | undefined> => api.get(type, name);
-  return Object.assign(Object.create(api) as KubeApi, { update });
-}
-
 /** The steps that the workflow would take now, one a line. It only reads the hosts, and pins no key. */
 export function previewKubeadm(
   api: KubeApi,
@@ -42,7 +36,7 @@ export function previewKubeadm(
   held: HeldCluster,
   offline: boolean,
 ): Promise<Preview> {
-  const ssh = new SshHosts(withoutUpdates(api));
+  const ssh = hostsWithoutPinning(api);
   return previewOn({ api, hosts: overSsh(ssh) }, provisioning, held, offline).finally(() => ssh.close());
 }
 
@@ -71,6 +65,9 @@ export async function previewOn(
   if (facts.identity && isAllNew && unseen.length > 0)
     return { lines: ['Take back the running cluster that the kubeconfig Secret belongs to'], warnings };
 
+  if (settings.adopt && !facts.identity && unseen.length > 0)
+    return { lines: ['Adopt the running cluster that spec.kubeadm.adopt names'], warnings };
+
   const plan = planCluster(goal, facts);
   const steps = stepsIn(plan).filter(isListed);
   const installs = steps.some(({ kind }) => kind === 'prepare' || kind === 'upgradeKubelets');
@@ -81,7 +78,10 @@ export async function previewOn(
     .map(describeStep)
     .map(({ summary, downtime }) => (downtime ? `${summary} (${downtime})` : summary));
   const check = `Check ${listSome(unseen.map(({ name }) => name))} (not seen yet; the steps below are for blank hosts)`;
-  const { keeper, accepted, wanted } = situationOf(goal, facts);
+  const situation = situationOf(goal, facts);
+  const { keeper, accepted, wanted } = situation;
+  const more = whatFirstChangeBrings(situation);
+  if (more) warnings.push(more);
   return {
     lines: [
       ...(unseen.length ? [check] : []),

@@ -7,6 +7,7 @@ import { NODES } from '../../domain/resource/builtin.js';
 import type { ResourceRef, ResourceRevision } from '../../domain/resource/object.js';
 import type { State } from '../../domain/resource/status.js';
 import { uncordonNode } from '../drain/cordon.js';
+import { adoptNodes } from './adoption/adopt.js';
 import { snapshotBeforeUpgrade } from './backups.js';
 import { withCluster } from './cluster-access.js';
 import type { KubeadmContext } from './context.js';
@@ -44,6 +45,7 @@ import { syncFiles } from './steps/write-files.js';
  */
 const STEPS = {
   prepareNode: prepareHost,
+  adoptNodes,
   createCluster: initCluster,
   joinCluster: joinNodes,
   routePodNetwork: routePods,

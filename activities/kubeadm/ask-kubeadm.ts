@@ -46,8 +46,9 @@ export async function brokenManifestsOf(
   { accepted, facts }: Situation,
 ): Promise<string[] | undefined> {
   const version = runningVersionOf(master.report);
-  // Half-way through a change or an upgrade, other manifests are to be expected.
-  if (host.busy || host.changes.length > 0 || version !== master.report.versions.kubeadm) return undefined;
+  // Half-way through a change or an upgrade, and on a master as it was adopted, other manifests are to be expected.
+  if (host.asAdopted || host.busy || host.changes.length > 0 || version !== master.report.versions.kubeadm)
+    return undefined;
   const pods = host.health ? podsInDoubt(host.health, facts.cluster !== undefined) : [];
   if (pods.length === 0) return undefined;
   const config = runningNodeConfig({ ...accepted, name: access.name }, masterOf(master), version);

@@ -1,4 +1,5 @@
 import { mapConcurrently } from '../../adapters/concurrently.js';
+import { awaitsAdoption } from '../../domain/kubeadm/adoption/found.js';
 import { isRouted, podRangesOf, routesScript } from '../../domain/kubeadm/bridge.js';
 import type { HostFacts } from '../../domain/kubeadm/facts.js';
 import { hostFactsOf } from '../../domain/kubeadm/install-state.js';
@@ -64,7 +65,15 @@ export function hostFactsByRecord(
     seen.map(({ node, report, health }) => {
       const own = ranges.find((range) => range.node === node.name);
       const routed = own !== undefined && isRouted(report, routesScript(own, ranges, settings));
-      return [node.record, { ...hostFactsOf(report, cluster, isMaster(node)), health, routed }];
+      return [
+        node.record,
+        {
+          ...hostFactsOf(report, cluster, isMaster(node)),
+          health,
+          routed,
+          awaitsAdoption: awaitsAdoption(report, settings.adopt?.identity),
+        },
+      ];
     }),
   );
 }

@@ -1,3 +1,4 @@
+import { adoptionRefused } from '../../domain/kubeadm/adoption/refusals.js';
 import type { Facts, Goal, HostFacts } from '../../domain/kubeadm/facts.js';
 import { goalOf } from '../../domain/kubeadm/goal.js';
 import { installStateOf } from '../../domain/kubeadm/install-state.js';
@@ -9,6 +10,7 @@ import type { HeldCluster } from '../../domain/provisioning/installer.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import { Problem } from '../../domain/resource/problem.js';
 import { redact } from '../../domain/ssh/redact.js';
+import { checkAdoption } from './adoption/adopt.js';
 import { brokenManifestsOf, objectionToEdit } from './ask-kubeadm.js';
 import { readChartOrder } from './chart-order.js';
 import {
@@ -50,7 +52,8 @@ export async function survey(
   const toDial = [...held.nodes, ...held.leaving].filter(({ record }) => !preview?.has(record));
   const { seen, unreachable } = await lookAtHosts(unproven, toDial, !preview);
   // The worker may have died before it could record the CA of a master that this Provisioning has made.
-  const identity = known ?? membersAmong(seen, unproven)[0]?.report.identity;
+  const identity =
+    known ?? membersAmong(seen, { ...unproven, identity: goal.settings.adopt?.identity })[0]?.report.identity;
   const access = { ...unproven, identity };
 
   const masters = membersAmong(seen, access).filter(({ node }) => isMaster(node) && held.nodes.includes(node));
@@ -77,8 +80,24 @@ export async function survey(
     const scope = { ...access, ...situation.wanted, api: clients.api };
     for (const chart of Object.keys(goal.settings.charts ?? {}))
       (goal.inputs.charts ??= {})[chart] = (await readChartOrder(scope, chart)).goal;
-    const isBlank = !identity && !seen.some(({ node, report }) => isMaster(node) && report.member);
+    const isBlank =
+      !identity && !goal.settings.adopt && !seen.some(({ node, report }) => isMaster(node) && report.member);
     if (isBlank && !preview?.size) await assertNoBackups(clients.api, access, goal.settings.backup?.s3);
+  });
+  await orRefuse(goal, async () => {
+    const { adopt } = goal.settings;
+    if (adopt && identity && adopt.identity !== identity)
+      throw new Problem(
+        adoptionRefused([
+          `This Provisioning's cluster has the CA ${identity}. Set spec.kubeadm.adopt.identity to that.`,
+        ]),
+      );
+    const own = seen.filter(({ node }) => held.nodes.includes(node));
+    const isDue =
+      own.length === held.nodes.length &&
+      !held.awaitsHosts &&
+      own.some(({ node }) => hosts.get(node.record)?.awaitsAdoption);
+    if (isDue) await checkAdoption(access, goal.settings, own);
   });
   if (masters[0]) goal.refusal ??= await objectionToEdit(access, masters[0], situation);
   for (const master of masters) {

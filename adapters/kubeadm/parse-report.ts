@@ -65,6 +65,7 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
     owner: parseJson(ownerFile, text('owner.json')),
     member: parseJson(memberFile, text('member.json')),
     begun: text('begun') !== '',
+    asAdopted: text('as-adopted') !== '',
     unproven: text('unproven') !== '',
     ranInit: text('certificate:super-admin') !== '',
     busy: text('busy') !== '',

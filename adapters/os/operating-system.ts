@@ -64,6 +64,8 @@ export interface PackageChanges {
 export interface Packages {
   /** Changes only what differs. It outlives a lost connection or worker, and a second call takes up its result. */
   ensure(wishes: PackageWish[], options?: PackageOptions): Promise<PackageChanges>;
+  /** The URL of the flat repository that the host's own sources have a package from. It changes nothing. */
+  sourceOf(name: string): Promise<string | undefined>;
   /** The versions of a package in a flat repository, oldest first. It changes nothing. */
   versionsAt(url: string, name: string, proxy?: ProxySettings): Promise<string[]>;
 }

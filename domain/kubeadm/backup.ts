@@ -41,7 +41,7 @@ export function stagedPath(request: string): string {
 /** Why this backup cannot be restored into this cluster. */
 export function refuseBackup(
   backup: BackupManifest,
-  { identity, settings }: { identity?: string; settings: Settings },
+  { settings, identity = settings.adopt?.identity }: { identity?: string; settings: Settings },
 ): string | undefined {
   if (identity && backup.identity !== identity) {
     return `The backup is of another cluster: its CA is ${backup.identity}, and this cluster's is ${identity}.`;

@@ -24,6 +24,15 @@ export function refuseNewFixedSettings(built: FixedSettings, wanted: FixedSettin
   return refusal('ChangeRefused', `${changes.join('; ')} in a running cluster. Undo the edit, or build a new cluster.`);
 }
 
+/** A cluster's cgroup driver is that of its running pods. */
+export function refuseNewCgroupDriver(isSystemd: boolean, wantsSystemd: boolean): Obstacle | undefined {
+  if (isSystemd === wantsSystemd) return undefined;
+  return refusal(
+    'ChangeRefused',
+    'spec.kubeadm.config.KubeletConfiguration.cgroupDriver cannot change in a running cluster. Undo the edit.',
+  );
+}
+
 export function refuseVersion(running: string[], wanted: string): Obstacle | undefined {
   const [low, high] = [oldest(running), newest(running)];
   if (!low || !high) return undefined;

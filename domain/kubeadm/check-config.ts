@@ -28,6 +28,13 @@ const RESERVED: Record<string, string> = {
   'KubeletConfiguration.cgroupDriver': 'containerd is set up for the systemd driver',
 };
 
+/** What an adopted cluster may keep, though Metalflow would set it otherwise. */
+const ADOPTED: Record<string, string> = {
+  'ClusterConfiguration.controlPlaneEndpoint': '',
+  'ClusterConfiguration.networking.podSubnet': '',
+  'KubeletConfiguration.cgroupDriver': 'cgroupfs',
+};
+
 const ARGUMENT_LISTS = [
   'ClusterConfiguration.apiServer.extraArgs',
   'ClusterConfiguration.controllerManager.extraArgs',
@@ -44,7 +51,7 @@ function isArgument(item: unknown): boolean {
 }
 
 /** Faults of `spec.kubeadm.config`, with paths from there. kubeadm itself checks the rest, before it changes a host. */
-export function checkConfig(config: KubeadmSpec['config']): FieldIssue[] {
+export function checkConfig({ config, adopt }: KubeadmSpec): FieldIssue[] {
   if (JSON.stringify(config).length > LARGEST_CONFIG) return [{ path: [], message: 'may be at most 64 KiB' }];
   const valueAt = (field: string): unknown => configured(config, ...field.split('.'));
   const issues: FieldIssue[] = [];
@@ -52,7 +59,8 @@ export function checkConfig(config: KubeadmSpec['config']): FieldIssue[] {
     if (valueAt(field) !== undefined) issues.push({ path: field.split('.'), message });
   };
 
-  for (const [field, why] of Object.entries(RESERVED)) add(field, `cannot be set here: ${why}`);
+  for (const [field, why] of Object.entries(RESERVED))
+    if (!adopt || valueAt(field) !== ADOPTED[field]) add(field, `cannot be set here: ${why}`);
   for (const kind of Object.keys(config)) {
     for (const field of ['apiVersion', 'kind']) add(`${kind}.${field}`, 'cannot be set here: remove it');
   }

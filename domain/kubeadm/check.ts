@@ -7,7 +7,7 @@ import { lastMasterRefusal, refuseNewFixedSettings, refuseNewPlace, refuseVersio
 import { checkConfig } from './check-config.js';
 import { checkProductionFields } from './check-production.js';
 import { cronFault } from './cron.js';
-import { fixedSettingsOf, parseEndpoint, settingsOf, type Settings } from './settings.js';
+import { fixedSettingsOf, lacksEndpoint, parseEndpoint, settingsOf, type Settings } from './settings.js';
 import { contains, isIPv4, overlap, prefixOf } from './subnets.js';
 
 const at = (message: string, ...path: string[]): FieldIssue => ({ path: ['spec', 'kubeadm', ...path], message });
@@ -16,7 +16,7 @@ const at = (message: string, ...path: string[]): FieldIssue => ({ path: ['spec',
 export function checkKubeadmSpec(spec: ProvisioningSpec, masterCount: number): FieldIssue[] {
   if (!spec.kubeadm) return [];
   const settings = settingsOf(spec.kubeadm, spec.PodSubnet);
-  const { packageRepository, backup, config } = settings;
+  const { packageRepository, backup } = settings;
   const issues = [...checkEndpoint(settings, masterCount), ...checkSubnets(settings, spec), ...checkNodeNames(spec)];
   if (packageRepository?.useHostSources && (packageRepository.url ?? packageRepository.keyUrl)) {
     issues.push(at('takes either useHostSources or a url and keyUrl, not both', 'packageRepository'));
@@ -24,7 +24,7 @@ export function checkKubeadmSpec(spec: ProvisioningSpec, masterCount: number): F
   const fault = backup && cronFault(backup.schedule);
   if (fault) issues.push(at(fault, 'backup', 'schedule'));
   for (const { path, message } of checkProductionFields(settings)) issues.push(at(message, ...path.map(String)));
-  return [...issues, ...checkConfig(config).map(({ path, message }) => at(message, 'config', ...path.map(String)))];
+  return [...issues, ...checkConfig(settings).map(({ path, message }) => at(message, 'config', ...path.map(String)))];
 }
 
 function* checkEndpoint(settings: Settings, masterCount: number): Generator<FieldIssue> {
@@ -40,6 +40,10 @@ function* checkEndpoint(settings: Settings, masterCount: number): Generator<Fiel
   if (masterCount > 1 && controlPlaneEndpoint === undefined && !virtualIP) {
     yield at('more than one master needs a virtualIP, or the controlPlaneEndpoint of your own load balancer');
   }
+  if (masterCount > 1 && lacksEndpoint(settings))
+    yield at('this cluster was built with no controlPlaneEndpoint, so it cannot gain masters: keep to its one master');
+  if (settings.adopt && controlPlaneEndpoint === undefined)
+    yield at('is required with adopt: keep the one that `metalflow adopt` has printed', 'controlPlaneEndpoint');
   if (!virtualIP) return;
   if (!isIPv4(virtualIP.address)) yield at('must be an IPv4 address', 'virtualIP', 'address');
   const inside = [podSubnet, serviceSubnet].find((subnet) => contains(subnet, virtualIP.address));

@@ -31,7 +31,7 @@ function read(text: string): Table {
 const write = (config: Table): string => `${stringify(config, { numbersAsFloat: true }).trimEnd()}\n`;
 
 /** containerd's configuration with what Kubernetes needs and all else kept, or nothing if it has that already. */
-export function configureContainerd(text: string, sandboxImage: string): string | undefined {
+export function configureContainerd(text: string, sandboxImage: string, isSystemd = true): string | undefined {
   const config = read(text);
   const before = write(config);
   if (Number(config.version ?? 1) < 2) {
@@ -56,7 +56,7 @@ export function configureContainerd(text: string, sandboxImage: string): string 
     sandboxImage,
   );
   set(config, [...runc, 'runtime_type'], configured(config, ...runc, 'runtime_type') ?? 'io.containerd.runc.v2');
-  set(config, [...runc, 'options', 'SystemdCgroup'], true);
+  set(config, [...runc, 'options', 'SystemdCgroup'], isSystemd);
 
   // Debian builds containerd with another default. From 2.1 there is a list, and containerd refuses to have both.
   const folders = configured(config, ...runtime, 'cni', 'bin_dirs');
@@ -94,22 +94,22 @@ export function withRegistries(text: string, registries: NodeRegistries, earlier
 }
 
 /** The first setting that Kubernetes needs and the CRI plugin's table lacks. */
-function lackOf(cri: unknown): string | undefined {
+function lackOf(cri: unknown, isSystemd: boolean): string | undefined {
   const runtime = (configured(cri, 'containerd', 'default_runtime_name') as string | undefined) ?? 'runc';
   // A runtime that is not runc underneath has no such option.
   const isLikeRunc = configured(cri, 'containerd', 'runtimes', runtime, 'runtime_type') === 'io.containerd.runc.v2';
   for (const name of isLikeRunc ? ['runc', runtime] : ['runc']) {
-    if (configured(cri, 'containerd', 'runtimes', name, 'options', 'SystemdCgroup') !== true)
-      return `SystemdCgroup = true for the runtime ${name}`;
+    if ((configured(cri, 'containerd', 'runtimes', name, 'options', 'SystemdCgroup') === true) !== isSystemd)
+      return `SystemdCgroup = ${isSystemd} for the runtime ${name}`;
   }
   const folders = [configured(cri, 'cni', 'bin_dir'), configured(cri, 'cni', 'bin_dirs')].flat();
   return folders.includes(CNI_FOLDER) ? undefined : `${CNI_FOLDER} as the folder of CNI plugins`;
 }
 
 /** What is wrong with the output of `containerd config dump`. A plugin's table in an imported file may replace ours whole. */
-export function objectionToDump(dump: string): string | undefined {
+export function objectionToDump(dump: string, isSystemd = true): string | undefined {
   const config = read(dump);
-  const lack = lackOf(configured(config, 'plugins', CRI_RUNTIME) ?? configured(config, 'plugins', CRI));
+  const lack = lackOf(configured(config, 'plugins', CRI_RUNTIME) ?? configured(config, 'plugins', CRI), isSystemd);
   if (!lack) return undefined;
   const imports = Array.isArray(config.imports)
     ? config.imports.map(String).filter((path) => path !== CONTAINERD_CONFIG)

@@ -110,6 +110,10 @@ export interface HostFacts {
   holds: InstallState;
   /** For a foreign host: whose it is. */
   holder?: string;
+  /** A foreign host with the CA that the spec consents to adopt. */
+  awaitsAdoption?: boolean;
+  /** Nothing has disturbed it since its adoption. */
+  asAdopted?: boolean;
   /** This cluster has written to the host. */
   claimed: boolean;
   system: System;

@@ -5,7 +5,15 @@ import { refusal } from './changes.js';
 import { nodeOptionsOf } from './config.js';
 import type { Facts, Goal, HostAddress, HostFacts, NodeRef, System } from './facts.js';
 import { FLANNEL_CONFLIST, FLANNEL_HEALTH_PORT, FLANNEL_TUNNEL_PORT } from './flannel.js';
-import { allowsCgroupV1, API_PORT, configured, FIRST_MINOR_WITHOUT_CGROUP_V1, type Settings } from './settings.js';
+import {
+  allowsCgroupV1,
+  API_PORT,
+  configured,
+  FIRST_MINOR_WITHOUT_CGROUP_V1,
+  lacksEndpoint,
+  parseEndpoint,
+  type Settings,
+} from './settings.js';
 import { contains, overlap } from './subnets.js';
 import { closedByUfw, type Port } from './ufw.js';
 import { isOlder, minorOf } from './version.js';
@@ -51,6 +59,9 @@ function* faultsOf(node: NodeRef, host: HostFacts, settings: Settings): Generato
   }
   if (membership) return;
 
+  const api = lacksEndpoint(settings) && node.controlPlane && parseEndpoint(settings.controlPlaneEndpoint ?? '')?.host;
+  if (api && host.ip !== api)
+    yield `must have the address ${api}, by which the nodes of this adopted cluster know their master`;
   if (!system.os.some((id) => id === 'debian' || id === 'ubuntu')) {
     yield `runs ${system.os[0] ?? 'an unknown system'}; install Debian or Ubuntu`;
   }

@@ -49,6 +49,7 @@ export function hostFactsOf(report: NodeReport, cluster: Claimant, controlPlane:
     holds,
     holder: holds === 'foreign' ? describeHolder(report, cluster) : undefined,
     claimed,
+    asAdopted: report.asAdopted,
     system: report.system,
     ip: keepsAddress ? membership?.ip : report.ip,
     packages: kubeadm === kubelet ? kubeadm : undefined,

@@ -20,6 +20,7 @@ export interface NodeReport {
   /** The address that a new node would get. */
   ip?: string;
   hasKubernetes: boolean;
+  asAdopted: boolean;
   /** The hash of the CA that the host trusts. */
   identity?: string;
   owner?: OwnerFile;

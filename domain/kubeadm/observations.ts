@@ -24,6 +24,7 @@ export function observe(earlier: KubeadmStatus, goal: Goal, facts: Facts): Kubea
   const foundations = memberships.map(({ foundation }) => foundation);
   const warnings = warningsOf(
     goal.nodes.map(({ name, record }) => ({ name, system: facts.hosts.get(record)?.system })),
+    goal.settings,
   );
   const neverBackedUp = goal.settings.backup && cronWarning(goal.settings.backup.schedule);
   if (neverBackedUp) warnings.push(neverBackedUp);

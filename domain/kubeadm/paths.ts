@@ -12,6 +12,8 @@ export const PATHS = {
   configured: `${STATE}/configured`,
   /** There until pods on a new node have shown that they can talk. */
   unproven: `${STATE}/unproven`,
+  /** There from the adoption of a node until something disturbs it. */
+  asAdopted: `${STATE}/as-adopted`,
   /** The name of containerd's package, if the hold on it is ours. */
   heldRuntime: `${STATE}/held-runtime`,
   /** The version that `kubeadm upgrade` has finished for. */

@@ -23,6 +23,13 @@ export interface Probe {
   result: ProbeResult;
 }
 
+/** For a new node that is not up. Metalflow knows nothing of how an adopted cluster's nodes got their network. */
+export function withOwnNetworkNote(fault: string | undefined, { adopt }: Settings): string | undefined {
+  const note =
+    'This cluster was adopted with its own pod network. Unless a DaemonSet brings that, set it up on the new node as on the others, with any routes. The work then goes on by itself.';
+  return fault && adopt ? `${fault}\n${note}` : fault;
+}
+
 export function checksPodTraffic(settings: Settings): boolean {
   return expectsNetwork(settings) && !settings.skipPodTrafficCheck;
 }

@@ -61,8 +61,13 @@ export function allowsCgroupV1({ config }: Settings): boolean {
 }
 
 /** With no network, no node can be Ready. */
-export function expectsNetwork({ network, manifests, charts = {} }: Settings): boolean {
-  return network !== 'none' || manifests.length > 0 || Object.values(charts).some(({ uninstall }) => !uninstall);
+export function expectsNetwork({ network, manifests, charts = {}, adopt }: Settings): boolean {
+  return (
+    adopt !== undefined ||
+    network !== 'none' ||
+    manifests.length > 0 ||
+    Object.values(charts).some(({ uninstall }) => !uninstall)
+  );
 }
 
 export function keepsSwap({ config }: Settings): boolean {
@@ -92,4 +97,21 @@ export function packageRepositoryOf(
   const isProjectKey = url === PROJECT_REPOSITORY && !packageRepository.keyUrl;
   const keyMinor = isProjectKey ? Math.max(minor, MINOR_WITH_CURRENT_KEY) : minor;
   return { url: url.replaceAll('{minor}', `1.${minor}`), keyUrl: keyUrl.replaceAll('{minor}', `1.${keyMinor}`) };
+}
+
+/** The setting for hosts that have their packages from this source. Nothing stands for the project's own. */
+export function packageSettingsFor(source: string | undefined, version: string): Settings['packageRepository'] {
+  const url = source?.replace(`v1.${minorOf(version)}/`, 'v{minor}/');
+  if (url === PROJECT_REPOSITORY) return undefined;
+  return url?.includes('{minor}') ? { url } : { useHostSources: true };
+}
+
+/** Only an adopted cluster may have the other driver. */
+export function usesSystemdCgroups({ config }: Settings): boolean {
+  return configured(config, 'KubeletConfiguration', 'cgroupDriver') !== 'cgroupfs';
+}
+
+/** An adopted cluster that kubeadm built with no controlPlaneEndpoint. Its nodes know the API by the master's own address. */
+export function lacksEndpoint({ config }: Settings): boolean {
+  return configured(config, 'ClusterConfiguration', 'controlPlaneEndpoint') === '';
 }

@@ -30,6 +30,8 @@ export function describeStep(step: Step): StepText {
   switch (step.kind) {
     case 'prepare':
       return text('PreparingHosts', `Prepare ${who}`);
+    case 'adopt':
+      return text('Adopting', `Adopt the cluster that runs on ${who}`, 'nothing restarts');
     case 'init':
       return text('Initializing', `Create the cluster on ${who}`);
     case 'publishKubeconfig':

@@ -10,6 +10,8 @@ interface StepInputs {
   prepare: { nodes: NodeRef[] };
   init: { node: NodeRef };
   publishKubeconfig: object;
+  /** `nodes` are all of the spec's, since each is checked before any is written to. */
+  adopt: { nodes: NodeRef[] };
   joinMaster: { node: NodeRef };
   joinWorkers: { nodes: NodeRef[] };
   route: { nodes: NodeRef[] };
@@ -76,7 +78,7 @@ export const PHASES = {
   undo: ['record', 'putBack', 'endKubeProxyChange'],
   renew: ['renewCertificates'],
   repair: ['repairHost', 'rewriteManifests', 'registerAgain'],
-  install: ['reset', 'prepare', 'init', 'publishKubeconfig'],
+  install: ['adopt', 'reset', 'prepare', 'init', 'publishKubeconfig'],
   clear: [...DEPARTURE, 'uncordon'],
   settings: ['record', 'shareKey', 'change', 'addKubeProxy', 'publishSettings', 'endKubeProxyChange', 'settle'],
   upgrade: ['snapshot', 'upgradeControlPlane', 'upgradeKubelets'],

@@ -4,7 +4,7 @@ import { duration, objectName } from '../resource/fields.js';
 import { charts, files, offSite, registries } from './production-schema.js';
 
 export const DEFAULT_POD_SUBNET = '10.244.0.0/16';
-const OLDEST_MINOR = 31;
+export const OLDEST_MINOR = 31;
 
 const VERSION_RULE = 'must be a full Kubernetes version as text, such as 1.34.3';
 const version = z
@@ -71,6 +71,15 @@ export const kubeadmSpec = z.strictObject({
   controlPlaneEndpoint: z.string().max(260).optional().describe('Your own load balancer, as host or host:port.'),
   virtualIP: virtualIP.optional().describe('An address for the API that keepalived keeps on a healthy master.'),
   manifests: z.array(objectName).max(100).default([]).describe('ConfigMaps of manifests to apply to the cluster.'),
+  adopt: z
+    .strictObject({
+      identity: z
+        .string()
+        .regex(/^sha256:[0-9a-f]{64}$/, 'must be the hash of the CA, as `metalflow adopt` prints it')
+        .describe("The hash of that cluster's CA."),
+    })
+    .optional()
+    .describe('Consents to taking over a running cluster that kubeadm has built.'),
   charts: charts.optional().describe('Helm releases, by their names.'),
   kubeProxy: z.boolean().optional().describe('With false, the cluster has no kube-proxy.'),
   registries: registries.optional().describe('Mirrors and logins for every pull, by the host that images name.'),

@@ -74,7 +74,7 @@ function reportNode(cluster: SimulatedCluster, machine: SimulatedMachine): void 
         : 'cni plugin not initialized';
   const facts = {
     addresses: [{ type: 'InternalIP', address }],
-    nodeInfo: { kubeletVersion: `v${machine.kubeletVersion}` },
+    nodeInfo: { kubeletVersion: `v${machine.kubeletVersion}`, containerRuntimeVersion: machine.runtime },
   };
   objects.patch(
     NODES,

@@ -33,7 +33,15 @@ import { ObjectStore } from './objects.js';
 import { pointStableName, SUPER_ADMIN_CONF } from './system.js';
 
 const YEAR_MS = 365 * 86_400_000;
-const NODE_STATE = [PATHS.member, PATHS.configured, PATHS.upgraded, PATHS.upgrading, PATHS.accepted, PATHS.snapshotFor];
+const NODE_STATE = [
+  PATHS.member,
+  PATHS.configured,
+  PATHS.upgraded,
+  PATHS.upgrading,
+  PATHS.accepted,
+  PATHS.snapshotFor,
+  PATHS.asAdopted,
+];
 
 export function kubeadmOf(machine: SimulatedMachine): HostCalls['kubeadm'] {
   const { site } = machine;
@@ -154,6 +162,7 @@ function wipeNode(machine: SimulatedMachine): void {
   machine.pods.clear();
   machine.changes.clear();
   machine.certificatesEndAt = undefined;
+  machine.builtByHand = undefined;
   machine.remove(
     PKI,
     '/etc/kubernetes/manifests',

@@ -1,7 +1,15 @@
 import { identityOf } from '../../domain/kubeadm/kubeconfig.js';
 import type { Component, KeptChange, NodeHealth } from '../../domain/kubeadm/node-health.js';
 import { memberFile, type MemberFile } from '../../domain/kubeadm/node-report.js';
-import { ADMIN_CONF, KUBELET_CONFIG, manifestPath, PATHS, PKI, STATIC_PODS } from '../../domain/kubeadm/paths.js';
+import {
+  ADMIN_CONF,
+  KUBELET_CONFIG,
+  manifestPath,
+  PATHS,
+  PKI,
+  STATE,
+  STATIC_PODS,
+} from '../../domain/kubeadm/paths.js';
 import { parseJson } from '../../domain/resource/json.js';
 import { Problem, type Remedy } from '../../domain/resource/problem.js';
 import type { Fault } from './faults.js';
@@ -50,6 +58,8 @@ export class SimulatedMachine {
   readonly pods = new Map<string, SimulatedProcess>();
   private readonly changedAt = new Map<string, number>();
   kubeletVersion = '';
+  runtime = 'containerd://1.7.24';
+  builtByHand?: MemberFile;
 
   constructor(
     readonly site: Surroundings,
@@ -75,7 +85,17 @@ export class SimulatedMachine {
   }
 
   get member(): MemberFile | undefined {
+    return this.builtByHand ?? this.markedAs;
+  }
+
+  get markedAs(): MemberFile | undefined {
     return parseJson(memberFile, this.text(PATHS.member) ?? '');
+  }
+
+  /** Turns a node into one that Metalflow has never touched. */
+  removeMarks(): void {
+    this.builtByHand = this.member;
+    this.remove(STATE);
   }
 
   get identity(): string | undefined {

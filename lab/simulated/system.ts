@@ -32,6 +32,7 @@ export function systemOf(machine: SimulatedMachine): Pick<HostCalls, 'files' | '
       makePrivateFolder: () => undefined,
     },
     packages: {
+      sourceOf: () => undefined,
       versionsAt: () => ['1.33.4-1.1', '1.34.3-1.1'],
       ensure(wishes, options) {
         if (options?.repository?.keyUrl.startsWith('https:') && !packages.has('ca-certificates'))
@@ -141,8 +142,9 @@ function reportOf(machine: SimulatedMachine): NodeReport {
     hasKubernetes: files.has(`${PKI}/ca.crt`),
     identity: machine.identity,
     owner: parseJson(ownerFile, text(PATHS.owner) ?? ''),
-    member: machine.member,
+    member: machine.markedAs,
     begun: files.has(PATHS.begun),
+    asAdopted: files.has(PATHS.asAdopted),
     unproven: files.has(PATHS.unproven),
     ranInit: files.has(SUPER_ADMIN_CONF),
     busy: false,

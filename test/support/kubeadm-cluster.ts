@@ -108,10 +108,15 @@ export class LabCluster {
     return stdout + stderr;
   }
 
-  /** Makes the workflow look at the hosts, and waits until it has. */
-  async lookAgain() {
+  async askToRetry() {
     const value = String(Date.now());
     await this.m.api.patch(PROVISIONINGS, this.name, { metadata: { annotations: { 'bpa.akraino.org/retry': value } } });
+    return value;
+  }
+
+  /** Makes the workflow look at the hosts, and waits until it has. */
+  async lookAgain() {
+    const value = await this.askToRetry();
     await eventually(async () => expect((await this.read()).status.requests?.retry).toBe(value), this.pace);
   }
 

@@ -1,5 +1,6 @@
 import type { Verdict } from '../../../domain/kubeadm/gate.js';
 import type { Component, KeptChange } from '../../../domain/kubeadm/node-health.js';
+import { PATHS } from '../../../domain/kubeadm/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { Problem } from '../../../domain/resource/problem.js';
 import { lookUntil, readReport, withMember, type InspectedMember } from '../node-access.js';
@@ -43,6 +44,8 @@ export function throughGate(scope: StepScope, node: ClusterNode, work: Disturban
     const objection = await work.prepare?.(member);
     // A change that a crash has left open must be judged, however the cluster looks.
     if (!work.mends && earlier?.state !== 'open') await admit(scope, node);
+
+    if (report.asAdopted) await host.os.files.remove([PATHS.asAdopted]);
 
     const actAndJudge = async (): Promise<Verdict | undefined> => (await work.act(member))?.();
     if (!keeps) {

@@ -1,7 +1,13 @@
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
 import type { KubeApi } from '../../../adapters/kubernetes/api.js';
 import { PATHS } from '../../../domain/kubeadm/paths.js';
-import { podTrafficFault, PROBE_PODS, probePod, type Probe } from '../../../domain/kubeadm/pod-traffic.js';
+import {
+  podTrafficFault,
+  PROBE_PODS,
+  probePod,
+  type Probe,
+  withOwnNetworkNote,
+} from '../../../domain/kubeadm/pod-traffic.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { isReady, PODS, type Pod } from '../../../domain/resource/builtin.js';
 import { retryable } from '../../../domain/resource/problem.js';
@@ -37,7 +43,10 @@ export function checkPodTraffic(
       const endpoints = await startProbePods(scope, master, nodes, peers);
       await onEach(scope, endpoints, (own, { container }) => own.node.listenInPod(container));
       await waitUntil(host, { reason: BLOCKED, seconds: 20 }, async () =>
-        whyBlocked(scope, cluster, await probe(scope, endpoints, nodes), needsDns),
+        withOwnNetworkNote(
+          await whyBlocked(scope, cluster, await probe(scope, endpoints, nodes), needsDns),
+          scope.settings,
+        ),
       );
       const proven = endpoints.filter(({ node }) => nodes.includes(node));
       await onEach(scope, proven, ({ os }) => os.files.remove([PATHS.unproven]));

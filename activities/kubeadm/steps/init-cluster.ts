@@ -26,7 +26,7 @@ export function addressOfNewcomer({ host, report }: InspectedHost, { revision, n
   return ip;
 }
 
-export function memberFileOf({ settings }: StepScope, node: ClusterNode, ip: string): string {
+export function memberFileOf({ settings }: Pick<StepScope, 'settings'>, node: ClusterNode, ip: string): string {
   const member: MemberFile = {
     name: node.name,
     ip,

@@ -33,7 +33,7 @@ export function prepareHost(scope: StepScope, node: ClusterNode): Promise<void> 
     // A restore prepares a member too, which has shown that it runs.
     if (found.holds !== 'member') {
       const { files } = found.host.os;
-      await confirmContainerd(found.host);
+      await confirmContainerd(scope, found.host);
       await mendFiles(scope, found);
       await (checksPodTraffic(scope.settings) ? files.write(PATHS.unproven, '') : files.remove([PATHS.unproven]));
     }

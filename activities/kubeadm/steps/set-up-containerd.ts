@@ -7,6 +7,7 @@ import {
 } from '../../../domain/kubeadm/containerd.js';
 import { containerdFault } from '../../../domain/kubeadm/host-checks.js';
 import { PATHS, PROXY_DROP_IN } from '../../../domain/kubeadm/paths.js';
+import { usesSystemdCgroups } from '../../../domain/kubeadm/settings.js';
 import type { ProxySettings } from '../../../domain/network/proxy.js';
 import { digestOf } from '../../../domain/resource/names.js';
 import { Problem } from '../../../domain/resource/problem.js';
@@ -26,7 +27,7 @@ export async function setUpContainerd(scope: StepScope, host: KubeadmHost, confi
 
   const sandbox = await sandboxImageOf(host, config);
   const text = await writeConfig(host, await registryChangeOn(scope, host), (before) =>
-    configureContainerd(before, sandbox),
+    configureContainerd(before, sandbox, usesSystemdCgroups(scope.settings)),
   );
   const proxy = (await readProxy(scope.api, scope.revision.namespace, scope.settings))?.settings;
   await writeProxy(scope, host, proxy);
@@ -44,11 +45,11 @@ export async function sandboxImageOf({ kubeadm }: KubeadmHost, config: string): 
   return (await kubeadm.listImages(config)).find((image) => image.includes('/pause:')) ?? '';
 }
 
-export async function confirmContainerd(host: KubeadmHost): Promise<void> {
+export async function confirmContainerd({ settings }: StepScope, host: KubeadmHost): Promise<void> {
   const error = await host.node.criError();
   const objection = error
     ? `containerd runs without its CRI plugin: "${error}". Mend ${CONTAINERD_CONFIG}, or a file that it imports.`
-    : objectionToDump(await host.node.containerdConfig());
+    : objectionToDump(await host.node.containerdConfig(), usesSystemdCgroups(settings));
   if (!objection) return;
   // So that the next attempt restarts it, with what the user has mended.
   await host.os.files.remove([PATHS.containerd]);

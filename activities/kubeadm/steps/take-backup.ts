@@ -7,6 +7,7 @@ import { PATHS } from '../../../domain/kubeadm/paths.js';
 import type { Settings } from '../../../domain/kubeadm/settings.js';
 import type { ClusterIdentity } from '../../../domain/kubeadm/step-context.js';
 import { recordOf } from '../../../domain/kubeadm/target.js';
+import { listOwnPods } from '../adoption/own-pods.js';
 import { listNamedFiles } from '../named-files.js';
 import { hostChanged, type InspectedMember } from '../node-access.js';
 
@@ -32,6 +33,7 @@ export async function takeBackup(
   const record = recordOf(hostFactsOf(report, cluster, true), settings, ip);
   // While a change is on its way, Secrets may be written with a key that only the spec names.
   const files = await listNamedFiles(host, [withAccepted(settings, record.accepted), settings].map(namedFilesOf));
+  if (settings.adopt) files.push(...(await listOwnPods(host)).filter((file) => !files.includes(file)));
   const path = `${PATHS.backups}/${archiveName(order.series, order.at)}`;
   await host.etcd.backUp({
     ...order,

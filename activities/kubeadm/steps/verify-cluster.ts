@@ -1,4 +1,5 @@
 import { noDns } from '../../../domain/kubeadm/plan/outages.js';
+import { withOwnNetworkNote } from '../../../domain/kubeadm/pod-traffic.js';
 import { expectsNetwork, type Settings } from '../../../domain/kubeadm/settings.js';
 import { versionIn } from '../../../domain/kubeadm/version.js';
 import { isReady, NODES, readyMessageOf, type KubeNode } from '../../../domain/resource/builtin.js';
@@ -24,7 +25,11 @@ export function verifyCluster(scope: StepScope, names: string[], needsDns: boole
       const nodes = new Map((await cluster.list(NODES)).map((node) => [node.metadata.name, node]));
       const faults = names.flatMap((name) => whyNotUp(name, nodes.get(name), settings) ?? []);
       const first = names.find((name) => whyNotUp(name, nodes.get(name), settings));
-      if (first) return `${listSome(faults, 5, '; ')}. ${(await quoteNetworkOf(cluster, first)) ?? ''}`.trim();
+      if (first)
+        return withOwnNetworkNote(
+          `${listSome(faults, 5, '; ')}. ${(await quoteNetworkOf(cluster, first)) ?? ''}`.trim(),
+          settings,
+        );
       if (!needsDns || !expectsNetwork(settings) || (await isDnsReady(cluster))) return undefined;
       return noDns(await quoteDns(cluster));
     }),

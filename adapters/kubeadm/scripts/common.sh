@@ -84,7 +84,7 @@ drop_all_changes() {
 begin_node() {
   touch "$STATE/begun"
   drop_all_changes
-  for name in member.json configured upgraded upgrading accepted.json snapshot-for; do rm -f "$STATE/$name"; done
+  for name in member.json configured upgraded upgrading accepted.json snapshot-for as-adopted; do rm -f "$STATE/$name"; done
 }
 
 # Usage: finish_node MEMBER CONFIGURED RECORD. Only a master has a record.

@@ -11,6 +11,12 @@ export function debianOn(host: Host): OperatingSystem {
     files: filesOn(host),
     packages: {
       ensure: (wishes, options) => ensurePackages(host, wishes, options),
+      async sourceOf(name) {
+        const { stdout } = await host.run(
+          sh`apt-cache -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= madison ${name}`,
+        );
+        return /\| (https?:\S+) +Packages$/m.exec(stdout)?.[1]?.replace(/\/?$/, '/');
+      },
       versionsAt: (url, name, proxy) => versionsAt(host, url, name, proxy),
     },
     services: servicesOn(host, shellFunctions),

@@ -1,9 +1,12 @@
 import type { Obstacle } from '../../resource/problem.js';
 import type { FailedChange } from '../accepted.js';
+import { refuseNewCgroupDriver } from '../changes.js';
 import type { Facts, Goal, NodeRef } from '../facts.js';
 import { etcdFault, unhealthyObstacle } from '../gate.js';
 import { hasQuorum } from '../quorum.js';
+import { usesSystemdCgroups } from '../settings.js';
 import type { Plan } from '../steps.js';
+import { isAsAdopted, planAdoption } from './adoption.js';
 import { Draft } from './draft.js';
 import { planRewrite, refuseEncryptionChange } from './encryption.js';
 import { planAddOns, planInstall, planJoins } from './joins.js';
@@ -47,7 +50,10 @@ export function planCluster(goal: Goal, facts: Facts): Plan {
 
 function decide(draft: Draft, situation: Situation): Decision {
   const { goal, facts, wanted, accepted } = situation;
-  const refused = firstRefusal(goal, facts) ?? refuseEncryptionChange(situation);
+  const refused =
+    firstRefusal(goal, facts) ??
+    refuseEncryptionChange(situation) ??
+    refuseNewCgroupDriver(usesSystemdCgroups(accepted.settings), usesSystemdCgroups(wanted.settings));
   const failures = standingFailures(situation);
   const failure = failureOf(failures, wanted);
   const aim = refused || failure ? accepted : wanted;
@@ -55,6 +61,7 @@ function decide(draft: Draft, situation: Situation): Decision {
 
   const restored = planRestore(draft, situation);
   if (restored) return { aim, via: restored.node, obstacle: draft.obstacle };
+  if (planAdoption(draft, situation)) return { aim: wanted, obstacle: draft.obstacle };
   if (!facts.identity) {
     const first = refused ? undefined : planInstall(draft, situation);
     return { aim, via: first?.node, obstacle: refused ?? draft.obstacle };
@@ -133,7 +140,7 @@ function planChanges(draft: Draft, situation: Situation, wanted: Aim, failures: 
   const mastersWait = mastersOf(newcomers).length > 0 && (down.length > 0 || !hasSharedAddress);
   const joining = mastersWait ? workersOf(newcomers) : newcomers;
   planJoins(draft, joining, aim);
-  draft.add('upkeep', hostRepair(members, aim, 'all'));
+  if (!isAsAdopted(situation)) draft.add('upkeep', hostRepair(members, aim, 'all'));
   const failedChart = planAddOns(draft, situation, aim, joining);
   if (mastersWait && down.length) draft.stopAt(unhealthyObstacle('Joining a master', down));
 

@@ -4,6 +4,7 @@ import { lastMasterRefusal, refusal } from '../changes.js';
 import type { EtcdMember } from '../facts.js';
 import { etcdFault } from '../gate.js';
 import { quote, stoppedProcess } from '../node-health.js';
+import { withOwnNetworkNote } from '../pod-traffic.js';
 import { hasQuorum } from '../quorum.js';
 import { expectsNetwork } from '../settings.js';
 import { unreachableObstacle } from './refusals.js';
@@ -86,6 +87,10 @@ export function whyNotUp(situation: Situation): Obstacle | undefined {
     .map((member) => whyUnwell(member, situation));
   const lacksDns = expectsNetwork(situation.accepted.settings) && !situation.facts.cluster?.dnsReady;
   if (faults.length === 0 && !lacksDns) return undefined;
-  const message = faults.length ? listSome(faults, 5, '\n') : noDns(situation.facts.cluster?.dnsTrouble);
+  const isNew = situation.members.some((member) => member.membership.unproven && !isWell(member, situation));
+  const listed = listSome(faults, 5, '\n');
+  const message = faults.length
+    ? (isNew && withOwnNetworkNote(listed, situation.goal.settings)) || listed
+    : noDns(situation.facts.cluster?.dnsTrouble);
   return { remedy: 'retry', reason: 'NodesNotReady', message };
 }

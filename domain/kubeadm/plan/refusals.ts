@@ -36,8 +36,8 @@ export function firstRefusal(goal: Goal, facts: Facts): Obstacle | undefined {
 export function foreignHostRefusal(hosts: string[]): Obstacle {
   return refusal(
     'HostHoldsAnotherCluster',
-    `${listSome(hosts, 10, '; ')}. Nothing was written there. Name another host or, if that cluster is no longer ` +
-      'needed, run `kubeadm reset` on the host and then `metalflow retry`.',
+    `${listSome(hosts, 10, '; ')}. Nothing was written there. Name another host, or take that cluster over with ` +
+      '`metalflow adopt`. If it is no longer needed, run `kubeadm reset` on the host and then `metalflow retry`.',
   );
 }
 

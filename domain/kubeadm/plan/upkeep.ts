@@ -4,6 +4,7 @@ import { refuseMasterRestart } from '../gate.js';
 import { driftOf, type RepairExtent } from '../preparation.js';
 import { hasQuorum } from '../quorum.js';
 import type { Step } from '../steps.js';
+import { isAsAdopted } from './adoption.js';
 import type { Draft } from './draft.js';
 import { mastersOf, nodesOf, workersOf, type Joined } from './roster.js';
 import type { Aim, Situation } from './situation.js';
@@ -47,6 +48,7 @@ export function hostRepair(members: Joined[], aim: Aim, extent: RepairExtent): S
 }
 
 export function planRepairs(draft: Draft, { members, facts, accepted }: Situation): void {
+  if (isAsAdopted({ members })) return;
   draft.add('repair', hostRepair(mastersOf(members), accepted, 'urgent'));
   const last = members.findLast(({ host }) => host.brokenManifests?.length)?.node;
   for (const { node, host } of mastersOf(members)) {

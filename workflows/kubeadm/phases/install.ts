@@ -5,6 +5,7 @@ import { prepare, publishKubeconfig, reset, route } from './shared.js';
 const namesOf = (nodes: { name: string }[]): string[] => nodes.map(({ name }) => name);
 
 export const installFirstMaster = phase('install', {
+  adopt: ({ nodes }, plan, summary) => steps.adoptNodes(summary, plan.context, plan.nodes(nodes)),
   reset,
   prepare,
   init: ({ node }, plan, summary) => steps.createCluster(summary, plan.context, plan.node(node)),

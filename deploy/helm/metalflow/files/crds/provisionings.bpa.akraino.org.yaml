@@ -306,6 +306,16 @@ spec:
                         type: string
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         maxLength: 253
+                    adopt:
+                      type: object
+                      description: Consents to taking over a running cluster that kubeadm has built.
+                      required:
+                        - identity
+                      properties:
+                        identity:
+                          type: string
+                          description: The hash of that cluster's CA.
+                          pattern: ^sha256:[0-9a-f]{64}$
                     charts:
                       type: object
                       description: Helm releases, by their names.

@@ -1,0 +1,145 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import { pipeline } from 'node:stream';
+import { OWN_POD, staticPod } from '../support/kubeadm-cluster.js';
+
+export const VERSION = '1.33.4';
+const KUBECTL = 'kubectl --kubeconfig /etc/kubernetes/admin.conf';
+const API_MANIFEST = '/etc/kubernetes/manifests/kube-apiserver.yaml';
+const ENCRYPTION_FOLDER = '/etc/kubernetes/keys';
+
+const ENCRYPTION = JSON.stringify({
+  apiVersion: 'apiserver.config.k8s.io/v1',
+  kind: 'EncryptionConfiguration',
+  resources: [
+    { resources: ['secrets'], providers: [{ aescbc: { keys: [{ name: 'own', secret: btoa('k'.repeat(32)) }] } }] },
+  ],
+});
+
+const rangeOf = ({ address }) => `10.244.${address.split('.')[3]}.0/24`;
+
+/** The owner's own pod network: a bridge on each of `hosts`, with routes to the others. */
+export function setUpNetwork(hosts) {
+  const setUp = async (host) => {
+    const ipam = { type: 'host-local', subnet: rangeOf(host) };
+    const plugins = [{ type: 'bridge', bridge: 'cni0', isDefaultGateway: true, hairpinMode: true, ipam }];
+    for (const peer of hosts.filter((other) => other !== host))
+      await host.run(`ip route replace ${rangeOf(peer)} via ${peer.address}`);
+    await host.run('mkdir -p /etc/cni/net.d');
+    await host.writeFile(
+      '/etc/cni/net.d/10-own.conflist',
+      JSON.stringify({ cniVersion: '1.0.0', name: 'own', plugins }),
+    );
+  };
+  return Promise.all(hosts.map(setUp));
+}
+
+function installPackages(site, host, cgroupDriver) {
+  const { packageRepository, imageRepository } = site.kubeadm();
+  const url = packageRepository.url.replace('{minor}', '1.33');
+  return host.run(`set -e
+    curl -fsSo /etc/apt/keyrings/kubernetes.asc ${url}Release.key
+    echo 'deb [signed-by=/etc/apt/keyrings/kubernetes.asc] ${url} /' >/etc/apt/sources.list.d/kubernetes.list
+    apt-get -q update
+    DEBIAN_FRONTEND=noninteractive apt-get -qy -o Dpkg::Options::=--force-confold install containerd \\
+      kubelet=${VERSION}-1.1 kubeadm=${VERSION}-1.1 kubectl=${VERSION}-1.1
+    sed -i -e 's#/usr/lib/cni#/opt/cni/bin#' /etc/containerd/config.toml \\
+      -e '/^\\[plugins."io.containerd.grpc.v1.cri"\\]/a sandbox_image = "${imageRepository}/pause:3.10"'
+    cat >>/etc/containerd/config.toml <<TOML
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options = { SystemdCgroup = ${cgroupDriver === 'systemd'} }
+TOML
+    systemctl restart containerd
+    sysctl net.ipv4.ip_forward=1`);
+}
+
+function initConfig(site, name, { controlPlaneEndpoint, cgroupDriver }) {
+  const { imageRepository, config } = site.kubeadm();
+  const kubeadm = { apiVersion: 'kubeadm.k8s.io/v1beta4' };
+  const apiServer = {
+    certSANs: ['api.edge.example'],
+    extraArgs: [
+      { name: 'event-ttl', value: '3h' },
+      { name: 'encryption-provider-config', value: `${ENCRYPTION_FOLDER}/config.json` },
+    ],
+    extraVolumes: [{ name: 'keys', hostPath: ENCRYPTION_FOLDER, mountPath: ENCRYPTION_FOLDER, readOnly: true }],
+  };
+  const cluster = { kubernetesVersion: `v${VERSION}`, clusterName: 'by-hand', controlPlaneEndpoint, imageRepository };
+  const networking = { podSubnet: '10.244.0.0/16' };
+  return [
+    { ...kubeadm, kind: 'InitConfiguration', nodeRegistration: { name } },
+    { ...kubeadm, kind: 'ClusterConfiguration', ...config.ClusterConfiguration, ...cluster, networking, apiServer },
+    {
+      apiVersion: 'kubelet.config.k8s.io/v1beta1',
+      kind: 'KubeletConfiguration',
+      ...config.KubeletConfiguration,
+      cgroupDriver,
+      maxPods: 77,
+    },
+    {
+      apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
+      kind: 'KubeProxyConfiguration',
+      ...config.KubeProxyConfiguration,
+    },
+  ]
+    .map((document) => JSON.stringify(document))
+    .join('\n---\n');
+}
+
+/** A cluster from plain kubeadm commands, with settings of its owner's. `masters` and `workers` are hosts by node name. */
+export async function buildByHand(site, { masters, workers = {}, controlPlaneEndpoint, cgroupDriver = 'systemd' }) {
+  const nodes = Object.entries({ ...masters, ...workers });
+  const [[firstName, first], ...others] = nodes;
+  await Promise.all(nodes.map(([, host]) => installPackages(site, host, cgroupDriver)));
+  await setUpNetwork(nodes.map(([, host]) => host));
+  for (const host of Object.values(masters)) {
+    await host.run(`mkdir -p ${ENCRYPTION_FOLDER}`);
+    await host.writeFile(`${ENCRYPTION_FOLDER}/config.json`, ENCRYPTION, 0o600);
+  }
+
+  await first.writeFile('/root/init.yaml', initConfig(site, firstName, { controlPlaneEndpoint, cgroupDriver }));
+  const printed = await first.run('kubeadm init --config /root/init.yaml --upload-certs');
+  const join = (await first.run('kubeadm token create --print-join-command')).trim();
+  const asMaster = `--control-plane ${/--certificate-key \w+/.exec(printed)?.[0]}`;
+  for (const [name, host] of others) await host.run(`${join} --node-name ${name} ${name in masters ? asMaster : ''}`);
+
+  const [lastName] = nodes.at(-1);
+  await first.run(`set -e
+    ${KUBECTL} wait --timeout 5m --for condition=Ready nodes --all
+    ${KUBECTL} wait --timeout 5m --for condition=Available -n kube-system deployment/coredns
+    ${KUBECTL} create secret generic own --from-literal note=only-with-the-key
+    ${KUBECTL} label node ${lastName} example.com/rack=r7
+    ${KUBECTL} taint node ${lastName} dedicated=edge:PreferNoSchedule`);
+  await first.writeFile(OWN_POD, staticPod(site.toolboxImage));
+  for (const host of Object.values(masters)) {
+    await host.run(`set -e
+      sed '/- kube-apiserver$/a\\    - --max-requests-inflight=444' ${API_MANIFEST} >/root/edited
+      mv /root/edited ${API_MANIFEST}
+      timeout 300 sh -c 'until pgrep -f "[m]ax-requests-inflight=444" && curl -fsk https://127.0.0.1:6443/readyz; do sleep 1; done'`);
+  }
+}
+
+/** A load balancer, which passes each connection to the first of `addresses` that takes it. */
+export async function startBalancer(address, addresses) {
+  const sockets = new Set();
+  const server = createServer(async (client) => {
+    sockets.add(client.on('error', () => {}));
+    for (const host of addresses) {
+      const master = connect({ host, port: 6443 });
+      sockets.add(master.on('error', () => {}));
+      const taken = await once(master, 'connect', { signal: AbortSignal.timeout(1000) }).catch(() => undefined);
+      if (taken) return pipeline(client, master, client, () => {});
+      master.destroy();
+    }
+    client.destroy();
+  });
+  await once(server.listen(0, address), 'listening');
+  return {
+    endpoint: `${address}:${server.address().port}`,
+    stop() {
+      server.close();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+}

@@ -30,7 +30,7 @@ export interface MetalflowClient {
   apply: (manifests: Manifests) => Promise<ApplyResult>;
   /** The hosts and steps that `apply` would take. It writes nothing, and with `offline` dials no host. */
   plan: (manifests: Manifests, options?: { offline?: boolean }) => Promise<PlanResult>;
-  /** Resolves when all are Ready or gone, or when one has stalled. */
+  /** Resolves when all are Ready or gone, or when one has stalled. A report has `held` if its change waits. */
   wait: (resources: ResourceRef[], options?: WaitOptions) => Promise<ResourceReport[]>;
   status: (name?: string) => Promise<ResourceReport[]>;
   hosts: () => Promise<HostReport[]>;

@@ -18,6 +18,7 @@ import type { Obstacle } from '../domain/resource/problem.js';
 import { listSome } from '../domain/resource/text.js';
 import { sshTargetOf } from '../domain/ssh/target.js';
 import { assumeBlank, blankHost, refuseMissingVersion } from './kubeadm-preview-hosts.js';
+import { previewHold } from './kubeadm-preview-hold.js';
 import { hostsWithoutPinning } from './own-hosts.js';
 
 export interface Preview {
@@ -25,6 +26,7 @@ export interface Preview {
   /** Those of the lines that the status will count while they run. */
   numbered?: string[];
   changes?: SettingChange[];
+  held?: { reason: string; message: string };
   warnings: string[];
   obstacle?: Obstacle;
 }
@@ -57,7 +59,8 @@ export async function previewOn(
   const settings = specSettingsOf(provisioning);
   const undialled = offline ? newNodes : [];
   const blanks = new Map(undialled.map((node) => [node.record, blankHost(node, settings)]));
-  const { goal, facts, seen } = await survey(clients, provisioning, held, blanks);
+  const found = await survey(clients, provisioning, held, blanks);
+  const { goal, facts, seen } = found;
   const assumed = assumeBlank(facts, newNodes, settings);
   const unseen = [...undialled, ...assumed.keys()];
   const warnings = [...assumed.values()].map((cause) => `Not checked: ${cause}`);
@@ -68,9 +71,12 @@ export async function previewOn(
   if (settings.adopt && !facts.identity && unseen.length > 0)
     return { lines: ['Adopt the running cluster that spec.kubeadm.adopt names'], warnings };
 
-  const plan = planCluster(goal, facts);
+  const situation = situationOf(goal, facts);
+  const whole = planCluster(goal, facts);
+  const hold = await previewHold(clients.api, provisioning, found);
+  const plan = hold ? planCluster(goal, facts) : whole;
   const steps = stepsIn(plan).filter(isListed);
-  const installs = steps.some(({ kind }) => kind === 'prepare' || kind === 'upgradeKubelets');
+  const installs = stepsIn(whole).some(({ kind }) => kind === 'prepare' || kind === 'upgradeKubelets');
   const missing = installs && seen[0] && (await refuseMissingVersion(clients, held, seen[0].node, settings));
   if (missing) return { lines: [], warnings, obstacle: missing };
 
@@ -78,7 +84,6 @@ export async function previewOn(
     .map(describeStep)
     .map(({ summary, downtime }) => (downtime ? `${summary} (${downtime})` : summary));
   const check = `Check ${listSome(unseen.map(({ name }) => name))} (not seen yet; the steps below are for blank hosts)`;
-  const situation = situationOf(goal, facts);
   const { keeper, accepted, wanted } = situation;
   const more = whatFirstChangeBrings(situation);
   if (more) warnings.push(more);
@@ -89,8 +94,9 @@ export async function previewOn(
       ...(plan.isPartial ? ['Look at the hosts again, and plan the rest'] : []),
     ],
     numbered,
+    held: hold,
     changes: keeper && settingChanges(accepted.settings, wanted.settings),
-    warnings: [...warnings, ...(await warnOfDrains(clients, held, plan))],
+    warnings: [...warnings, ...(await warnOfDrains(clients, held, whole))],
     obstacle: plan.obstacle,
   };
 }

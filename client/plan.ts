@@ -30,6 +30,8 @@ export interface PlannedObject {
   /** With kubeadm: those of the steps that the status numbers, and the settings that change. */
   numberedSteps?: string[];
   changes?: SettingChange[];
+  /** Why those settings would wait. The steps are then those that go at once. */
+  held?: { reason: string; message: string };
   /** What would keep the cluster from being Ready, and whether it would end by itself. */
   obstacle?: { reason: string; message: string; needsAPerson: boolean };
 }
@@ -96,7 +98,7 @@ async function placeOnHosts(provisioning: Provisioning, snapshot: Snapshot): Pro
 function describe(
   provisioning: Provisioning,
   { cluster, findings }: ProvisioningPlan,
-  { lines, numbered, changes, obstacle }: Preview,
+  { lines, numbered, changes, held, obstacle }: Preview,
 ): Partial<PlannedObject> {
   const nodes = cluster
     ? [...cluster.nodes, ...cluster.leaving]
@@ -108,6 +110,7 @@ function describe(
     steps: lines,
     numberedSteps: numbered,
     changes: changes?.length ? changes : undefined,
+    held,
     obstacle: obstacle && {
       reason: obstacle.reason,
       message: obstacle.message,

@@ -1,3 +1,7 @@
+import { hasCode } from '../adapters/kubernetes/api-error.js';
+import { HEALTHY } from '../domain/fleet/health.js';
+import { CANNOT_GO_BACK, isHoldReason, UP_TO_DATE, UPDATING } from '../domain/fleet/hold.js';
+import { ROLLOUTS, type Rollout, type WaveStatus } from '../domain/fleet/rollout.js';
 import { checksHostsOnRetry } from '../domain/installers/index.js';
 import { KINDS } from '../domain/kinds.js';
 import { requestsOf } from '../domain/kubeadm/settled.js';
@@ -6,8 +10,9 @@ import { isEcsMachine, MACHINES, machineStateOf, type Machine } from '../domain/
 import { clusterNameOf } from '../domain/provisioning/cluster.js';
 import { openRequests } from '../domain/provisioning/requests.js';
 import { PROVISIONINGS, type Provisioning } from '../domain/provisioning/schema.js';
+import { RETRY_ANNOTATION } from '../domain/resource/api-group.js';
 import { refOf, type KubeObject, type ResourceRef, type ResourceType } from '../domain/resource/object.js';
-import { reconciling, stateOf, type Resource, type State } from '../domain/resource/status.js';
+import { conditionOf, reconciling, stateOf, type Resource, type State } from '../domain/resource/status.js';
 import type { Session } from './session.js';
 
 export interface NodeReport {
@@ -29,6 +34,14 @@ export interface ResourceReport extends ResourceRef, State {
   /** The oldest version of Kubernetes on any node. */
   version?: string;
   warnings?: string[];
+  /** The rest is for kubeadm clusters. */
+  healthy?: { status: 'True' | 'False' | 'Unknown'; message: string };
+  /** Why a change of the spec is not being made. */
+  held?: { reason: string; message: string };
+  lastBackupAt?: string;
+  certificatesExpireAt?: string;
+  /** For a Rollout. */
+  waves?: WaveStatus[];
 }
 
 export interface Found {
@@ -49,7 +62,8 @@ function awaitsRequest(provisioning: Provisioning): boolean {
   const asked = requestsOf(provisioning);
   const { kubeadm, requests = {} } = provisioning.status ?? {};
   const awaitsKubeadm =
-    kubeadm && (['restore', 'rotateKey'] as const).some((name) => asked[name] && asked[name] !== requests[name]);
+    kubeadm &&
+    (['restore', 'rotateKey', 'expedite'] as const).some((name) => asked[name] && asked[name] !== requests[name]);
   const { retry, reprovision } = openRequests(provisioning);
   return Boolean(awaitsKubeadm || (retry && checksHostsOnRetry(provisioning))) || reprovision !== undefined;
 }
@@ -58,7 +72,13 @@ function currentState(type: ResourceType, resource: Resource): State {
   const state = type.kind === MACHINES.kind ? machineStateOf(resource as Machine) : stateOf(resource);
   if (!state) return reconciling('Pending', 'No worker has looked at this version yet.');
   const isAsked = type.kind === PROVISIONINGS.kind && awaitsRequest(resource);
-  return isAsked && state.phase === 'Ready' ? reconciling('Pending', 'No worker has taken up the request yet.') : state;
+  const retry = type.kind === ROLLOUTS.kind && resource.metadata.annotations?.[RETRY_ANNOTATION];
+  if (retry && retry !== (resource as Rollout).status?.requests?.retry && state.reason === 'Halted')
+    return reconciling('Pending', 'No worker has taken up the request yet.');
+  if (state.phase !== 'Ready') return state;
+  if (isAsked) return reconciling('Pending', 'No worker has taken up the request yet.');
+  const change = conditionOf(resource, UP_TO_DATE);
+  return change?.reason === UPDATING ? reconciling(UPDATING, change.message) : state;
 }
 
 export function reportOf({ type, resource }: Found): ResourceReport {
@@ -70,13 +90,19 @@ export function reportOf({ type, resource }: Found): ResourceReport {
   const entries: (NodeReport & { node?: string })[] = nodes ?? hosts ?? [];
   const { kubeadm } = (resource as Provisioning).status ?? {};
   const current = currentState(type, resource);
+  const [health, change] = [conditionOf(resource, HEALTHY), conditionOf(resource, UP_TO_DATE)];
   return {
     ...refOf(type, resource),
     ...current,
     cluster: type.kind === PROVISIONINGS.kind ? clusterNameOf(resource) : resource.metadata.labels?.cluster,
     workflowId: resource.status?.workflowId,
     version: kubeadm?.version,
-    warnings: kubeadm?.warnings,
+    warnings: change?.reason === CANNOT_GO_BACK ? [...(kubeadm?.warnings ?? []), change.message] : kubeadm?.warnings,
+    healthy: kubeadm && health && { status: health.status, message: health.message },
+    held: change && isHoldReason(change.reason) ? { reason: change.reason, message: change.message } : undefined,
+    lastBackupAt: kubeadm?.lastBackup?.at,
+    certificatesExpireAt: kubeadm?.certificatesExpireAt,
+    waves: (resource as Rollout).status?.waves,
     nodes: entries.map((entry) => {
       const { node, name, state, roles, mac, address, addressSource, message } = entry;
       const row = { name: node ?? name, state, roles, mac, address, addressSource, message };
@@ -89,9 +115,16 @@ export async function listResources(
   { api }: Session,
   namespace: string | undefined,
   types = MANAGED_TYPES,
+  labelSelector?: string,
 ): Promise<Found[]> {
+  const list = (type: ResourceType): Promise<KubeObject[]> =>
+    api.list(type, { namespace, labelSelector }).catch((error: unknown) => {
+      // A person may have rights in a namespace only.
+      if (type.namespaced || types.length === 1 || !hasCode(error, 403)) throw error;
+      return [];
+    });
   const lists = await Promise.all(
-    types.map(async (type) => (await api.list(type, { namespace })).map((resource) => ({ type, resource }))),
+    types.map(async (type) => (await list(type)).map((resource) => ({ type, resource }))),
   );
   return lists.flat().filter(({ type, resource }) => isManaged(type, resource));
 }
@@ -109,9 +142,8 @@ export async function findResources(session: Session, target: string, among = MA
   const found = all.filter(({ resource: { metadata } }) => metadata.name === name || metadata.labels?.cluster === name);
   if (found.length) return found;
   const what = types.length === 1 ? types[0]?.kind : 'resource or cluster';
-  throw new Error(
-    `There is no ${what} "${name}" in namespace ${session.namespace}. \`metalflow status -A\` lists what there is.`,
-  );
+  const where = types.some(({ namespaced }) => namespaced) ? ` in namespace ${session.namespace}` : '';
+  throw new Error(`There is no ${what} "${name}"${where}. \`metalflow status -A\` lists what there is.`);
 }
 
 /** The one resource that `target` means. Its own name comes before that of its cluster. */

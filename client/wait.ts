@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../adapters/kubernetes/api-error.js';
 import { mapConcurrently } from '../adapters/concurrently.js';
 import { Watch } from '../adapters/kubernetes/watch.js';
+import { ROLLOUTS } from '../domain/fleet/rollout.js';
 import { definitionOf } from '../domain/kinds.js';
 import { keyOf, type KubeObject, type ResourceRef } from '../domain/resource/object.js';
 import { goesOnByItself } from '../domain/resource/status.js';
@@ -20,7 +21,7 @@ const WATCH_TIMEOUT_MS = 60_000;
 const LOOK_AGAIN_MS = 500;
 const LOOKS_WITHOUT_TEMPORAL = 6;
 
-/** Resolves when all are Ready or gone, or when one has stalled. */
+/** Resolves when all are Ready or gone, or when one has stalled. A cluster whose change is held is Ready. */
 export async function waitForResources(
   session: Session,
   resources: ResourceRef[],
@@ -71,7 +72,11 @@ export async function waitForResources(
         await sleep(LOOK_AGAIN_MS);
         const atRest =
           deciding.some(goesOnByItself) ||
-          ((await areAtRest(session, deciding)) ?? quietLooks >= LOOKS_WITHOUT_TEMPORAL);
+          ((await areAtRest(
+            session,
+            deciding.filter((report) => !isStanding(report)),
+          )) ??
+            quietLooks >= LOOKS_WITHOUT_TEMPORAL);
         if (atRest && seen === changes) return reports;
       }
       quietLooks = seen === changes ? quietLooks + 1 : 0;
@@ -88,7 +93,12 @@ function whenAborted(signal: AbortSignal): Promise<unknown> {
 function decidingReports(reports: ResourceReport[]): ResourceReport[] | undefined {
   const stalled = reports.filter(({ phase }) => phase === 'Stalled');
   if (stalled.length) return stalled;
-  return reports.every(({ phase }) => phase === 'Ready') ? reports : undefined;
+  return reports.every((report) => report.phase === 'Ready' || isStanding(report)) ? reports : undefined;
+}
+
+/** A Rollout is at work for days. A wait needs only that it has taken up its spec. */
+function isStanding({ kind, reason }: ResourceReport): boolean {
+  return kind === ROLLOUTS.kind && reason !== 'Pending';
 }
 
 const withoutTemporal = new WeakSet<Session>();

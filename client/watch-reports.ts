@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Watch } from '../adapters/kubernetes/watch.js';
 import { hasCode } from '../adapters/kubernetes/api-error.js';
+import { ROLLOUTS } from '../domain/fleet/rollout.js';
 import type { Session } from './session.js';
 import { isManaged, MANAGED_TYPES, type Found } from './status.js';
 
@@ -8,11 +9,21 @@ const WATCH_TIMEOUT_MS = 60_000;
 const QUIET_MS = 200;
 
 /** Gives the resources at the start, and again after each burst of changes. It ends only with an error. */
-export async function* watchResources({ api }: Session, namespace: string | undefined): AsyncGenerator<Found[]> {
+export async function* watchResources(
+  { api }: Session,
+  namespace: string | undefined,
+  labelSelector?: string,
+): AsyncGenerator<Found[]> {
   const stop = new AbortController();
   const { signal } = stop;
   let [changes, shown] = [0, Infinity];
-  const watches = MANAGED_TYPES.map((type) => new Watch(api, type, { namespace, optional: true }));
+  // A person may have rights in a namespace only.
+  const isForbidden = await api.list(ROLLOUTS).then(
+    () => false,
+    (error: unknown) => hasCode(error, 403),
+  );
+  const types = MANAGED_TYPES.filter(({ namespaced }) => namespaced || !isForbidden);
+  const watches = types.map((type) => new Watch(api, type, { namespace, labelSelector, optional: true }));
   for (const watch of watches) {
     watch.onChange(() => void changes++);
     const onError = (error: unknown): void => void (hasCode(error, 401, 403) && stop.abort(error));

@@ -1,3 +1,4 @@
+import { rolloutDefinition } from './fleet/rollout.js';
 import { hostRecordDefinition } from './hosts/host-record.js';
 import { metal3Definitions } from './hosts/metal3-definitions.js';
 import { machineDefinition } from './machine/definition.js';
@@ -10,6 +11,7 @@ import { vinoDefinitions } from './vino/definition.js';
 /** Every kind of resource that Metalflow has a CRD for. */
 export const KINDS: KindDefinition[] = [
   provisioningDefinition,
+  rolloutDefinition,
   hostRecordDefinition,
   ...softwareDefinitions,
   ...vinoDefinitions,

@@ -1,3 +1,4 @@
+export * from './fleet/index.js';
 export { backUpCluster } from './kubeadm/index.js';
 export * from './machine/index.js';
 export * from './provisioning/index.js';

@@ -16,6 +16,8 @@ export interface ChartOrder {
   values: unknown[];
   login: ServerLogin;
   secrets: string[];
+  /** The hash of the values that come from a Secret. */
+  secretDigest?: string;
   goal: ChartGoal;
 }
 
@@ -51,7 +53,15 @@ export async function readOrder(
     request,
   ]);
   const secrets = [...spellingsOf(secretValues), ...(login.password ? [login.password, basicAuthOf(login)] : [])];
-  return { name, spec, values, login, secrets, goal: { digest, attempt } };
+  return {
+    name,
+    spec,
+    values,
+    login,
+    secrets,
+    secretDigest: valuesSecret && digestOf(secretValues),
+    goal: { digest, attempt },
+  };
 }
 
 /** What `install`, `upgrade` and `template` all take. */

@@ -5,7 +5,7 @@ import type { HeldCluster } from '../../domain/provisioning/installer.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { NODES } from '../../domain/resource/builtin.js';
 import type { ResourceRef, ResourceRevision } from '../../domain/resource/object.js';
-import type { State } from '../../domain/resource/status.js';
+import { timestamp, type State } from '../../domain/resource/status.js';
 import { uncordonNode } from '../drain/cordon.js';
 import { adoptNodes } from './adoption/adopt.js';
 import { snapshotBeforeUpgrade } from './backups.js';
@@ -103,7 +103,11 @@ export function createKubeadmActivities(clients: KubeadmContext): KubeadmActivit
   const planSteps = Object.entries<(scope: StepScope, ...args: never[]) => Promise<unknown>>(STEPS).map(
     ([name, step]) => [
       name,
-      (context: StepContext, ...args: never[]) => runStep(clients, context, (scope) => step(scope, ...args)),
+      async (context: StepContext, ...args: never[]) => {
+        const result = await runStep(clients, context, (scope) => step(scope, ...args));
+        if (context.isFollowed) await noteProgress(clients, context);
+        return result;
+      },
     ],
   );
   return {
@@ -140,4 +144,13 @@ export function createKubeadmActivities(clients: KubeadmContext): KubeadmActivit
       await resetNode({ ...cluster, hosts }, node, release);
     },
   };
+}
+
+/** A Rollout takes an hour with no finished step for a failure. To the minute, so that most steps write nothing. */
+async function noteProgress({ status }: KubeadmContext, { revision }: StepContext): Promise<void> {
+  const progressAt = timestamp(new Date(Date.now() - (Date.now() % 60_000)));
+  await status.update(PROVISIONINGS, revision, (stored) => {
+    if (stored.kubeadm?.change) stored.kubeadm.change.progressAt = progressAt;
+    return stored;
+  });
 }

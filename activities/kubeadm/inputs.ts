@@ -42,7 +42,7 @@ export async function readProxy(
   api: KubeApi,
   namespace: string,
   { proxy }: Settings,
-): Promise<{ settings: ProxySettings; version?: string } | undefined> {
+): Promise<{ settings: ProxySettings; version: string; digest: string } | undefined> {
   if (!proxy) return undefined;
   const where = `The Secret ${namespace}/${proxy.secretName}`;
   const secret = await api.get(SECRETS, { namespace, name: proxy.secretName });
@@ -58,7 +58,8 @@ export async function readProxy(
   if (!entries.some(([key]) => key !== 'NO_PROXY')) {
     throw stalled('ProxySecretInvalid', `${where} needs the key HTTP_PROXY or HTTPS_PROXY.`);
   }
-  return { settings: Object.fromEntries(entries), version: secret.metadata.resourceVersion };
+  const digest = digestOf(entries.map(([key, value]) => [key, value.replace(/^(\w+:\/\/)?.*@/, '$1')]));
+  return { settings: Object.fromEntries(entries), version: secret.metadata.resourceVersion ?? '', digest };
 }
 
 /** The user's manifests in the order of the list and then of the keys, and a hash that also covers the network's. */
@@ -66,18 +67,21 @@ export async function readUserManifests(
   api: Pick<KubeApi, 'get'>,
   namespace: string,
   settings: Settings,
-): Promise<{ objects: KubeObject[]; digest?: string }> {
+): Promise<{ objects: KubeObject[]; digest?: string; byName: Record<string, string> }> {
   const objects: KubeObject[] = [];
+  const byName: Record<string, string> = {};
   for (const name of settings.manifests) {
     const configMap = await api.get(CONFIG_MAPS, { namespace, name });
     if (!configMap) {
       const message = `The ConfigMap ${namespace}/${name}, which spec.kubeadm.manifests names, does not exist. Create it.`;
       throw waiting('ManifestsMissing', message);
     }
-    objects.push(...checkManifestObjects(configMap));
+    const own = checkManifestObjects(configMap);
+    objects.push(...own);
+    byName[name] = digestOf(own);
   }
   const network = settings.network === 'flannel' ? FLANNEL.sha256 : undefined;
-  return { objects, digest: network || objects.length ? digestOf([network, objects]) : undefined };
+  return { objects, byName, digest: network || objects.length ? digestOf([network, objects]) : undefined };
 }
 
 export interface StoredKubeconfig {

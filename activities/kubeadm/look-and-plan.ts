@@ -5,6 +5,7 @@ import { withRest } from '../../domain/kubeadm/offline.js';
 import { planCluster } from '../../domain/kubeadm/plan/index.js';
 import { outcomeOf } from '../../domain/kubeadm/plan/outcome.js';
 import { hasRestoreExpired } from '../../domain/kubeadm/plan/restore.js';
+import { stepsInFirstUnit } from '../../domain/kubeadm/plan/units.js';
 import type { KubeadmStatus } from '../../domain/provisioning/kubeadm-schema.js';
 import { needsNoLook, requestsOf, specDigest } from '../../domain/kubeadm/settled.js';
 import type { StepContext } from '../../domain/kubeadm/step-context.js';
@@ -16,6 +17,8 @@ import { PROVISIONINGS, type ProvisioningStatus } from '../../domain/provisionin
 import { reconciling, stateFor, stateOf, type State } from '../../domain/resource/status.js';
 import { recordEvent } from '../status/events.js';
 import type { KubeadmContext } from './context.js';
+import { noteExpedition, withGating } from './gating-status.js';
+import { hasNewPermit, holdChange } from './hold-change.js';
 import { inputsDigest } from './inputs.js';
 import { survey, type Survey } from './survey.js';
 
@@ -42,14 +45,16 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
   const spec = specSettingsOf(provisioning);
   const inputs = await inputsDigest(api.get.bind(api), revision.namespace, name, spec);
   if (earlier?.identity && !held.refusal) await schedules.set(revision, spec.backup?.schedule);
-  if (needsNoLook(provisioning, held, inputs, Date.now())) return undefined;
+  if (needsNoLook(provisioning, held, inputs, Date.now()) && !(await hasNewPermit(api, provisioning))) return undefined;
 
   if (!stateOf(provisioning) || !earlier) {
     await status.setState(PROVISIONINGS, revision, reconciling('CheckingHosts', 'Looking at the hosts.'));
   }
   const found = await survey(clients, provisioning, held);
   const { goal, facts } = found;
+  const gating = await holdChange(clients, provisioning, found);
   const plan = planCluster(goal, facts);
+  await noteExpedition(api, provisioning, gating);
   const expiredRestore = hasRestoreExpired(goal, facts) ? goal.restore?.request : undefined;
   if (expiredRestore) {
     const message =
@@ -77,7 +82,7 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
     // A site that stays offline writes nothing.
     const keepsCheck = obstacle !== plan.obstacle && Date.parse(stored.nextCheckAt ?? '') > facts.now;
     const nextCheckAt = keepsCheck ? stored.nextCheckAt : kubeadm.identity && nextCheck(kubeadm, facts.now);
-    return { ...stored, kubeadm, requests, nextCheckAt };
+    return withGating({ ...stored, kubeadm, requests, nextCheckAt }, provisioning, found, { ...gating, matches });
   };
   // In one write, so that nobody who waits for a request takes the state before it for its outcome.
   const keepsState =
@@ -88,6 +93,7 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
   const nodeOf = (ref?: { record: string }): ClusterNode | undefined =>
     [...held.nodes, ...held.leaving].find((node) => node.record === ref?.record);
   const { target, via, keeper, knownFaults } = plan;
+  const { windowEndsAt } = gating;
   const joined = (earlier?.members ?? []).map((member) => member.record);
   return {
     context: {
@@ -99,8 +105,10 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
       via: nodeOf(via),
       keeper: nodeOf(keeper),
       knownFaults,
+      isFollowed: (gating.goes && gating.site.rollout !== undefined) || undefined,
+      windowEndsAt,
     },
-    phases: firstSteps(plan, MOST_STEPS),
+    phases: firstSteps(plan, Math.min(MOST_STEPS, windowEndsAt ? stepsInFirstUnit(plan) : Infinity)),
     length,
     listed: steps.filter(isListed).length,
     outcome: { ...outcomeOf(goal, facts, joined), obstacle },

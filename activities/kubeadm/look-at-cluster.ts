@@ -16,10 +16,11 @@ import {
 } from '../../domain/resource/builtin.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
 import { drainStartedAt } from '../drain/cordon.js';
-import { isDnsReady, openCluster, readIfReady } from './cluster-access.js';
+import { isDnsReady, openCluster, readIfReady, type Master } from './cluster-access.js';
 import { lookUntil, unlessFailing, type HostAccess } from './node-access.js';
 import { quoteDns, quoteNetworkOf } from './pod-trouble.js';
 import { APPLIED } from './steps/apply-manifests.js';
+import { readWorkloadFaults } from './workloads.js';
 
 const NODES_QUOTED = 3;
 
@@ -54,18 +55,17 @@ export async function lookAtCluster(
     return undefined;
   };
   const look = (): Promise<LiveCluster | undefined> =>
-    firstAnswer((host, { record }) => readCluster(host, record, wishes));
+    firstAnswer(async (host, { record }) => readCluster(await openCluster(host), record, wishes));
   const live = await lookUntil(access.hosts, masters.length ? patienceSeconds : 0, look, Boolean);
   return live ?? { etcd: await firstAnswer(({ etcd }) => etcd.members({ stale: true })), kubeNodes: [] };
 }
 
-async function readCluster(
-  host: KubeadmHost,
+export async function readCluster(
+  master: Master,
   via: string,
   { marks, settings }: Wishes,
 ): Promise<LiveCluster | undefined> {
-  const master = await openCluster(host);
-  const { cluster } = master;
+  const { host, cluster } = master;
   const live = await readIfReady(master, async (): Promise<LiveCluster> => {
     const [etcd, kubeNodes, applied, kept, dnsReady] = await Promise.all([
       host.etcd.members(),
@@ -89,6 +89,8 @@ async function readCluster(
         dnsReady,
         dnsTrouble,
         manifests: applied?.data?.digest,
+        network: applied?.data?.network,
+        workloadFaults: await readWorkloadFaults(cluster, settings.workloads),
         kubeProxyChange: parseKeptCopy(kept)?.digest,
         hasKubeProxy: settings.kubeProxy === false && !!(await cluster.get(DAEMON_SETS, KUBE_PROXY)),
         charts: settings.charts && parseChartRecords(await cluster.get(CONFIG_MAPS, CHART_RECORDS)),

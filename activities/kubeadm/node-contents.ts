@@ -60,6 +60,10 @@ export async function readSpecContents(api: KubeApi, namespace: string, settings
   return { files, registries, hashes, secretWords };
 }
 
+export function onlyRegistries(settings: Settings): Settings {
+  return { ...settings, files: undefined, config: {} };
+}
+
 function wordsOf(content: Buffer): string[] {
   return content
     .toString()
@@ -83,11 +87,15 @@ export async function readNodeRegistries({ os }: KubeadmHost): Promise<NodeRegis
 }
 
 /** The accepted contents may be gone from the ConfigMaps and Secrets, but every master has them. */
-export async function readKeptContents(master: KubeadmHost, { fileHashes = {} }: Settings): Promise<NodeContents> {
+export async function readKeptContents(
+  master: KubeadmHost,
+  { fileHashes = {} }: Settings,
+  registries?: NodeRegistries,
+): Promise<NodeContents> {
   const files = new Map<string, Buffer>();
   for (const file of Object.keys(fileHashes)) {
     const content = await master.os.files.read(pathOfFile(file));
     if (content) files.set(file, content);
   }
-  return { files, registries: await readNodeRegistries(master) };
+  return { files, registries: registries ?? (await readNodeRegistries(master)) };
 }

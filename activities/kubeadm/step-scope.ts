@@ -8,10 +8,11 @@ import type { Settings } from '../../domain/kubeadm/settings.js';
 import { isMaster, type StepContext } from '../../domain/kubeadm/step-context.js';
 import { contentsDigestOf, recordOf } from '../../domain/kubeadm/target.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
+import { digestOf } from '../../domain/resource/names.js';
 import { Problem, superseded } from '../../domain/resource/problem.js';
 import { redact } from '../../domain/ssh/redact.js';
 import { withMember, type Clients, type InspectedHost } from './node-access.js';
-import { readKeptContents, readSpecContents, type NodeContents } from './node-contents.js';
+import { onlyRegistries, readKeptContents, readSpecContents, type NodeContents } from './node-contents.js';
 
 /** A step's context, with all that is too large for workflow history. */
 export interface StepScope extends Clients, StepContext {
@@ -56,10 +57,14 @@ async function openStep({ api, hosts }: Clients, context: StepContext): Promise<
     const facts = await withMember(access, keeper, ({ report }) => Promise.resolve(hostFactsOf(report, context, true)));
     settings = withAccepted(settings, recordOf(facts, settings, server).accepted);
   }
+  settings = { ...settings, proxyState: context.proxyState, logins: context.logins ?? settings.logins };
+  const newer = context.logins && (await readSpecContents(api, context.revision.namespace, onlyRegistries(settings)));
+  if (newer && digestOf(newer.hashes.logins) !== digestOf(context.logins)) throw superseded();
+  if (newer) ({ secretWords } = newer);
   const readContents = async (): Promise<NodeContents> =>
     (contents ??=
       source === 'accepted' && keeper
-        ? await withMember(access, keeper, ({ host }) => readKeptContents(host, settings))
+        ? await withMember(access, keeper, ({ host }) => readKeptContents(host, settings, newer?.registries))
         : { files: new Map(), registries: {} });
   return {
     ...access,

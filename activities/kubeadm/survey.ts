@@ -4,10 +4,15 @@ import { goalOf } from '../../domain/kubeadm/goal.js';
 import { installStateOf } from '../../domain/kubeadm/install-state.js';
 import { loginEndOf } from '../../domain/kubeadm/kubeconfig.js';
 import { marksByName } from '../../domain/kubeadm/marks.js';
+import { rosterOf } from '../../domain/kubeadm/plan/roster.js';
 import { situationOf } from '../../domain/kubeadm/plan/situation.js';
 import { isMaster, type ClusterIdentity } from '../../domain/kubeadm/step-context.js';
+import { atLeast } from '../../domain/kubeadm/version.js';
+import { isGated } from '../../domain/provisioning/fleet-schema.js';
+import { fleetSpecOf } from '../../domain/provisioning/fleet-spec.js';
 import type { HeldCluster } from '../../domain/provisioning/installer.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
+import { digestOf } from '../../domain/resource/names.js';
 import { Problem } from '../../domain/resource/problem.js';
 import { redact } from '../../domain/ssh/redact.js';
 import { checkAdoption } from './adoption/adopt.js';
@@ -32,6 +37,8 @@ export interface Survey {
   goal: Goal;
   facts: Facts;
   seen: SeenHost[];
+  /** Hashes of what each ConfigMap of manifests holds, and of each chart's values from a Secret. */
+  contents: Record<'manifests' | 'secretValues', Record<string, string>>;
 }
 
 /**
@@ -72,14 +79,23 @@ export async function survey(
   };
   const facts: Facts = { now: Date.now(), identity, lastVersion, hosts, unreachable, kubeconfig, ...live };
   // Each by itself, since a restore goes on beside a refusal and needs the contents.
-  await orRefuse(goal, () => addInputs(clients, goal, access, stored));
+  const found: Survey = { goal, facts, seen, contents: { manifests: {}, secretValues: {} } };
+  await orRefuse(goal, () => addInputs(clients, found, access, stored));
   await orRefuse(goal, () => addContents(clients, goal, facts, revision.namespace));
 
+  if (isGated(fleetSpecOf(provisioning))) {
+    // A revert for a whole fleet must not stall the clusters that cannot follow it.
+    const running = rosterOf(goal, facts).members.map(({ membership }) => membership.newestVersion);
+    goal.settings.version = atLeast(goal.settings.version, [...running, ...(lastVersion ? [lastVersion] : [])]);
+  }
   const situation = situationOf(goal, facts);
   await orRefuse(goal, async () => {
     const scope = { ...access, ...situation.wanted, api: clients.api };
-    for (const chart of Object.keys(goal.settings.charts ?? {}))
-      (goal.inputs.charts ??= {})[chart] = (await readChartOrder(scope, chart)).goal;
+    for (const chart of Object.keys(goal.settings.charts ?? {})) {
+      const order = await readChartOrder(scope, chart);
+      (goal.inputs.charts ??= {})[chart] = order.goal;
+      if (order.secretDigest) found.contents.secretValues[chart] = order.secretDigest;
+    }
     const isBlank =
       !identity && !goal.settings.adopt && !seen.some(({ node, report }) => isMaster(node) && report.member);
     if (isBlank && !preview?.size) await assertNoBackups(clients.api, access, goal.settings.backup?.s3);
@@ -104,7 +120,7 @@ export async function survey(
     const host = hosts.get(master.node.record);
     if (host) host.brokenManifests = await brokenManifestsOf(access, master, host, situation);
   }
-  return { goal, facts, seen };
+  return found;
 }
 
 function membersAmong(seen: SeenHost[], cluster: ClusterIdentity): SeenHost[] {
@@ -123,12 +139,18 @@ async function orRefuse(goal: Goal, read: () => Promise<void>): Promise<void> {
 
 async function addInputs(
   { api }: Clients,
-  goal: Goal,
+  { goal, facts, contents }: Survey,
   { revision: { namespace }, identity }: ClusterIdentity,
   stored: StoredKubeconfig,
 ): Promise<void> {
-  goal.inputs.proxy = (await readProxy(api, namespace, goal.settings))?.version;
-  goal.inputs.manifests = (await readUserManifests(api, namespace, goal.settings)).digest;
+  const proxy = await readProxy(api, namespace, goal.settings);
+  goal.inputs.proxy = proxy?.version;
+  goal.settings.proxyState = proxy && { version: proxy.version, digest: proxy.digest };
+  const { digest, objects, byName } = await readUserManifests(api, namespace, goal.settings);
+  const { manifests: applied, network } = facts.cluster ?? {};
+  // A newer Flannel of ours starts no change. It comes with the user's next manifests.
+  goal.inputs.manifests = network && applied === digestOf([network, objects]) ? applied : digest;
+  contents.manifests = byName;
   assertSecretIsOurs(stored, identity);
 }
 

@@ -1,6 +1,7 @@
 import { execFile, spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdir, mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -39,14 +40,16 @@ export class Helm {
     const program = await findProgram('helm', { preferPinned: true }).catch((error: unknown) => {
       throw retryable('ChartUnavailable', messageOf(error));
     });
-    const home = await mkdtemp(join(tmpdir(), 'metalflow-helm-'));
+    const home = join(tmpdir(), `metalflow-helm-${randomUUID()}`);
     // The home holds logins. This shell removes it when its input ends, which it also does if we are killed.
-    const janitor = spawn('/bin/sh', ['-c', 'read -r _; rm -rf "$0"', home], {
+    // It comes before the folder, and looks again for what Helm has written meanwhile.
+    const janitor = spawn('/bin/sh', ['-c', 'read -r _; rm -rf "$0"; sleep 1; rm -rf "$0"', home], {
       stdio: ['pipe', 'ignore', 'ignore'],
       detached: true,
     });
     try {
       await once(janitor, 'spawn');
+      await mkdir(home, { mode: 0o700 });
       return await work(new Helm(program, home, secrets));
     } finally {
       await rm(home, { recursive: true, force: true });

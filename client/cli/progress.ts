@@ -1,6 +1,6 @@
 import { createLogUpdate } from 'log-update';
 import type { ResourceRef } from '../../domain/resource/object.js';
-import { clip, printable } from '../../domain/resource/text.js';
+import { clip, listSome, printable } from '../../domain/resource/text.js';
 import type { Session } from '../session.js';
 import type { ResourceReport } from '../status.js';
 import { waitForResources } from '../wait.js';
@@ -17,6 +17,7 @@ const MARKS = { Ready: '✔', Stalled: '✖' };
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const NODES_SHOWN = 12;
 const NO_WORKER_HINT_MS = 20_000;
+const HELD = 3;
 
 function nodeLine({ name, state, address, version, message }: ResourceReport['nodes'][number]): string {
   return `${name}${address ? ` (${address})` : ''}: ${state}${version ? `, ${version}` : ''}${message ? `. ${message}` : ''}`;
@@ -78,6 +79,7 @@ function plainDisplay(write: (line: string) => void): Display {
         for (const node of report.nodes)
           say(`${title}/${node.name}/${node.state === 'Leaving'}`, `${title}: ${nodeLine(node)}`);
         say(title, `${title}: ${report.phase} (${report.reason})${versionNote(report)} ${report.message}`);
+        if (report.held) say(`${title} hold`, `${title}: Held (${report.held.reason}) ${report.held.message}`);
       }
     },
     end: () => undefined,
@@ -112,14 +114,18 @@ export async function watchProgress(
   }
 }
 
-export function failIfStalled(reports: ResourceReport[]): void {
+export function failUnlessDone(reports: ResourceReport[]): void {
   const stalled = reports
     .filter(({ phase }) => phase === 'Stalled')
     .map((report) => `${titleOf(report)} (${report.reason})`);
   if (stalled.length) throw new Error(`Stalled: ${stalled.join(', ')}.`);
+  const held = reports.flatMap((report) => (report.held ? `${titleOf(report)} (${report.held.reason})` : []));
+  if (held.length === 0) return;
+  warn(`Held: ${listSome(held, 20)}. The change goes on by itself when it may.`);
+  process.exitCode = HELD;
 }
 
 /** What `--wait` does after a deliberate action. */
 export async function waitIfAsked(session: Session, resources: ResourceRef[], flags: WaitFlags): Promise<void> {
-  if (flags.wait) failIfStalled(await watchProgress(session, resources, flags));
+  if (flags.wait) failUnlessDone(await watchProgress(session, resources, flags));
 }

@@ -1,6 +1,7 @@
 import { keyOf } from '../../domain/resource/object.js';
 import type { NodeReport, ResourceReport } from '../status.js';
 import { indent, table } from './output.js';
+import { drawWaves } from './waves.js';
 
 export function titleOf({ kind, namespace, name }: { kind: string; namespace?: string; name: string }): string {
   return `${kind} ${keyOf({ namespace, name })}`;
@@ -34,9 +35,19 @@ export function versionNote({ phase, version }: ResourceReport): string {
 }
 
 export function describeReport(report: ResourceReport): string {
-  const { phase, reason, message, nodes, workflowId, warnings = [] } = report;
+  const { phase, reason, message, nodes, workflowId, healthy, held, waves, warnings = [] } = report;
   const workflow = workflowId && `Workflow: ${webUiLink(workflowId) ?? workflowId}`;
-  const body = [message, nodes.length > 0 && nodeTable(nodes), ...warnings.map((text) => `Warning: ${text}`), workflow]
+  const health = healthy && healthy.status !== 'True' && `Healthy is ${healthy.status}: ${healthy.message}`;
+  const hold = held && `Held (${held.reason}): ${held.message}`;
+  const body = [
+    message,
+    health,
+    hold,
+    waves && drawWaves(waves),
+    nodes.length > 0 && nodeTable(nodes),
+    ...warnings.map((text) => `Warning: ${text}`),
+    workflow,
+  ]
     .filter(Boolean)
     .join('\n');
   return `${titleOf(report)}: ${phase} (${reason})${versionNote(report)}\n${indent(body)}`;

@@ -25,6 +25,7 @@ const accepted = kubeadmSpec
     fileHashes: fileHashes.optional(),
     logins: z.record(z.string(), z.string()).optional(),
     encryption: encryption.optional(),
+    proxyState: z.object({ version: z.string(), digest: z.string() }).optional(),
   })
   .strip();
 

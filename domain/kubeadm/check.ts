@@ -1,3 +1,4 @@
+import { isGated } from '../provisioning/fleet-schema.js';
 import type { Cluster } from '../provisioning/cluster.js';
 import type { ProvisioningSpec, ProvisioningStatus } from '../provisioning/schema.js';
 import { DNS_SUBDOMAIN } from '../resource/names.js';
@@ -9,6 +10,7 @@ import { checkProductionFields } from './check-production.js';
 import { cronFault } from './cron.js';
 import { fixedSettingsOf, lacksEndpoint, parseEndpoint, settingsOf, type Settings } from './settings.js';
 import { contains, isIPv4, overlap, prefixOf } from './subnets.js';
+import { atLeast } from './version.js';
 
 const at = (message: string, ...path: string[]): FieldIssue => ({ path: ['spec', 'kubeadm', ...path], message });
 
@@ -98,7 +100,7 @@ export function refuseKubeadmChange(
   const versions = staying.map(({ member }) => member.version);
   return (
     refuseNewFixedSettings(foundation, fixedSettingsOf(settingsOf(spec.kubeadm, spec.PodSubnet))) ??
-    refuseVersion(versions, spec.kubeadm.version) ??
+    refuseVersion(versions, isGated(spec) ? atLeast(spec.kubeadm.version, versions) : spec.kubeadm.version) ??
     staying.map((node) => refuseNewPlace(node.member, node)).find(Boolean) ??
     (keepsAMaster ? undefined : lastMasterRefusal(masters.map(({ name }) => name)))
   );

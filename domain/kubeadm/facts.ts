@@ -35,6 +35,11 @@ export interface Goal {
   refusal?: Obstacle;
   /** A node of the spec has no host yet. */
   awaitsHosts?: boolean;
+  /** The change is held back, and the cluster keeps its accepted settings with these newer passwords. */
+  keeps?: Pick<Settings, 'logins' | 'proxyState'>;
+  /** A change that has begun stays where it is. */
+  isPaused?: boolean;
+  isWindowClosed?: boolean;
 }
 
 export interface HostAddress {
@@ -171,6 +176,10 @@ export interface ClusterFacts {
   via: string;
   nodes: Map<string, Registration>;
   manifests?: string;
+  /** The checksum of the network's manifest, as it was applied. */
+  network?: string;
+  /** For those of `spec.health.workloads` that are not available. */
+  workloadFaults?: string[];
   dnsReady: boolean;
   dnsTrouble?: string;
   /** The hash of the settings that kube-proxy is being moved to. */

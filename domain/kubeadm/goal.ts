@@ -1,4 +1,6 @@
 import type { ClusterNode } from '../provisioning/cluster.js';
+import { isGated } from '../provisioning/fleet-schema.js';
+import { fleetSpecOf } from '../provisioning/fleet-spec.js';
 import type { HeldCluster } from '../provisioning/installer.js';
 import { rawSpecOf } from '../provisioning/raw-spec.js';
 import type { Provisioning } from '../provisioning/schema.js';
@@ -17,11 +19,17 @@ function kubeadmSpecOf(provisioning: Provisioning): KubeadmSpec | undefined {
 
 /** The spec's settings. Where they cannot be read, defaults stand in, on which upkeep lays the accepted ones. */
 export function specSettingsOf(provisioning: Provisioning): Settings {
-  const { version = '1.31.0', foundation } = provisioning.status?.kubeadm ?? {};
+  const { version = '1.31.0', foundation, encryptionKey } = provisioning.status?.kubeadm ?? {};
   const podSubnet = configured(provisioning.spec, 'PodSubnet');
   const spec = kubeadmSpecOf(provisioning);
-  if (spec) return settingsOf(spec, typeof podSubnet === 'string' ? podSubnet : undefined);
-  return settingsOf(kubeadmSpec.parse({ version }), foundation?.podSubnet);
+  if (!spec) return settingsOf(kubeadmSpec.parse({ version }), foundation?.podSubnet);
+  const fleet = fleetSpecOf(provisioning);
+  return {
+    ...settingsOf(spec, typeof podSubnet === 'string' ? podSubnet : undefined),
+    workloads: fleet.health?.workloads,
+    // A revert for a whole fleet must not stall the clusters that cannot follow it.
+    ...(isGated(fleet) && encryptionKey !== undefined && { encryptSecrets: true }),
+  };
 }
 
 /** Nothing if it cannot be read. A copy must then stay on the masters, since it may have to be encrypted. */

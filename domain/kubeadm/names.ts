@@ -3,6 +3,9 @@ import { BPA_GROUP } from '../resource/api-group.js';
 /** Asks for a restore. Its value names a backup that waits on a master. */
 export const RESTORE_ANNOTATION = `${BPA_GROUP}/restore`;
 
+/** Its value is the hash of one change, which then skips every hold. */
+export const EXPEDITE_ANNOTATION = `${BPA_GROUP}/expedite`;
+
 /** Each new value asks for a new key to the Secrets. */
 export const ROTATE_KEY_ANNOTATION = `${BPA_GROUP}/rotate-key`;
 

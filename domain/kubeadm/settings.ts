@@ -21,6 +21,10 @@ export interface Settings extends KubeadmSpec {
   logins?: Record<string, string>;
   /** How far `encryptSecrets` is. */
   encryption?: Encryption;
+  /** The version of the proxy's Secret, and a hash of what it holds apart from passwords. */
+  proxyState?: { version: string; digest: string };
+  /** From `spec.health`. */
+  workloads?: string[];
 }
 
 export function settingsOf(kubeadm: KubeadmSpec, podSubnet: string | undefined): Settings {

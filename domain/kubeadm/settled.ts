@@ -1,14 +1,15 @@
 import type { Cluster } from '../provisioning/cluster.js';
+import { fleetSpecOf } from '../provisioning/fleet-spec.js';
 import type { HeldCluster } from '../provisioning/installer.js';
 import { checkProvisioning } from '../provisioning/parse.js';
 import type { Provisioning } from '../provisioning/schema.js';
 import { REPROVISION_ANNOTATION, RETRY_ANNOTATION } from '../resource/api-group.js';
 import { digestOf } from '../resource/names.js';
 import { marksOf } from './marks.js';
-import { RESTORE_ANNOTATION, ROTATE_KEY_ANNOTATION } from './names.js';
+import { EXPEDITE_ANNOTATION, RESTORE_ANNOTATION, ROTATE_KEY_ANNOTATION } from './names.js';
 import { settingsOf } from './settings.js';
 
-export type Requests = Partial<Record<'retry' | 'reprovision' | 'restore' | 'rotateKey', string>>;
+export type Requests = Partial<Record<'retry' | 'reprovision' | 'restore' | 'rotateKey' | 'expedite', string>>;
 
 export function requestsOf({ metadata: { annotations = {} } }: Provisioning): Requests {
   const requests = {
@@ -16,6 +17,7 @@ export function requestsOf({ metadata: { annotations = {} } }: Provisioning): Re
     reprovision: annotations[REPROVISION_ANNOTATION],
     restore: annotations[RESTORE_ANNOTATION],
     rotateKey: annotations[ROTATE_KEY_ANNOTATION],
+    expedite: annotations[EXPEDITE_ANNOTATION],
   };
   return Object.fromEntries(Object.entries(requests).filter(([, value]) => value));
 }
@@ -40,6 +42,8 @@ export function specDigest(provisioning: Provisioning, cluster: Cluster): string
     nodes.map((node) => [node.name, node.roles, marksOf(node)]),
     cluster.nodes.map(({ record, address, image, state }) => [record, address, image, state === 'Unavailable']),
     requestsOf(provisioning),
+    // These add nothing to the hash of a spec that has none.
+    ...Object.values(fleetSpecOf(provisioning)),
   ]);
 }
 

@@ -18,6 +18,10 @@ export interface StepContext extends ClusterIdentity, Target {
   keeper?: ClusterNode;
   /** What was wrong before the work began, and so is not blamed on it. */
   knownFaults: string[];
+  /** The plan is part of a change that a Rollout follows. */
+  isFollowed?: boolean;
+  /** When the maintenance window ends, or has ended. */
+  windowEndsAt?: number;
 }
 
 export function isMaster({ roles }: Pick<ClusterNode, 'roles'>): boolean {

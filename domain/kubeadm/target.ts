@@ -18,6 +18,9 @@ export interface Target {
   apiAddress?: string;
   digests: Digests;
   encryption?: Encryption;
+  proxyState?: Settings['proxyState'];
+  /** Passwords that are newer than the accepted settings. */
+  logins?: Settings['logins'];
   /** The hash of what the spec's `files` and `registries` held when the plan was made, if it has any. */
   contents?: string;
   /** The value of the `retry` annotation. */

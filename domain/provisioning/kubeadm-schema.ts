@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { hostAddress, subnet } from '../network/address.js';
 import { duration, objectName } from '../resource/fields.js';
+import { changeStatus, valuesStatus } from './fleet-schema.js';
 import { charts, files, offSite, registries } from './production-schema.js';
 
 export const DEFAULT_POD_SUBNET = '10.244.0.0/16';
@@ -140,6 +141,8 @@ export const kubeadmStatus = z.object({
   warnings: z.array(z.string()).optional().describe('What holds nothing up, but needs a person.'),
   digest: z.string().optional().describe('A hash of what the cluster was last seen to match.'),
   inputs: z.string().optional().describe('A hash of the ConfigMaps and Secrets that went into it.'),
+  values: valuesStatus.optional().describe('The settings that restart something, by their hashes.'),
+  change: changeStatus.optional().describe('The latest difference between those and the spec.'),
   lastBackup: z.object({ at: z.string(), name: z.string() }).optional(),
   backupError: z.string().optional().describe('Why the latest scheduled backup failed.'),
   lastRestore: z.object({ at: z.string(), request: z.string() }).optional(),

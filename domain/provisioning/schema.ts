@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { fleetFields } from './fleet-schema.js';
 import { kubeadmSpec, kubeadmStatus } from './kubeadm-schema.js';
 import { hostAddress, subnet } from '../network/address.js';
 import { MAC_PATTERN, parseHostMac } from '../network/mac.js';
@@ -83,6 +84,7 @@ export const provisioningSpec = z.strictObject({
     })
     .prefault({}),
   kubeadm: kubeadmSpec.optional().describe('Installs Kubernetes over SSH, in place of the KUD Job.'),
+  ...fleetFields,
   suspend: z.boolean().default(false).describe('Finishes the current step and starts no other.'),
   deletionPolicy: z
     .enum(['Retain', 'Reset'])

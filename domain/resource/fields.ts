@@ -15,12 +15,18 @@ export const labelMap = z.record(
 const LONGEST_DURATION_MS = 366 * 86_400_000;
 
 /** Text such as `90s` or `1h30m`, parsed to milliseconds. */
-export const duration = z
+const milliseconds = z
   .string({ error: 'must be a duration with a unit, such as 90s, 10m or 1h30m' })
   .max(32)
   .regex(DURATION, 'must be a duration with a unit, such as 90s, 10m or 1h30m')
-  .transform(toMilliseconds)
-  .refine((ms) => ms > 0 && ms <= LONGEST_DURATION_MS, 'must be above zero and at most a year');
+  .transform(toMilliseconds);
+
+export const duration = milliseconds.refine(
+  (ms) => ms > 0 && ms <= LONGEST_DURATION_MS,
+  'must be above zero and at most a year',
+);
+
+export const durationFromZero = milliseconds.refine((ms) => ms <= LONGEST_DURATION_MS, 'may be at most a year');
 
 /**
  * The API server drops a field that is written with no value, so a file must mean the same to us. A null directly

@@ -1,6 +1,6 @@
 import { BPA_GROUP } from './api-group.js';
 import { fitName, shortHash } from './names.js';
-import type { ResourceRef } from './object.js';
+import { keyOf, type ResourceRef } from './object.js';
 
 /** The Lease that picks the leader. It also tells the command line the workers' namespace and settings. */
 export const LEADER_LEASE = 'metalflow';
@@ -19,5 +19,5 @@ export function taskQueueOf(installation: string): string {
 }
 
 export function workflowIdOf(installation: string, { kind, namespace, name }: ResourceRef): string {
-  return `${fitName(`${kind.toLowerCase()}/${namespace}/${name}`, RESOURCE_PART_LIMIT)}@${installation}`;
+  return `${fitName(`${kind.toLowerCase()}/${keyOf({ namespace, name })}`, RESOURCE_PART_LIMIT)}@${installation}`;
 }

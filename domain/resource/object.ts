@@ -46,6 +46,7 @@ export interface ObjectName {
 /** The input of every resource's workflow. */
 export interface ResourceRef {
   kind: string;
+  /** Empty for a Rollout. */
   namespace: string;
   name: string;
 }
@@ -61,7 +62,7 @@ export function keyOf({ namespace, name }: ObjectName): string {
 }
 
 export function refOf(type: ResourceType, { metadata }: KubeObject): ResourceRef {
-  return { kind: type.kind, namespace: metadata.namespace ?? 'default', name: metadata.name };
+  return { kind: type.kind, namespace: type.namespaced ? (metadata.namespace ?? 'default') : '', name: metadata.name };
 }
 
 export function revisionOf(type: ResourceType, object: KubeObject): ResourceRevision {

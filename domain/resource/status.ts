@@ -87,9 +87,13 @@ export function withState<S extends ResourceStatus>(status: S, state: State, gen
   return { ...status, observedGeneration: generation, conditions };
 }
 
+export function conditionOf({ status }: Pick<Resource, 'status'>, type: string): Condition | undefined {
+  return status?.conditions?.find((item) => item.type === type);
+}
+
 /** The state of the resource's present spec, or nothing if no worker has looked at that spec yet. */
 export function stateOf({ metadata, status }: Resource): State | undefined {
-  const find = (type: string): Condition | undefined => status?.conditions?.find((item) => item.type === type);
+  const find = (type: string): Condition | undefined => conditionOf({ status }, type);
   const condition = find('Ready');
   if (!condition || (condition.observedGeneration ?? status?.observedGeneration) !== metadata.generation)
     return undefined;

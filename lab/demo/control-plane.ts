@@ -33,8 +33,8 @@ export class ControlPlane {
     return new ControlPlane(await startStack({ ports, crds: crdsFor({ metal3: true }) }));
   }
 
-  async startWorker(): Promise<void> {
-    const spec = { name: 'worker', folder: this.stack.folder, env: this.#env, command: [...METALFLOW, 'worker'] };
+  async startWorker(command = [...METALFLOW, 'worker']): Promise<void> {
+    const spec = { name: 'worker', folder: this.stack.folder, env: this.#env, command };
     this.#worker = new WorkerService(spec, await freePort());
     await this.#worker.start();
   }

@@ -6,13 +6,14 @@ import { Lab } from '../hosts/lab.js';
 import { currentSandbox } from '../sandbox/index.js';
 import type { Ports } from '../../client/stack/stack.js';
 import { ControlPlane, METALFLOW } from './control-plane.js';
+import { playFleet } from './fleet.js';
 import { CLUSTER, kubeadmProvisioning, kudProvisioning, PACKAGES, software, type Server } from './manifests.js';
 import { heading, note, prompt } from './narration.js';
 import { listenInside } from './relay.js';
 import { endKudJob, endKudPod, registerWithMetal3 } from './stand-ins.js';
 
 export interface DemoOptions {
-  installer: 'kubeadm' | 'kud';
+  installer: 'kubeadm' | 'kud' | 'simulated';
   hasHosts: boolean;
   keep: boolean;
   /** What cannot run on this machine, and why. */
@@ -126,12 +127,15 @@ export async function runDemo({ installer, hasHosts, keep, leftOut, kubectl = ''
   process.on('SIGINT', () => (isInterrupted = true));
 
   try {
-    await plane.startWorker();
     note(`Watch every step in the Web UI: ${plane.stack.webUi}`);
-    await (installer === 'kubeadm' ? installWithKubeadm(plane, kubectl) : installWithKud(plane, hasHosts));
+    if (installer === 'simulated') await playFleet(plane);
+    else {
+      await plane.startWorker();
+      await (installer === 'kubeadm' ? installWithKubeadm(plane, kubectl) : installWithKud(plane, hasHosts));
+    }
     if (leftOut) note(`\n${leftOut}`);
     if (keep) await stay(plane);
-    else note('\nTo look around afterwards, run it again with `npm run demo -- --keep`.');
+    else note('\nTo look around afterwards, run it again with `--keep`.');
   } finally {
     await (isInterrupted ? interrupted : plane.stop());
   }

@@ -11,6 +11,7 @@ import { listenOutside } from './relay.js';
 
 interface Flags {
   kud?: boolean;
+  fleet?: boolean;
   keep?: boolean;
   inside?: DemoOptions;
 }
@@ -19,6 +20,7 @@ function parseFlags(): Flags {
   return new Command('npm run demo --')
     .description('Installs Kubernetes, and then some packages, on blank hosts that it makes on this machine.')
     .option('--kud', 'take the quick path through the KUD Job, whose installer a stand-in plays')
+    .option('--fleet', 'roll a good and a bad change out to 200 simulated sites')
     .option('--keep', 'stay until Ctrl-C, so that you can look around')
     .addOption(new Option('--inside <options>').argParser((json) => JSON.parse(json) as DemoOptions).hideHelp())
     .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
@@ -51,6 +53,7 @@ async function playInSandbox({ kud = false, keep = false }: Flags): Promise<numb
 
 function main(flags: Flags): Promise<number> {
   if (flags.inside) return play(flags.inside);
+  if (flags.fleet) return play({ installer: 'simulated', hasHosts: false, keep: flags.keep ?? false });
   const obstacle = whyNoSandbox();
   if (!obstacle) return playInSandbox(flags);
   const leftOut = `Left out: real hosts, and with them the Kubernetes install and the Software. ${obstacle}`;

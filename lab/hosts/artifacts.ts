@@ -75,8 +75,8 @@ export function containerd2Packages(): Artifact {
   return new Artifact('containerd-2-packages', PACKAGE_SOURCES, [baseSystem(13)]);
 }
 
-/** A registry with logins, and the `age` program. */
-export const DEBIAN_TOOLS = ['docker-registry', 'age'];
+/** A registry with logins, the `age` program, and `promtool`. */
+export const DEBIAN_TOOLS = ['docker-registry', 'age', 'prometheus'];
 
 export function debianTools(): Artifact {
   return new Artifact('tools', ['tools.sh', 'apt.sh'], [baseSystem(), ...DEBIAN_TOOLS]);

@@ -27,7 +27,6 @@ describeWithKubernetesLab('a master and a worker that kubeadm built, with cgroup
     const key = ['-i', site().lab.privateKeyFile];
     expect((await m.cli(['adopt', worker.address, ...key])).stderr).toContain('is not a master');
     drafted = await draft(m, [cp.address, '--name', 'pair', ...key]);
-    console.log(drafted.stdout);
     expect(drafted.stderr.trim().split('\n')).toEqual([expect.stringContaining('cannot gain masters')]);
     expect(drafted.manifest.spec).toMatchObject({
       masters: nodeList({ cp }),

@@ -27,13 +27,11 @@ describeWithKubernetesLab("three masters that kubeadm built, behind their owner'
     const [list, folder] = [join(m.stack.folder, 'masters.txt'), join(m.stack.folder, 'sites')];
     writeFileSync(list, [addresses[1], blank.address, addresses[2]].join('\n'));
     const { code, stdout } = await m.cli(['adopt', '-f', list, '--output-dir', folder]);
-    console.log(stdout);
     expect([code, stdout]).toEqual([
       1,
       expect.stringMatching(/the same cluster as[^]*Wrote 1 manifest, and refused 1 site[^]*is not a master/),
     ]);
     manifest = join(folder, 'by-hand.yaml');
-    console.log(readFileSync(manifest, 'utf8'));
     expect(readFileSync(manifest, 'utf8')).toContain(`controlPlaneEndpoint: ${balancer.endpoint}`);
   });
 

@@ -41,7 +41,8 @@ function fieldsOf({ properties = {}, items, additionalProperties }) {
 }
 
 test.each([
-  ['Provisioning', ['provisioning', 'ssh', 'kubeadm', 'registries', 'node-files', 'charts']],
+  ['Provisioning', ['provisioning', 'ssh', 'kubeadm', 'registries', 'node-files', 'charts', 'held-changes', 'health']],
+  ['Rollout', ['rollout']],
   ['HostRecord', ['hosts']],
   ['Software', ['software']],
   ['Vino', ['vino']],

@@ -8,5 +8,6 @@ const run = (workflowType, ...args) =>
 // These runs are also the quick way to a history of each.
 test('a Schedule that has outlived its resources starts workflows that end quietly', async () => {
   expect(await run('recheckMachines')).toEqual({ checked: 0, woken: 0 });
+  expect(await run('lookAtHealth', 60_000)).toBe(0);
   expect(await run('backUpCluster', { kind: 'Provisioning', namespace: 'default', name: 'gone' })).toBeUndefined();
 });

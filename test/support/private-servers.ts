@@ -17,7 +17,7 @@ import { eventually } from './eventually.js';
 export const debianTool = (name) => join(debianTools().path, name);
 
 export function whyNoPrivateServers() {
-  if (!debianTools().isBuilt) return 'The lab unpacks docker-registry and age, and it has not been built.';
+  if (!debianTools().isBuilt) return 'The lab unpacks docker-registry, age and promtool, and it has not been built.';
   return ['helm', 'rclone'].every(installedProgram) ? undefined : 'helm or rclone is missing.';
 }
 

@@ -3,7 +3,7 @@ import type { Watch } from '../../adapters/kubernetes/watch.js';
 import type { ResourceWorkflows } from '../../adapters/temporal/resource-workflows.js';
 import type { Observed } from '../../domain/resource/messages.js';
 import { digestOf } from '../../domain/resource/names.js';
-import { keyOf, refOf, type KubeObject, type ObjectName, type ResourceRef } from '../../domain/resource/object.js';
+import { keyOf, refOf, type KubeObject, type ObjectName } from '../../domain/resource/object.js';
 import { messageOf } from '../../domain/resource/problem.js';
 import { goesOnByItself, stateOf, type Resource, type State } from '../../domain/resource/status.js';
 import { WorkQueue } from './work-queue.js';
@@ -140,7 +140,7 @@ export class ManagedKind<T extends KubeObject> {
   private async handle(key: string, { name, priority, cause }: Request): Promise<void> {
     const { workflows, isLeading, observed } = this.signalling;
     if (!isLeading()) return;
-    const ref: ResourceRef = { kind: this.kind, namespace: name.namespace ?? 'default', name: name.name };
+    const ref = refOf(this.resources.type, { metadata: name });
     const resource = this.resources.get(name);
     if (!resource || !this.isOurs(resource) || this.isLetGo(resource)) {
       this.unconfirmed.delete(key);

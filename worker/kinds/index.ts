@@ -1,5 +1,6 @@
 import { createStatusActivities } from '../../activities/status/activities.js';
 import type { WorkerContext, WorkerKind } from './context.js';
+import { registerFleet } from './fleet.js';
 import { registerKubeadm } from './kubeadm.js';
 import { registerKud } from './kud.js';
 import { registerMachine, retireMachine } from './machine.js';
@@ -15,6 +16,7 @@ export function registerKinds(context: WorkerContext): object {
     registerProvisioning,
     registerKud,
     registerKubeadm,
+    registerFleet,
     registerSoftware,
     vino && registerVino,
     machines ? registerMachine : retireMachine,

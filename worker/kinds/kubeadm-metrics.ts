@@ -36,7 +36,38 @@ const GAUGES: ClusterGauge[] = [
   },
 ];
 
+/** Gauges that are always 1, and say it all in their labels. */
+const STATES: { name: string; help: string; labelNames: string[]; read: (status: ProvisioningStatus) => object[] }[] = [
+  {
+    name: 'metalflow_cluster_info',
+    help: 'The oldest version of Kubernetes on any node of a cluster.',
+    labelNames: ['namespace', 'cluster', 'version'],
+    read: ({ kubeadm }) => (kubeadm?.version ? [{ version: kubeadm.version }] : []),
+  },
+  {
+    name: 'metalflow_cluster_condition',
+    help: "A cluster's conditions Ready, Healthy and UpToDate.",
+    labelNames: ['namespace', 'cluster', 'type', 'status', 'reason'],
+    read: ({ conditions = [] }) =>
+      conditions
+        .filter(({ type }) => ['Ready', 'Healthy', 'UpToDate'].includes(type))
+        .map(({ type, status, reason }) => ({ type, status, reason })),
+  },
+];
+
 export function measureClusters(provisionings: { list(): Provisioning[] }, registry: Registry): void {
+  for (const { read, ...settings } of STATES) {
+    new Gauge({
+      ...settings,
+      registers: [registry],
+      collect() {
+        this.reset();
+        for (const item of provisionings.list())
+          for (const labels of read(item.status ?? {}))
+            this.set({ namespace: item.metadata.namespace, cluster: clusterNameOf(item), ...labels }, 1);
+      },
+    });
+  }
   for (const { read, ...settings } of GAUGES) {
     new Gauge({
       ...settings,

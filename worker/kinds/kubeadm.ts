@@ -19,6 +19,7 @@ import { stateOf } from '../../domain/resource/status.js';
 import { listSome } from '../../domain/resource/text.js';
 import { keepLookout } from '../controller/lookout.js';
 import type { WorkerKind } from './context.js';
+import { fleetAccessOf } from './fleet-access.js';
 import { measureClusters } from './kubeadm-metrics.js';
 import { provisioningKind } from './provisioning.js';
 import { watchConfigMaps, watchProvisionings, watchSecrets } from './shared-watches.js';
@@ -102,6 +103,13 @@ export const registerKubeadm: WorkerKind = (context) => {
   });
   measureClusters(provisionings, context.metrics);
 
-  const activities = createKubeadmActivities({ api, hosts, status, schedules, backupDir: options.backupDir });
+  const activities = createKubeadmActivities({
+    api,
+    hosts,
+    status,
+    schedules,
+    fleet: fleetAccessOf(context),
+    backupDir: options.backupDir,
+  });
   return { ...activities, ...createDeletionActivities(api, schedules) };
 };

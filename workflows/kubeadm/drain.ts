@@ -8,9 +8,14 @@ import type { PlanRun } from './plan-run.js';
 const LONGEST_PAUSE_MS = 20_000;
 
 /** Past `drainTimeout` it shows as stalled but keeps asking, so it goes on by itself once the budget allows. */
-export async function drain(plan: PlanRun, node: ClusterNode): Promise<void> {
+export async function drain(plan: PlanRun, node: ClusterNode, keepsToWindow = false): Promise<void> {
   for (let round = 1; ; round++) {
-    const { drained, overdue, message } = await waits.drainMember(`Drain ${node.name}`, plan.context, node);
+    const { drained, overdue, message } = await waits.drainMember(
+      `Drain ${node.name}`,
+      plan.context,
+      node,
+      keepsToWindow,
+    );
     if (drained) return;
     const advice = 'The work goes on from this node once they are gone. Loosen any budget that holds them.';
     const state: State = overdue

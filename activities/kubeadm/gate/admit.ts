@@ -13,6 +13,7 @@ import { Problem, type Obstacle } from '../../../domain/resource/problem.js';
 import { isDnsReady, withCluster, type Master } from '../cluster-access.js';
 import { lookUntil } from '../node-access.js';
 import type { StepScope } from '../step-scope.js';
+import { readWorkloadFaults } from '../workloads.js';
 
 /** What the previous node's restart has shaken may take this long to settle. */
 const SETTLING_SECONDS = 45;
@@ -37,6 +38,7 @@ async function objectionTo(
 ): Promise<Obstacle | undefined> {
   const [members, nodes, hasDns] = await Promise.all([host.etcd.members(), cluster.list(NODES), isDnsReady(cluster)]);
   const faults = members.filter(({ healthy }) => !healthy).map(etcdFault);
+  faults.push(...(await readWorkloadFaults(cluster, scope.settings.workloads)));
   if (expectsNetwork(scope.settings)) {
     faults.push(...nodes.filter((item) => !isReady(item)).map(({ metadata }) => nodeFault(metadata.name)));
     if (!hasDns) faults.push(DNS_FAULT);

@@ -1,6 +1,7 @@
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { NODES } from '../../../domain/resource/builtin.js';
-import { cordon, drainStartedAt } from '../../drain/cordon.js';
+import { superseded } from '../../../domain/resource/problem.js';
+import { cordon, drainStartedAt, uncordonNode } from '../../drain/cordon.js';
 import { drainNode } from '../../drain/drain.js';
 import { withCluster } from '../cluster-access.js';
 import { admit } from '../gate/admit.js';
@@ -13,17 +14,18 @@ export interface DrainRound {
   message: string;
 }
 
-/** One round of a drain. The gate admits the node before the first. */
-export function drainMember(scope: StepScope, node: ClusterNode): Promise<DrainRound> {
+/** One round of a drain. The gate admits the node before the first. One that `keepsToWindow` may be given up. */
+export function drainMember(scope: StepScope, node: ClusterNode, keepsToWindow = false): Promise<DrainRound> {
   return withCluster(scope, async ({ cluster }) => {
     const before = await cluster.get(NODES, { name: node.name });
     if (before && !drainStartedAt(before)) await admit(scope, node);
     const { drained, message } = await drainNode(cluster, node.name);
     const cordoned = drained ? undefined : await cordon(cluster, node.name);
-    return {
-      drained,
-      message,
-      overdue: !!cordoned && Date.now() - drainStartedAt(cordoned) > scope.settings.drainTimeout,
-    };
+    const overdue = !!cordoned && Date.now() - drainStartedAt(cordoned) > scope.settings.drainTimeout;
+    if (overdue && keepsToWindow && Date.now() >= (scope.windowEndsAt ?? Infinity)) {
+      await uncordonNode(cluster, node.name);
+      throw superseded();
+    }
+    return { drained, message, overdue };
   });
 }

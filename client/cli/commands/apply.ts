@@ -25,7 +25,9 @@ export function define(program: Command): void {
       'Checks every document, applies them all or none, and starts or signals their workflows. It is safe to repeat.',
     )
     .addOption(filesFlag().makeOptionMandatory());
-  withConnectionFlags(withWaitFlags(command, 'all are Ready; exit with 1 if one stalls'))
+  withConnectionFlags(
+    withWaitFlags(command, 'all are Ready; exit with 1 if one stalls, and with 3 if a change is held'),
+  )
     .addOption(outputFlag())
     .addHelpText(
       'after',
@@ -44,7 +46,7 @@ async function apply(options: Options): Promise<void> {
     import('../../manifest-files.js'),
   ]);
   const manifests = await loadManifests(options.filename, KINDS, options.namespace);
-  const [{ applyManifests }, { failIfStalled, watchProgress }] = await Promise.all([
+  const [{ applyManifests }, { failUnlessDone, watchProgress }] = await Promise.all([
     import('../../apply.js'),
     import('../progress.js'),
   ]);
@@ -55,6 +57,6 @@ async function apply(options: Options): Promise<void> {
     if (options.output === 'text') for (const object of result.objects) print(`${titleOf(object)} ${object.result}`);
     const reports = options.wait ? await watchProgress(session, result.resources, options) : undefined;
     if (options.output === 'json') print(JSON.stringify({ ...result, reports }, null, 2));
-    failIfStalled(reports ?? []);
+    failUnlessDone(reports ?? []);
   });
 }

@@ -46,7 +46,7 @@ async function plan(
 }
 
 function describe(object: PlannedObject): string {
-  const { isNew, nodes = [], steps, numberedSteps = steps, changes, obstacle } = object;
+  const { isNew, nodes = [], steps, numberedSteps = steps, changes, held, obstacle } = object;
   let number = 0;
   const mark = (summary: string): string => (summary === numberedSteps?.[number] ? `${++number}.` : '-');
   const body = [
@@ -56,9 +56,10 @@ function describe(object: PlannedObject): string {
         false,
       ),
     changes?.map(changeLine).join('\n'),
+    held && `Held (${held.reason}): ${held.message}`,
     steps?.map((summary) => `${mark(summary)} ${summary}`).join('\n'),
     obstacle && `Would ${obstacle.needsAPerson ? 'stall' : 'wait'} (${obstacle.reason}):\n${indent(obstacle.message)}`,
-    steps?.length === 0 && !obstacle && 'Nothing to do.',
+    steps?.length === 0 && !obstacle && !held && 'Nothing to do.',
   ].filter(Boolean);
   return [`${titleOf(object)} (${isNew ? 'new' : 'exists'})`, ...body.map((part) => indent(String(part)))].join('\n');
 }

@@ -1,14 +1,14 @@
 import type { Command } from 'commander';
-import { clip } from '../../../domain/resource/text.js';
 import type { ConnectOptions } from '../../session.js';
 import type { ResourceReport } from '../../status.js';
 import { examples, outputFlag, withConnectionFlags, withSession, type OutputOptions } from '../command.js';
-import { report, table } from '../output.js';
+import { report } from '../output.js';
+import { overview } from '../overview.js';
 import { describeReport, titleOf } from '../reports.js';
 
 export const group = 'See what is going on:';
 
-type Options = ConnectOptions & OutputOptions & { allNamespaces?: boolean; watch?: boolean };
+type Options = ConnectOptions & OutputOptions & { allNamespaces?: boolean; selector?: string; watch?: boolean };
 
 export function define(program: Command): void {
   const command = program
@@ -17,12 +17,18 @@ export function define(program: Command): void {
     .description('Lists the resources of a namespace. With a name, it shows that resource or cluster node by node.')
     .argument('[name]', 'a resource or a cluster')
     .option('-A, --all-namespaces', 'list every namespace')
+    .option('-l, --selector <labels>', 'list only resources with these labels, such as ring=canary')
     .option('-w, --watch', 'print it again whenever it changes, until Ctrl-C');
   withConnectionFlags(command)
     .addOption(outputFlag())
     .addHelpText(
       'after',
-      examples('metalflow status -A', 'metalflow status edge-01', 'metalflow status software/tools -o json'),
+      examples(
+        'metalflow status -A',
+        'metalflow status edge-01',
+        'metalflow status rollout/stores --watch',
+        'metalflow status software/tools -o json',
+      ),
     )
     .action(status);
 }
@@ -33,36 +39,19 @@ async function status(name: string | undefined, options: Options): Promise<void>
     const namespace = options.allNamespaces ? undefined : session.namespace;
     const describe = (reports: ResourceReport[]): string =>
       name ? reports.map(describeReport).join('\n\n') || `${name} is gone.` : overview(reports, namespace);
-    const first = (await (name ? findResources(session, name) : listResources(session, namespace))).map(reportOf);
+    const first = (
+      await (name ? findResources(session, name) : listResources(session, namespace, undefined, options.selector))
+    ).map(reportOf);
     if (!options.watch) return report(options, first, () => describe(first));
 
     const { watchResources } = await import('../../watch-reports.js');
     const isAskedFor = (each: ResourceReport): boolean => !name || first.some((one) => titleOf(one) === titleOf(each));
     let shown: string | undefined;
-    for await (const found of watchResources(session, name ? session.namespace : namespace)) {
+    for await (const found of watchResources(session, name ? session.namespace : namespace, options.selector)) {
       const reports = found.map(reportOf).filter(isAskedFor);
       const text = describe(reports);
       if (text !== shown) report(options, reports, () => `${shown === undefined ? '' : '\n'}${text}`);
       shown = text;
     }
   });
-}
-
-function overview(reports: ResourceReport[], namespace: string | undefined): string {
-  if (reports.length === 0)
-    return `There are no resources${namespace ? ` in namespace ${namespace}` : ''}. \`metalflow apply -f FILE\` makes one.`;
-  const rows = reports.map((each) => [
-    each.namespace,
-    each.kind,
-    each.name,
-    each.cluster,
-    each.phase,
-    each.reason,
-    clip(each.message.split('\n')[0] ?? '', 100),
-  ]);
-  return table(
-    [['NAMESPACE', 'KIND', 'NAME', 'CLUSTER', 'STATE', 'REASON', 'MESSAGE'], ...rows].map((row) =>
-      row.slice(namespace ? 1 : 0),
-    ),
-  );
 }

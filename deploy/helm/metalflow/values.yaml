@@ -72,6 +72,13 @@ podSecurityContext:
 # { persistentVolumeClaim: { claimName: metalflow-backups } }.
 backupVolume: {}
 
+# Both need the Prometheus Operator's CRDs.
+monitoring:
+  serviceMonitor: false
+  alerts: false
+  # Those by which your Prometheus picks them up.
+  labels: {}
+
 extraArgs: []
 extraEnv: []
 podAnnotations:

@@ -18,6 +18,7 @@ import { mastersOf, nodesOf, workersOf } from './roster.js';
 import { planCure, planOpenChange, planSettings, settingsChangeFor } from './settings.js';
 import { faultsOf, situationOf, type Aim, type Situation } from './situation.js';
 import { failureOf, planUndo, rolledBack, standingFailures } from './undo.js';
+import { isUnitUnderWay } from './units.js';
 import { hasUpgradeBegun, needsUpgrade, planUpgrade } from './upgrade.js';
 import { hostRepair, planRenewals, planRepairs } from './upkeep.js';
 
@@ -101,8 +102,10 @@ function planChanges(draft: Draft, situation: Situation, wanted: Aim, failures: 
   const live = goal.leaving.filter((node) => !isDead(node, facts));
   const mayLeave = goal.awaitsHosts ? [] : live;
   // An upgrade would leave behind a node that has to stay for now.
-  const version = mayLeave.length < live.length ? accepted.version : wanted.version;
-  const upgrading = needsUpgrade(situation, version);
+  const version = mayLeave.length < live.length || goal.isPaused ? accepted.version : wanted.version;
+  // A held change may leave an upgrade to be finished, which waits for a window like any other.
+  const mayUpgrade = !goal.isPaused && !(goal.keeps && goal.isWindowClosed && !isUnitUnderWay(situation));
+  const upgrading = mayUpgrade && needsUpgrade(situation, version);
   const newcomers = situation.newcomers.filter(
     ({ node }) => !live.some((old) => old.name === node.name && !mayLeave.includes(old)),
   );
@@ -127,12 +130,12 @@ function planChanges(draft: Draft, situation: Situation, wanted: Aim, failures: 
   // New settings may be what a new version needs, but all nodes must be on one version to take them.
   const change = settingsChangeFor(draft, situation, wanted, failures);
   const isUpgradeFirst = upgrading && hasUpgradeBegun(situation) && change.steps.length > 0;
-  const isHeld = isUpgradeFirst || change.obstacle !== undefined;
+  const isHeld = isUpgradeFirst || change.obstacle !== undefined || goal.isPaused === true;
   const aim = isHeld ? { ...accepted, version: isUpgradeFirst ? version : accepted.version } : { ...wanted, version };
   draft.isPartial = isUpgradeFirst;
   if (upgrading && !isHeld) draft.stopAt(unreachableObstacle(situation.unreachable, facts));
   if (!isHeld) planSettings(draft, situation, aim, change, failures);
-  if (needsUpgrade(situation, aim.version)) planUpgrade(draft, situation, aim.version);
+  if (mayUpgrade && needsUpgrade(situation, aim.version)) planUpgrade(draft, situation, aim.version);
 
   if (!isKubeconfigCurrent(draft, situation, aim)) draft.add('join', { kind: 'publishKubeconfig' });
   const down = draft.etcd.filter(({ healthy }) => !healthy).map(etcdFault);
@@ -150,7 +153,7 @@ function planChanges(draft: Draft, situation: Situation, wanted: Aim, failures: 
     draft.add('remove', { kind: 'route', nodes: nodesOf([...members, ...joining]) });
   }
   planRewrite(draft, situation, aim);
-  const obstacle = draft.obstacle ?? (isUpgradeFirst ? undefined : change.obstacle) ?? failedChart;
+  const obstacle = draft.obstacle ?? (isUpgradeFirst || goal.isPaused ? undefined : change.obstacle) ?? failedChart;
   return { aim, knownFaults: isHeld ? undefined : change.knownFaults, obstacle };
 }
 

@@ -39,9 +39,20 @@ export function situationOf(goal: Goal, facts: Facts): Situation {
     server ??= outerEndpoint(settings, dialled.includes(':') ? (ip ?? '') : dialled);
     const apiAddress = settings.controlPlaneEndpoint ? undefined : (settings.virtualIP?.address ?? ip);
     const digests = digestsOf(settings, { server, apiAddress, proxy: goal.inputs.proxy });
-    const { version, encryption } = settings;
+    const { version, encryption, proxyState } = settings;
     const contents = source === 'spec' ? contentsDigestOf(settings) : undefined;
-    return { source, settings, version, server, apiAddress, digests, encryption, contents, request: goal.retry ?? '' };
+    return {
+      source,
+      settings,
+      version,
+      server,
+      apiAddress,
+      digests,
+      encryption,
+      proxyState,
+      contents,
+      request: goal.retry ?? '',
+    };
   };
   const specified = aimAt('spec', goal.settings);
   const keepers = mastersOf([...roster.members, ...joinedAmong(goal.leaving, facts)]);
@@ -57,9 +68,10 @@ export function situationOf(goal: Goal, facts: Facts): Situation {
   const present = { ...roster, goal, facts, applied, record, keeper: keeper?.node };
   const wantedAt = (encryption?: Encryption): Aim => aimAt('spec', { ...goal.settings, encryption });
   const stage = wantedEncryption(present, (encryption) => wantedAt(encryption).digests.controlPlane);
+  const kept = goal.keeps && { ...aimAt('accepted', { ...settings, ...goal.keeps }), logins: goal.keeps.logins };
   return {
     ...present,
-    wanted: stage ? wantedAt(stage) : specified,
+    wanted: kept ?? (stage ? wantedAt(stage) : specified),
     accepted: aimAt(keeper ? 'accepted' : 'spec', settings),
   };
 }
@@ -81,6 +93,7 @@ export function faultsOf(situation: Situation): string[] {
     ),
     ...(facts.etcd ?? []).filter(({ healthy }) => !healthy).map(etcdFault),
     ...(hasNetwork && !facts.cluster?.dnsReady ? [DNS_FAULT] : []),
+    ...(facts.cluster?.workloadFaults ?? []),
   ];
 }
 

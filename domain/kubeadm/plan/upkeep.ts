@@ -10,13 +10,14 @@ import { mastersOf, nodesOf, workersOf, type Joined } from './roster.js';
 import type { Aim, Situation } from './situation.js';
 
 /** Certificates run out whatever else is wrong. Gives the reason why a renewal waits, if one does. */
-export function planRenewals(draft: Draft, { members, facts }: Situation): Obstacle | undefined {
+export function planRenewals(draft: Draft, { goal, members, facts }: Situation): Obstacle | undefined {
   const masters = mastersOf(members);
   let wait: Obstacle | undefined;
   for (const { node, membership } of masters) {
     const left = (membership.certificatesEndAt ?? Infinity) - facts.now;
     if (left > RENEW_AHEAD_MS) continue;
     const isUrgent = left <= RENEW_AT_ONCE_MS || !hasQuorum(draft.etcd);
+    if (goal.isWindowClosed && !isUrgent) continue;
     const objection = isUrgent ? undefined : refuseMasterRestart(draft.etcd, node.name);
     if (objection) {
       const message = `${objection.message} Its certificates are renewed all the same 7 days before they end.`;

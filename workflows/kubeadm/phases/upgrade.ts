@@ -16,7 +16,7 @@ async function upgradeKubelet(plan: PlanRun, node: ClusterNode, drainsFirst: boo
   const { name } = node;
   if (!node.roles.includes('master')) await waits.runKubeadmUpgrade(`Run kubeadm upgrade on ${name}`, context, node);
   if (drainsFirst) {
-    await drain(plan, node);
+    await drain(plan, node, true);
     await plan.announce(reconciling('Upgrading', `Upgrading the kubelet of ${name} to ${context.version}.`));
   }
   await waits.upgradeNodeKubelet(`Upgrade the kubelet of ${name}`, context, node, drainsFirst);

@@ -7,8 +7,8 @@
 - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch] }
 - { apiGroups: [''], resources: [events], verbs: [create] }
 
-- { apiGroups: [bpa.akraino.org], resources: [provisionings, softwares], verbs: [get, list, watch] }
-- { apiGroups: [bpa.akraino.org], resources: [provisionings/status, softwares/status], verbs: [update] }
+- { apiGroups: [bpa.akraino.org], resources: [provisionings, softwares, rollouts], verbs: [get, list, watch] }
+- { apiGroups: [bpa.akraino.org], resources: [provisionings/status, softwares/status, rollouts/status], verbs: [update] }
 # For the finalizer.
 - { apiGroups: [bpa.akraino.org], resources: [provisionings], verbs: [patch] }
 

@@ -519,6 +519,70 @@ spec:
                           items:
                             type: string
                             pattern: ^age1[a-z0-9]{58}$
+                rollout:
+                  type: string
+                  description: The Rollout whose permit each change needs. Needs kubeadm.
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  maxLength: 253
+                maintenance:
+                  type: object
+                  description: When changes may start. Needs kubeadm.
+                  required:
+                    - windows
+                  properties:
+                    timeZone:
+                      type: string
+                      description: The default is UTC.
+                      maxLength: 64
+                    windows:
+                      type: array
+                      minItems: 1
+                      maxItems: 20
+                      items:
+                        type: object
+                        required:
+                          - start
+                          - duration
+                        properties:
+                          days:
+                            type: array
+                            description: The days on which it starts. The default is all.
+                            minItems: 1
+                            maxItems: 7
+                            items:
+                              type: string
+                              enum:
+                                - Mon
+                                - Tue
+                                - Wed
+                                - Thu
+                                - Fri
+                                - Sat
+                                - Sun
+                          start:
+                            type: string
+                            pattern: ^([01]?[0-9]|2[0-3]):[0-5][0-9]$
+                          duration:
+                            type: string
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                            maxLength: 32
+                health:
+                  type: object
+                  description: What the condition Healthy looks at, and how often. Needs kubeadm.
+                  properties:
+                    interval:
+                      type: string
+                      description: The time between looks. The default is 15m, and 0s turns them off.
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                      maxLength: 32
+                    workloads:
+                      type: array
+                      description: What must be available, besides Kubernetes itself.
+                      maxItems: 50
+                      items:
+                        type: string
+                        pattern: ^[-a-z0-9]+\/(deployment|statefulset|daemonset)\/[-a-z0-9.]+$
+                        maxLength: 330
                 suspend:
                   type: boolean
                   description: Finishes the current step and starts no other.
@@ -826,6 +890,73 @@ spec:
                     inputs:
                       type: string
                       description: A hash of the ConfigMaps and Secrets that went into it.
+                    values:
+                      type: object
+                      description: The settings that restart something, by their hashes.
+                      required:
+                        - running
+                        - since
+                      properties:
+                        running:
+                          type: object
+                          description: "By setting: the hash of what the cluster runs on."
+                          additionalProperties:
+                            type: string
+                        since:
+                          type: string
+                          description: When the last of those changed.
+                        previous:
+                          type: object
+                          description: What they were before.
+                          additionalProperties:
+                            type: string
+                    change:
+                      type: object
+                      description: The latest difference between those and the spec.
+                      required:
+                        - id
+                        - state
+                        - target
+                        - values
+                        - since
+                      properties:
+                        id:
+                          type: string
+                          description: The hash that `metalflow expedite` names.
+                        state:
+                          type: string
+                          enum:
+                            - Installing
+                            - Waiting
+                            - Running
+                            - Paused
+                            - Done
+                        target:
+                          type: string
+                          description: A hash of all the spec's values.
+                        values:
+                          type: object
+                          description: 'By setting: the hash of what it is to become, or "-" if it is removed.'
+                          additionalProperties:
+                            type: string
+                        reverts:
+                          type: array
+                          description: The settings that go back to their previous value.
+                          items:
+                            type: string
+                        since:
+                          type: string
+                        progressAt:
+                          type: string
+                          description: When a step last finished, to the minute.
+                        rollout:
+                          type: string
+                          description: The Rollout that the cluster named when the change began to wait.
+                        labels:
+                          type: object
+                          description: The labels that it had then.
+                          additionalProperties:
+                            type: string
                     lastBackup:
                       type: object
                       required:
@@ -869,6 +1000,21 @@ spec:
         - name: Reason
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Version
+          type: string
+          jsonPath: .status.kubeadm.version
+        - name: Healthy
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Healthy")].status
+        - name: Change
+          type: string
+          jsonPath: .status.conditions[?(@.type=="UpToDate")].reason
+        - name: Backup
+          type: date
+          jsonPath: .status.kubeadm.lastBackup.at
+        - name: Certificates
+          type: string
+          jsonPath: .status.kubeadm.certificatesExpireAt
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp

@@ -1,0 +1,88 @@
+import { isLookDue, lookIntervalOf, type Health } from '../../domain/fleet/health.js';
+import { planFor, statusAfter } from '../../domain/fleet/rollout-status.js';
+import { ROLLOUTS, type Rollout, type WaveStatus } from '../../domain/fleet/rollout.js';
+import { siteOf } from '../../domain/fleet/site.js';
+import { isOffline } from '../../domain/kubeadm/offline.js';
+import { fleetSpecOf } from '../../domain/provisioning/fleet-spec.js';
+import { isSuspended } from '../../domain/provisioning/plan-blocked.js';
+import type { Provisioning } from '../../domain/provisioning/schema.js';
+import type { Observed } from '../../domain/resource/messages.js';
+import { keyOf, type ResourceRef } from '../../domain/resource/object.js';
+import { stateOf, type State } from '../../domain/resource/status.js';
+import type { FleetAccess } from '../kubeadm/context.js';
+import { lookAtHealth, type Lookers } from './look-at-health.js';
+
+/** What the workflow needs of a Rollout. No list of clusters is in it. */
+export interface RolloutProgress {
+  state?: State;
+  waves: WaveStatus[];
+  /** How many clusters are to be looked at now. */
+  dueLooks: number;
+  nextAt?: number;
+}
+
+export interface FleetActivities {
+  /** Each gives nothing if the Rollout is gone. */
+  recordEvidence: (ref: ResourceRef, observed: Observed) => Promise<RolloutProgress | undefined>;
+  lookAndPermit: (ref: ResourceRef) => Promise<RolloutProgress | undefined>;
+  /** Gives how many it has looked at. */
+  lookAtDueClusters: (tick: { at: number; tickMs: number }) => Promise<number>;
+}
+
+export interface FleetDependencies extends Lookers {
+  fleet: FleetAccess;
+  readRollout: (name: string) => Promise<Rollout | undefined>;
+  provisionings: { list(): Provisioning[] };
+  caughtUp: (observed: Observed) => Promise<void>;
+  workflowIdOf: (ref: ResourceRef) => string;
+}
+
+/** How often the Schedule looks at a cluster, if it does. */
+export function scheduledIntervalOf(provisioning: Provisioning): number | undefined {
+  const isRunning = provisioning.status?.kubeadm?.identity && !provisioning.metadata.deletionTimestamp;
+  return isRunning ? lookIntervalOf(fleetSpecOf(provisioning)) : undefined;
+}
+
+export function createFleetActivities(deps: FleetDependencies): FleetActivities {
+  const { fleet, status, provisionings } = deps;
+
+  // One compare-and-swap on the status bounds the slots, whichever worker runs this.
+  async function advance(ref: ResourceRef, looks?: Map<string, Health>): Promise<RolloutProgress | undefined> {
+    let due = { dueLooks: 0, nextAt: Infinity };
+    const sites = await fleet.sitesOf(ref.name);
+    const rollout = await status.update(ROLLOUTS, ref, (_stored, resource) => {
+      const now = Date.now();
+      const plan = planFor(ref.name, resource, { ...fleet, sites, looks, now });
+      if ('holds' in plan) due = { dueLooks: plan.toLook.length, nextAt: plan.nextAt };
+      return { ...statusAfter(resource, plan, now), workflowId: deps.workflowIdOf(ref) };
+    });
+    if (!rollout) return undefined;
+    const nextAt = due.nextAt === Infinity ? undefined : due.nextAt;
+    return { state: stateOf(rollout), waves: rollout.status?.waves ?? [], dueLooks: due.dueLooks, nextAt };
+  }
+
+  return {
+    async recordEvidence(ref, observed) {
+      await deps.caughtUp(observed);
+      return advance(ref);
+    },
+    async lookAndPermit(ref) {
+      const sites = await fleet.sitesOf(ref.name);
+      const plan = planFor(ref.name, await deps.readRollout(ref.name), { ...fleet, sites, now: Date.now() });
+      const due = new Set('holds' in plan ? plan.toLook : []);
+      const clusters = provisionings.list().filter(({ metadata }) => due.has(keyOf(metadata)));
+      return advance(ref, await lookAtHealth(deps, clusters));
+    },
+    async lookAtDueClusters(tick) {
+      const due = provisionings.list().filter((provisioning) => {
+        const interval = scheduledIntervalOf(provisioning);
+        if (!interval || !isLookDue(keyOf(provisioning.metadata), interval, tick)) return false;
+        // The leader knocks at a site whose masters are known to be offline.
+        return (
+          !isSuspended(provisioning) && !(isOffline(provisioning) && siteOf(provisioning).health.status === 'Unknown')
+        );
+      });
+      return (await lookAtHealth(deps, due)).size;
+    },
+  };
+}

@@ -1,0 +1,82 @@
+import { recordKeyOf, standingOf } from '../../domain/charts/record.js';
+import { hashOf, keyedHash, nodeValuesOf, type KeyedHash, type Values } from '../../domain/fleet/values.js';
+import { mastersOf } from '../../domain/kubeadm/plan/roster.js';
+import type { Situation } from '../../domain/kubeadm/plan/situation.js';
+import { digestsOf } from '../../domain/kubeadm/target.js';
+import type { KubeadmStatus } from '../../domain/provisioning/kubeadm-schema.js';
+import type { ChartSpec } from '../../domain/provisioning/production-schema.js';
+import { digestOf } from '../../domain/resource/names.js';
+import type { Settings } from '../../domain/kubeadm/settings.js';
+import type { Survey } from './survey.js';
+
+/** The held settings that the spec asks for and, if that is known, those that the cluster runs on. */
+export async function readValues(
+  { goal, facts, contents }: Survey,
+  situation: Situation,
+  status: KubeadmStatus,
+  readKey: () => Promise<string>,
+): Promise<{ wanted: Values; running?: Values }> {
+  const { settings } = goal;
+  const accepted = {
+    ...situation.accepted.settings,
+    version: status.version ?? situation.accepted.version,
+    encryptSecrets: status.encryptionKey !== undefined,
+    proxyState: acceptedProxyOf(situation),
+  };
+  const hasSecrets =
+    [settings, accepted].some(({ fileHashes, proxyState }) => fileHashes ?? proxyState) ||
+    Object.keys(contents.secretValues).length > 0;
+  const keyed = keyedHash(hasSecrets ? await readKey() : '');
+  const wanted = nodeValuesOf(settings, keyed);
+  const known = status.values?.running;
+  const running = situation.keeper ? nodeValuesOf(accepted, keyed) : known && { ...known };
+
+  /** The cluster knows only whether it has these as a whole. The status knows what it had before. */
+  const add = (prefix: string, values: Values, isCurrent: boolean): void => {
+    Object.assign(wanted, values);
+    if (!situation.keeper || !running) return;
+    const before = Object.fromEntries(Object.entries(known ?? {}).filter(([path]) => path.startsWith(prefix)));
+    if (!facts.cluster) Object.assign(running, known ? before : values);
+    else if (isCurrent) Object.assign(running, values);
+    else if (digestOf(before) !== digestOf(values)) Object.assign(running, before);
+  };
+  const manifests = Object.entries(contents.manifests).map(([name, digest]) => [`manifests.${name}`, hashOf(digest)]);
+  const isApplied = !goal.inputs.manifests || goal.inputs.manifests === facts.cluster?.manifests;
+  add('manifests.', Object.fromEntries(manifests) as Values, isApplied);
+  for (const [name, spec] of Object.entries(settings.charts ?? {})) {
+    const [record, order] = [facts.cluster?.charts?.[recordKeyOf(name, spec)], goal.inputs.charts?.[name]];
+    const isCurrent =
+      standingOf(spec, order, record) === 'done' || (!spec.uninstall && record?.proven === order?.digest);
+    add(`charts.${name}.`, chartValuesOf(name, spec, contents.secretValues[name], keyed), isCurrent);
+  }
+  return { wanted, running };
+}
+
+/** A record of the first release does not say. A proxy that such a cluster has is taken for the spec's. */
+export function acceptedProxyOf({ accepted, members, goal }: Situation): Settings['proxyState'] {
+  const without = digestsOf(accepted.settings, accepted).host;
+  const hasNone = mastersOf(members).some(({ host }) => host.preparation === without);
+  return accepted.settings.proxyState ?? (hasNone ? undefined : goal.settings.proxyState);
+}
+
+/** Each top-level key is a value of its own, so that sites with values of their own still share a new version. */
+function chartValuesOf(name: string, spec: ChartSpec, secretValues: string | undefined, keyed: KeyedHash): Values {
+  const { chart, repository, version, namespace, values = {}, uninstall } = spec;
+  const fields = uninstall
+    ? Object.entries({ uninstall })
+    : [
+        ...Object.entries({
+          chart,
+          repository,
+          version,
+          namespace,
+          valuesSecretName: secretValues && keyed(secretValues),
+        }),
+        ...Object.entries(values).map(([key, value]) => [`values.${key}`, value] as const),
+      ];
+  return Object.fromEntries(
+    fields
+      .filter(([, value]) => value !== undefined)
+      .map(([field, value]) => [`charts.${name}.${field}`, hashOf(value)]),
+  );
+}

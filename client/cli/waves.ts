@@ -1,0 +1,24 @@
+import type { WaveStatus } from '../../domain/fleet/rollout.js';
+import { table } from './output.js';
+
+const WIDTH = 30;
+const SIGNS = { done: '█', soaking: '▓', running: '▒', waiting: '░', offline: '·', failed: '✖' };
+const STAGES = Object.keys(SIGNS) as (keyof typeof SIGNS)[];
+
+/** Every stage that has a cluster gets a sign, and the largest takes up the rounding. */
+function barOf(wave: WaveStatus): string {
+  const total = STAGES.reduce((sum, stage) => sum + wave[stage], 0);
+  const widths = STAGES.map((stage) => wave[stage] && Math.max(1, Math.round((wave[stage] * WIDTH) / total)));
+  const excess = total && widths.reduce((sum, width) => sum + width) - WIDTH;
+  const largest = widths.indexOf(Math.max(...widths));
+  return STAGES.map((stage, index) =>
+    SIGNS[stage].repeat((widths[index] ?? 0) - (index === largest ? excess : 0)),
+  ).join('');
+}
+
+export function drawWaves(waves: WaveStatus[]): string {
+  const counts = (wave: WaveStatus): string =>
+    STAGES.flatMap((stage) => (wave[stage] ? `${wave[stage]} ${stage}` : [])).join(', ') || 'no clusters';
+  const waits = waves.flatMap(({ name, waitsFor }) => (waitsFor ? `${name}: ${waitsFor}` : []));
+  return [table(waves.map((wave) => [wave.name, barOf(wave), counts(wave)])), ...waits].join('\n');
+}

@@ -1,0 +1,42 @@
+import { RENEW_AHEAD_MS, RENEW_AT_ONCE_MS } from '../kubeadm/facts.js';
+import type { ProvisioningStatus } from '../provisioning/schema.js';
+import { withCondition, type Condition } from '../resource/status.js';
+import { HEALTHY, type Health } from './health.js';
+import { CANNOT_GO_BACK, upToDateOf, type Hold } from './hold.js';
+import type { Site } from './site.js';
+import { windowAt } from './windows.js';
+
+export function withHealth(status: ProvisioningStatus, health: Health, now: number): ProvisioningStatus {
+  const { status: verdict, reason, message } = health;
+  return withOne(status, { type: HEALTHY, status: verdict, reason, message }, now);
+}
+
+/** `irreversible` are the settings of the spec that the cluster is past. */
+export function withUpToDate(
+  status: ProvisioningStatus,
+  site: Site,
+  { hold, irreversible = [] }: { hold?: Hold; irreversible?: string[] },
+  now: number,
+): ProvisioningStatus {
+  const condition = upToDateOf(site, hold);
+  if (site.change || irreversible.length === 0) return withOne(status, condition, now);
+  const message = `The cluster cannot go back on ${irreversible.join(' and ')}, and has taken the rest of its spec.`;
+  return withOne(status, { ...condition, status: 'False', reason: CANNOT_GO_BACK, message }, now);
+}
+
+function withOne(
+  status: ProvisioningStatus,
+  condition: Omit<Condition, 'lastTransitionTime'>,
+  now: number,
+): ProvisioningStatus {
+  return { ...status, conditions: withCondition(status.conditions ?? [], condition, new Date(now)) };
+}
+
+/** When a cluster must look again for its window. With a Rollout, a permit wakes it for its change. */
+export function nextWindowCheck(site: Site, certificatesExpireAt: string | undefined, now: number): number {
+  const { isOpen, until } = windowAt(site.maintenance, now);
+  if (isOpen) return Infinity;
+  const end = Date.parse(certificatesExpireAt ?? '');
+  const waits = (site.change !== undefined && site.rollout === undefined) || end - RENEW_AHEAD_MS <= until;
+  return Math.min(waits ? until : Infinity, end - RENEW_AT_ONCE_MS > now ? end - RENEW_AT_ONCE_MS : Infinity);
+}

@@ -1,0 +1,98 @@
+import { timestamp } from '../resource/status.js';
+import { clip } from '../resource/text.js';
+import type { Health } from './health.js';
+import type { Permit } from './rollout.js';
+import type { Site } from './site.js';
+import { includesValue } from './values.js';
+
+const MINUTE_MS = 60_000;
+const LOOK_EVERY_MS = 5 * MINUTE_MS;
+const MOST_SILENCE_MS = 30 * MINUTE_MS;
+const MOST_IDLE_MS = 60 * MINUTE_MS;
+const MOST_BAD_LOOKS = 3;
+
+export interface Moment {
+  now: number;
+  soakMs: number;
+  /** What a look at the cluster has just shown. */
+  look?: Health;
+}
+
+const timeOf = (text = ''): number => Date.parse(text) || 0;
+
+export function moveTo(permit: Omit<Permit, 'state' | 'since'>, state: Permit['state'], now: number): Permit {
+  const { cluster, change, wave, values } = permit;
+  return { cluster, change, wave, values, state, since: timestamp(new Date(now)) };
+}
+
+const failed = (permit: Permit, cause: string, now: number): Permit => ({
+  ...moveTo(permit, 'Failed', now),
+  cause: clip(cause, 250),
+});
+
+export const isAtWorkOn = ({ change }: Site, permit: Permit): boolean => change?.id === permit.change;
+
+/** What becomes of a permit, by its cluster's status. Nothing if it has no more use. */
+export function followPermit(permit: Permit, site: Site, moment: Moment): Permit | undefined {
+  if (permit.state === 'Failed') return permit;
+  if (isAtWorkOn(site, permit)) return followWork(permit, site, moment.now);
+
+  const values = permit.values.filter((value) => site.values && includesValue(site.values.running, value));
+  if (values.length === 0) return undefined;
+  const kept = { ...permit, values };
+  if (permit.state === 'Soaked') return kept;
+  return followSoak(permit.state === 'Soaking' ? kept : moveTo(kept, 'Soaking', moment.now), site, moment);
+}
+
+function followWork(permit: Permit, { change, stall, health }: Site, now: number): Permit | undefined {
+  // A permit that is not taken up yet is granted anew on each pass, if it still can be.
+  if (change?.state === 'Waiting') return undefined;
+  if (permit.state === 'Forgiven') return permit;
+  if (stall) return failed(permit, stall, now);
+  if (change?.state === 'Paused') return permit.state === 'Paused' ? permit : moveTo(permit, 'Paused', now);
+  if (permit.state !== 'Running') return moveTo(permit, 'Running', now);
+  if (now < deadlineOf(permit, { change, health })) return permit;
+  const cause =
+    health.status === 'Unknown' ? 'It has not answered for 30 minutes.' : 'No step has finished for an hour.';
+  return failed(permit, cause, now);
+}
+
+function deadlineOf({ since }: Permit, { change, health }: Pick<Site, 'change' | 'health'>): number {
+  const idle = Math.max(timeOf(since), timeOf(change?.progressAt)) + MOST_IDLE_MS;
+  if (health.status !== 'Unknown') return idle;
+  return Math.min(idle, Math.max(timeOf(since), health.since || 0) + MOST_SILENCE_MS);
+}
+
+function followSoak(permit: Permit, site: Site, { now, soakMs, look }: Moment): Permit {
+  if (!look || now < nextLookAt(permit, site, soakMs)) return permit;
+  const { healthyMs = 0, badLooks = 0, silentSince = timestamp(new Date(now)) } = permit;
+  // Time in which we did not look, as with no worker up, was not seen healthy.
+  const elapsed = Math.min(now - timeOf(permit.lookedAt ?? permit.since), LOOK_EVERY_MS + MINUTE_MS);
+  const looked = { ...permit, lookedAt: new Date(now).toISOString(), badLooks: undefined, silentSince: undefined };
+  if (look.status === 'Unknown') {
+    if (now - timeOf(silentSince) < MOST_SILENCE_MS) return { ...looked, silentSince };
+    return failed(permit, 'It has not answered for 30 minutes of its soak.', now);
+  }
+  if (look.status === 'False') {
+    const isLast = healthyMs + elapsed >= soakMs;
+    if (!isLast && badLooks + 1 < MOST_BAD_LOOKS) return { ...looked, badLooks: badLooks + 1 };
+    return failed(permit, `In its soak: ${look.message}`, now);
+  }
+  const total = healthyMs + (wasWell(permit) ? elapsed : 0);
+  return total >= soakMs ? moveTo(permit, 'Soaked', now) : { ...looked, healthyMs: total };
+}
+
+const wasWell = ({ badLooks, silentSince }: Permit): boolean => !badLooks && !silentSince;
+
+/** A cluster that is at work on its next change is not judged meanwhile. */
+export function nextLookAt(permit: Permit, { change }: Site, soakMs: number): number {
+  if (permit.state !== 'Soaking' || change?.state === 'Running') return Infinity;
+  const left = Math.max(soakMs - (permit.healthyMs ?? 0), wasWell(permit) ? 0 : MINUTE_MS);
+  return timeOf(permit.lookedAt ?? permit.since) + Math.min(LOOK_EVERY_MS, left);
+}
+
+/** When a permit changes though its cluster does not. */
+export function nextTurnOf(permit: Permit, site: Site, soakMs: number): number {
+  const isAtWork = permit.state === 'Running' && site.change?.state === 'Running';
+  return isAtWork ? deadlineOf(permit, site) : nextLookAt(permit, site, soakMs);
+}

@@ -1,0 +1,70 @@
+import { createHmac } from 'node:crypto';
+import { leavesOf } from '../kubeadm/accepted.js';
+import type { Settings } from '../kubeadm/settings.js';
+import { digestOf } from '../resource/names.js';
+import { listSome } from '../resource/text.js';
+
+/** By the path of a held setting, the hash of what it is set to. A version stands for itself. */
+export type Values = Record<string, string>;
+
+/** The hash of a setting that is not there. */
+export const UNSET = '-';
+
+/** Hashes what came from a Secret, so that a status cannot be used to guess it. */
+export type KeyedHash = (digest: string) => string;
+
+export const hashOf = (value: unknown): string => digestOf(value).slice(0, 10);
+
+export function keyedHash(key: string): KeyedHash {
+  return (digest) => createHmac('sha256', key).update(digest).digest('hex').slice(0, 10);
+}
+
+/** The values that the masters keep the content of. */
+export function nodeValuesOf(settings: Settings, keyed: KeyedHash): Values {
+  const { version, config, imageRepository, virtualIP, registries, fileHashes = {}, proxyState } = settings;
+  const plain = leavesOf({
+    config,
+    imageRepository,
+    virtualIP,
+    registries,
+    kubeProxy: settings.kubeProxy === false ? false : undefined,
+    encryptSecrets: settings.encryptSecrets || undefined,
+  });
+  const files = Object.fromEntries(Object.entries(fileHashes).map(([name, { sha256 }]) => [name, sha256]));
+  const secret = leavesOf({ files, proxy: proxyState?.digest });
+  return Object.fromEntries([
+    ['version', version],
+    ...plain.map(([path, value]): [string, string] => [path, hashOf(value)]),
+    ...secret.map(([path, digest]): [string, string] => [path, keyed(String(digest))]),
+  ]);
+}
+
+/** What `wanted` sets otherwise than `running`. */
+export function differenceOf(running: Values, wanted: Values): Values {
+  const paths = [...new Set([...Object.keys(wanted), ...Object.keys(running)])];
+  return Object.fromEntries(
+    paths.filter((path) => running[path] !== wanted[path]).map((path) => [path, wanted[path] ?? UNSET]),
+  );
+}
+
+/** Each value as one text, `PATH=HASH`. */
+export function listValues(values: Values): string[] {
+  return Object.entries(values).map(([path, hash]) => `${path}=${hash}`);
+}
+
+export const pathOf = (value: string): string => value.slice(0, value.lastIndexOf('='));
+
+export function includesValue(values: Values, value: string): boolean {
+  const path = pathOf(value);
+  return (values[path] ?? UNSET) === value.slice(path.length + 1);
+}
+
+export function describeValue(value: string): string {
+  const path = pathOf(value);
+  if (path === 'version') return value.replace('=', ' ');
+  return value.endsWith(`=${UNSET}`) ? `the removal of ${path}` : path;
+}
+
+export function describeValues(values: string[]): string {
+  return listSome([...new Set(values.toSorted().map(describeValue))]);
+}

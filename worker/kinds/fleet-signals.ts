@@ -1,0 +1,108 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { mapConcurrently } from '../../adapters/concurrently.js';
+import type { Watch } from '../../adapters/kubernetes/watch.js';
+import { withUpToDate } from '../../domain/fleet/cluster-status.js';
+import { UP_TO_DATE, upToDateOf, type Hold } from '../../domain/fleet/hold.js';
+import { holdIn, isPermitted, planFor, statusAfter } from '../../domain/fleet/rollout-status.js';
+import type { Rollout } from '../../domain/fleet/rollout.js';
+import { siteOf, sitesFor, type Site } from '../../domain/fleet/site.js';
+import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
+import { digestOf } from '../../domain/resource/names.js';
+import { revisionOf } from '../../domain/resource/object.js';
+import { messageOf } from '../../domain/resource/problem.js';
+import { conditionOf, stateOf } from '../../domain/resource/status.js';
+import { listSome } from '../../domain/resource/text.js';
+import { WorkQueue } from '../controller/work-queue.js';
+import type { WorkerContext } from './context.js';
+import { provisioningKind } from './provisioning.js';
+import { watchProvisionings } from './shared-watches.js';
+
+/** A commit for a thousand sites comes as a burst, and is weighed a few times only. */
+const QUIET_MS = 300;
+const WRITES_AT_ONCE = 8;
+
+/** The leader's part: it tells each Rollout of its clusters, and each cluster of its permit or its hold. */
+export function followRollouts(context: WorkerContext, rollouts: Watch<Rollout>): void {
+  const { controller, status, logger, options } = context;
+  const provisionings = watchProvisionings(controller);
+  const [clusterKind, rolloutKind] = [provisioningKind(context), controller.manage(rollouts)];
+  const namersOf = provisionings.index((item) => [siteOf(item).rollout ?? []].flat());
+  /** The permits that their clusters have been woken for. */
+  const announced = new Set<string>();
+
+  async function weigh(name: string, causes: string[]): Promise<void> {
+    const [rollout, now] = [rollouts.get({ name }), Date.now()];
+    const sites = sitesFor(name, provisionings.list());
+    const plan = planFor(name, rollout, { sites, isolateNamespaces: options.isolateNamespaces, now });
+    const isDue = 'holds' in plan && plan.toLook.length > 0;
+    if (rollout && (isDue || digestOf(statusAfter(rollout, plan, now)) !== digestOf(rollout.status)))
+      rolloutKind.wake(rollout.metadata, listSome([...new Set(causes)], 3, '; ') || 'Its clusters have moved on');
+
+    await mapConcurrently(WRITES_AT_ONCE, namersOf(name), async (provisioning) => {
+      const site = siteOf(provisioning);
+      const { change } = site;
+      if (!change || change.state === 'Running') return;
+      const hold = holdIn(plan, site);
+      const isGranted = !hold && isPermitted(rollout, site);
+      if (isGranted && !announced.has(change.id))
+        clusterKind.wake(provisioning.metadata, `The Rollout ${name} has permitted its change`);
+      if (isGranted) announced.add(change.id);
+      else announced.delete(change.id);
+      await noteHold(provisioning, site, hold);
+    });
+  }
+
+  async function noteHold(cached: Provisioning, site: Site, hold: Hold | undefined): Promise<void> {
+    if (conditionOf(cached, UP_TO_DATE)?.message === upToDateOf(site, hold).message) return;
+    await status.update(PROVISIONINGS, revisionOf(PROVISIONINGS, cached), (stored) => {
+      const isCurrent = digestOf(stored.kubeadm?.change) === digestOf(site.change);
+      return isCurrent ? withUpToDate(stored, site, { hold }, Date.now()) : stored;
+    });
+  }
+
+  const queue = new WorkQueue<string[]>({
+    async handle(name, causes) {
+      if (controller.isLeading) await weigh(name, causes);
+      await sleep(QUIET_MS, undefined, { ref: false });
+    },
+    merge: (queued, added) => [...queued, ...added].slice(0, 1000),
+    onError: (resource, error) => logger.warn({ kind: 'Rollout', resource, error: messageOf(error) }, 'Cannot signal'),
+    concurrency: 4,
+  });
+  const review = (name: string | undefined, ...causes: string[]): void => {
+    if (name !== undefined && controller.isLeading) queue.add(name, causes);
+  };
+
+  rollouts.onChange(({ object: { metadata }, current, previous }) => {
+    review(metadata.name);
+    if (!current || !previous || stateOf(previous)?.reason !== 'Halted') return;
+    // A new cluster may be waiting for the halt to end.
+    for (const item of namersOf(metadata.name))
+      if (stateOf(item)?.reason === 'Halted' && stateOf(current)?.message !== stateOf(previous)?.message)
+        clusterKind.wake(item.metadata, `The Rollout ${metadata.name} has changed its halt`);
+  });
+  provisionings.onChange(({ current, previous }) => {
+    const [after, before] = [current && siteOf(current), previous && siteOf(previous)];
+    if (!(after?.rollout ?? before?.rollout) || digestOf(after) === digestOf(before)) return;
+    review(after?.rollout, ...newsOf(after, before));
+    if (before?.rollout !== after?.rollout) review(before?.rollout);
+  });
+  controller.onResync(() => {
+    announced.clear();
+    const named = provisionings.list().map((item) => siteOf(item).rollout);
+    for (const name of new Set([...named, ...rollouts.list().map(({ metadata }) => metadata.name)])) review(name);
+    return Promise.resolve();
+  });
+}
+
+/** For those who read the Rollout's history. */
+function newsOf(after: Site | undefined, before: Site | undefined): string[] {
+  if (!after) return [];
+  const { key, change, stall, health } = after;
+  if (stall && stall !== before?.stall) return [`${key} has stalled`];
+  if (!change && before?.change)
+    return [`${key} ${before.change.state === 'Waiting' ? 'has no change any more' : 'has finished'}`];
+  if (change && change.id !== before?.change?.id) return [`${key} has a new change`];
+  if (change && change.state !== before?.change?.state) return [`${key} is ${change.state.toLowerCase()}`];
+  return health.status === before?.health.status ? [] : [`${key} has Healthy=${health.status}`];
+}

@@ -1,0 +1,2 @@
+export { lookAtHealth } from './look-at-health.js';
+export { runRollout } from './run-rollout.js';

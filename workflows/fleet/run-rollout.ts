@@ -1,0 +1,54 @@
+import type { FleetActivities, RolloutProgress } from '../../activities/fleet/activities.js';
+import type { ResourceRef } from '../../domain/resource/object.js';
+import type { State } from '../../domain/resource/status.js';
+import { count } from '../../domain/resource/text.js';
+import type { Pass } from '../convergence/pass.js';
+import { quickStepsOf, stepsOf } from '../convergence/steps.js';
+import { untilSettled } from '../convergence/until-settled.js';
+
+const { recordEvidence } = quickStepsOf<FleetActivities>();
+const { lookAndPermit } = stepsOf<FleetActivities>();
+
+/** Every cause of a change is signalled, so this is only a safety net. */
+const LONGEST_REST_MS = 6 * 3_600_000;
+const SHORTEST_REST_MS = 100;
+
+/** Runs for as long as a value is on its way. Soaks are its timers, and approvals and finished clusters its signals. */
+export function runRollout(ref: ResourceRef): Promise<State | undefined> {
+  return untilSettled(ref, async (pass) => {
+    let progress = show(pass, await recordEvidence('Weigh the evidence', ref, pass.observed));
+    if (progress?.dueLooks) {
+      const summary = `Look at ${count(progress.dueLooks, 'cluster')}, for a soak or a permit`;
+      progress = show(pass, await lookAndPermit(summary, ref));
+    }
+    if (!progress || !isOnItsWay(progress)) return;
+
+    const rest = progress.dueLooks ? 0 : (progress.nextAt ?? Infinity) - Date.now();
+    await pass.waitForChange(describeWait(progress), Math.min(Math.max(rest, SHORTEST_REST_MS), LONGEST_REST_MS));
+    pass.notice();
+  });
+}
+
+function isOnItsWay({ state, waves, dueLooks }: RolloutProgress): boolean {
+  const isBusy = waves.some(({ soaking, running, waiting, offline }) => soaking + running + waiting + offline > 0);
+  return state?.reason !== 'InvalidSpec' && (isBusy || dueLooks > 0);
+}
+
+function show(pass: Pass, progress: RolloutProgress | undefined): RolloutProgress | undefined {
+  if (!progress?.state) return progress;
+  const rows = progress.waves.map(
+    ({ name, done, soaking, running, waiting, offline, failed }) =>
+      `| ${[name, done, soaking, running, waiting, offline, failed].join(' | ')} |`,
+  );
+  const heading = ['| Wave | Done | Soaking | Running | Waiting | Offline | Failed |', `${'| --- '.repeat(7)}|`];
+  pass.show(progress.state);
+  pass.showDetails([...heading, ...rows].join('\n'));
+  return progress;
+}
+
+function describeWait({ waves }: RolloutProgress): string {
+  const wave = waves.find(({ soaking, running, waitsFor }) => soaking + running > 0 || waitsFor);
+  if (!wave) return 'Wait for the clusters';
+  if (wave.running) return `Wave ${wave.name}: ${count(wave.running, 'cluster')} at work`;
+  return wave.soaking ? `Wave ${wave.name}: soak` : `Wave ${wave.name}: ${wave.waitsFor}`;
+}

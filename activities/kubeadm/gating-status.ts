@@ -2,7 +2,6 @@ import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { nextWindowCheck, withHealth, withUpToDate } from '../../domain/fleet/cluster-status.js';
 import { describeValues } from '../../domain/fleet/values.js';
 import { configured } from '../../domain/kubeadm/settings.js';
-import { isOlder, versionIn } from '../../domain/kubeadm/version.js';
 import { PROVISIONINGS, type Provisioning, type ProvisioningStatus } from '../../domain/provisioning/schema.js';
 import { recordEvent } from '../status/events.js';
 import type { Gating } from './hold-change.js';
@@ -13,11 +12,10 @@ export function withGating(
   status: ProvisioningStatus,
   { spec }: Provisioning,
   { goal, facts: { now } }: Survey,
-  { tracked, health, hold, goes, matches, ...gating }: Gating & { matches: boolean },
+  { tracked, health, hold, isDone, awaitsWindow, ...gating }: Gating & { isDone: boolean },
 ): ProvisioningStatus {
   const { values, change } = tracked;
   if (!change) return health ? withHealth(status, health, now) : status;
-  const isDone = matches && (goes || change.state === 'Installing');
   const next = {
     ...status,
     kubeadm: { ...status.kubeadm, values, change: isDone ? { ...change, state: 'Done' as const } : change },
@@ -25,13 +23,11 @@ export function withGating(
   if (!health || next.kubeadm.change.state === 'Installing') return next;
 
   const site = isDone ? { ...gating.site, change: undefined } : gating.site;
-  const check = nextWindowCheck(site, next.kubeadm.certificatesExpireAt, now);
+  const check = nextWindowCheck(site, { ...next.kubeadm, awaitsWindow }, now);
   if (check < Date.parse(next.nextCheckAt ?? '')) next.nextCheckAt = new Date(check).toISOString();
   const { version, encryptSecrets } = goal.settings;
   const irreversible = [
-    ...(isOlder(versionIn(String(configured(spec, 'kubeadm', 'version'))) ?? version, version)
-      ? [`version ${version}`]
-      : []),
+    ...(goal.irreversible ?? []).map((path) => (path === 'version' ? `version ${version}` : path)),
     ...(encryptSecrets && !configured(spec, 'kubeadm', 'encryptSecrets') ? ['encryptSecrets'] : []),
   ];
   return withUpToDate(

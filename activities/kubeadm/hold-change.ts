@@ -1,4 +1,4 @@
-import { isOpen, trackChange, type Tracked } from '../../domain/fleet/change.js';
+import { isOpen, trackChange, type Sighting, type Tracked } from '../../domain/fleet/change.js';
 import { HEALTHY, healthOf, SILENCE, type Health } from '../../domain/fleet/health.js';
 import { windowHold, type Hold } from '../../domain/fleet/hold.js';
 import { holdIn, isPermitted, planFor } from '../../domain/fleet/rollout-status.js';
@@ -7,7 +7,8 @@ import { describeValues, differenceOf, includesValue, type Values } from '../../
 import { windowAt } from '../../domain/fleet/windows.js';
 import { observe } from '../../domain/kubeadm/observations.js';
 import { situationOf, type Situation } from '../../domain/kubeadm/plan/situation.js';
-import { isUnitUnderWay } from '../../domain/kubeadm/plan/units.js';
+import { hasWithdrawnChange, isUnitUnderWay } from '../../domain/kubeadm/plan/units.js';
+import { hasUpgradeBegun } from '../../domain/kubeadm/plan/upgrade.js';
 import { expectsNetwork } from '../../domain/kubeadm/settings.js';
 import { fleetSpecOf } from '../../domain/provisioning/fleet-spec.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
@@ -30,7 +31,11 @@ export interface Gating {
   hold?: Hold;
   /** The change is at work, or may start now. */
   goes: boolean;
-  /** Set while the change must keep to a window. */
+  /** The cluster does not run every value of its spec. */
+  hasDue: boolean;
+  /** Work is left for the next window, whatever becomes of the change. */
+  awaitsWindow: boolean;
+  /** Set for a cluster that has windows. */
   windowEndsAt?: number;
 }
 
@@ -44,9 +49,9 @@ export async function holdChange({ api, fleet }: Fleet, provisioning: Provisioni
   const health = facts.identity ? healthIn(situation) : undefined;
   // What a refused spec refers to may be unread, so its values are unknown.
   const values = goal.refusal ? undefined : await readValues(found, situation, kubeadm, fleet.readKey);
-  const isNew = !facts.identity && !goal.settings.adopt;
-  const running = isNew ? {} : values?.running;
-  const seen = { uid: metadata.uid ?? '', isNew, rollout: spec.rollout, labels: metadata.labels ?? {} };
+  const origin = originOf(found, situation, metadata.uid);
+  const running = origin.isNew ? {} : values?.running;
+  const seen = { ...origin, uid: metadata.uid ?? '', rollout: spec.rollout, labels: metadata.labels ?? {} };
   const tracked: Tracked =
     values && running
       ? trackChange(kubeadm, { ...seen, wanted: values.wanted, running }, facts.now)
@@ -61,11 +66,19 @@ export async function holdChange({ api, fleet }: Fleet, provisioning: Provisioni
   });
   const window = windowAt(site.isExpedited ? undefined : spec.maintenance, facts.now);
   goal.isWindowClosed = !window.isOpen;
-  if (isNew && values) await refuseHalted({ api, fleet }, site, values.wanted, found);
+  if (values && tracked.change?.state === 'Installing') await refuseHalted({ api, fleet }, site, values.wanted, found);
   const { change } = site;
-  if (!change) return { site, tracked, health, goes: false };
-
+  // Asked once the goal is settled, since that decides what would be put back.
+  const defersUndo = (): boolean =>
+    !window.isOpen && health?.status === 'True' && hasWithdrawnChange(situationOf(goal, facts));
+  const awaitsWindow = (): boolean => defersUndo() || (!window.isOpen && hasUpgradeBegun(situation));
+  const windowEndsAt = window.until === Infinity ? undefined : window.isOpen ? window.until : facts.now;
   const hasDue = !values?.running || Object.keys(differenceOf(values.running, values.wanted)).length > 0;
+  if (!change) {
+    goal.isPaused = defersUndo();
+    return { site, tracked, health, goes: false, hasDue, awaitsWindow: awaitsWindow(), windowEndsAt };
+  }
+
   const isFinishing = change.state !== 'Waiting' && (!hasDue || isUnitUnderWay(situation));
   const outside = site.isExpedited || isFinishing ? undefined : windowHold(site, facts.now);
   const state = outside && change.state === 'Running' ? 'Paused' : change.state;
@@ -73,10 +86,12 @@ export async function holdChange({ api, fleet }: Fleet, provisioning: Provisioni
   const needsPermit = state !== 'Running' && !site.isExpedited && !isFinishing;
   const { isGranted, hold = outside } = await askRollout({ api, fleet }, waiting, needsPermit, facts.now);
   const goes = isGranted && !outside;
-  if (!goes && state === 'Paused') goal.isPaused = true;
-  else if (!goes && situation.keeper) await keepAccepted(api, site, situation);
-  // With every master lost, a restore must not bring the held version.
-  else if (!goes) goal.settings.version = situation.accepted.version;
+  if (!goes && state !== 'Paused') {
+    if (situation.keeper) await keepAccepted(api, site, situation);
+    // With every master lost, a restore must not bring the held version.
+    else goal.settings.version = situation.accepted.version;
+  }
+  goal.isPaused = !goes && (state === 'Paused' || defersUndo());
 
   const next = { ...change, state: goes && situation.keeper ? 'Running' : state } as const;
   return {
@@ -85,7 +100,22 @@ export async function holdChange({ api, fleet }: Fleet, provisioning: Provisioni
     health,
     hold: goes ? undefined : hold,
     goes,
-    windowEndsAt: window.until === Infinity ? undefined : window.isOpen ? window.until : facts.now,
+    hasDue,
+    awaitsWindow: awaitsWindow(),
+    windowEndsAt,
+  };
+}
+
+function originOf(
+  { goal, facts, seen }: Survey,
+  { accepted }: Situation,
+  uid: string | undefined,
+): Pick<Sighting, 'isNew' | 'isInherited' | 'works'> {
+  const masters = seen.filter(({ report }) => report.member?.controlPlane);
+  return {
+    isNew: !facts.identity && !goal.settings.adopt,
+    isInherited: masters.some(({ report }) => report.owner?.uid !== uid || report.restored !== undefined),
+    works: facts.cluster !== undefined && (facts.cluster.dnsReady || !expectsNetwork(accepted.settings)),
   };
 }
 

@@ -12,6 +12,8 @@ import type { StepContext } from '../../domain/kubeadm/step-context.js';
 import { isListed, nodesAtWork, stepState } from '../../domain/kubeadm/step-text.js';
 import { firstSteps, stepsIn, type Phases, type Plan } from '../../domain/kubeadm/steps.js';
 import type { ClusterNode } from '../../domain/provisioning/cluster.js';
+import { isGated } from '../../domain/provisioning/fleet-schema.js';
+import { fleetSpecOf } from '../../domain/provisioning/fleet-spec.js';
 import type { HeldCluster, Outcome } from '../../domain/provisioning/installer.js';
 import { PROVISIONINGS, type ProvisioningStatus } from '../../domain/provisioning/schema.js';
 import { reconciling, stateFor, stateOf, type State } from '../../domain/resource/status.js';
@@ -65,6 +67,10 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
   const steps = stepsIn(plan);
   const { length } = steps;
   const matches = length === 0 && !plan.obstacle && !held.awaitsHosts;
+  // A node that is down or has no host yet is not the change's fault.
+  const isDone = gating.goes
+    ? matches || (length === 0 && !gating.hasDue)
+    : matches && gating.tracked.change?.state === 'Installing';
   const obstacle = length === 0 ? withRest(plan.obstacle, facts, Math.random()) : plan.obstacle;
   const isBlank = !facts.identity && ![...facts.hosts.values()].some(({ claimed }) => claimed);
   const record = (stored: ProvisioningStatus): ProvisioningStatus => {
@@ -82,7 +88,7 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
     // A site that stays offline writes nothing.
     const keepsCheck = obstacle !== plan.obstacle && Date.parse(stored.nextCheckAt ?? '') > facts.now;
     const nextCheckAt = keepsCheck ? stored.nextCheckAt : kubeadm.identity && nextCheck(kubeadm, facts.now);
-    return withGating({ ...stored, kubeadm, requests, nextCheckAt }, provisioning, found, { ...gating, matches });
+    return withGating({ ...stored, kubeadm, requests, nextCheckAt }, provisioning, found, { ...gating, isDone });
   };
   // In one write, so that nobody who waits for a request takes the state before it for its outcome.
   const keepsState =
@@ -106,6 +112,7 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
       keeper: nodeOf(keeper),
       knownFaults,
       isFollowed: (gating.goes && gating.site.rollout !== undefined) || undefined,
+      permittedInputs: gating.goes && isGated(fleetSpecOf(provisioning)) ? inputs : undefined,
       windowEndsAt,
     },
     phases: firstSteps(plan, Math.min(MOST_STEPS, windowEndsAt ? stepsInFirstUnit(plan) : Infinity)),

@@ -30,6 +30,8 @@ export async function readValues(
   const wanted = nodeValuesOf(settings, keyed);
   const known = status.values?.running;
   const running = situation.keeper ? nodeValuesOf(accepted, keyed) : known && { ...known };
+  // The rest of such an upgrade is no change, or its halt would hold the revert of everything else.
+  for (const path of goal.irreversible ?? []) if (running?.[path]) wanted[path] = running[path];
 
   /** The cluster knows only whether it has these as a whole. The status knows what it had before. */
   const add = (prefix: string, values: Values, isCurrent: boolean): void => {

@@ -11,6 +11,7 @@ import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { digestOf } from '../../domain/resource/names.js';
 import { Problem, superseded } from '../../domain/resource/problem.js';
 import { redact } from '../../domain/ssh/redact.js';
+import { inputsDigest } from './inputs.js';
 import { withMember, type Clients, type InspectedHost } from './node-access.js';
 import { onlyRegistries, readKeptContents, readSpecContents, type NodeContents } from './node-contents.js';
 
@@ -43,6 +44,12 @@ async function openStep({ api, hosts }: Clients, context: StepContext): Promise<
   const provisioning = await readRevision(api, PROVISIONINGS, context.revision);
   const { source, keeper, server, version } = context;
   let settings: Settings = { ...specSettingsOf(provisioning), encryption: context.encryption };
+  const { permittedInputs, revision, name } = context;
+  if (
+    permittedInputs &&
+    permittedInputs !== (await inputsDigest(api.get.bind(api), revision.namespace, name, settings))
+  )
+    throw superseded();
   let contents: NodeContents | undefined;
   let secretWords: string[] = [];
   if (context.contents) {

@@ -86,7 +86,9 @@ export async function survey(
   if (isGated(fleetSpecOf(provisioning))) {
     // A revert for a whole fleet must not stall the clusters that cannot follow it.
     const running = rosterOf(goal, facts).members.map(({ membership }) => membership.newestVersion);
-    goal.settings.version = atLeast(goal.settings.version, [...running, ...(lastVersion ? [lastVersion] : [])]);
+    const version = atLeast(goal.settings.version, [...running, ...(lastVersion ? [lastVersion] : [])]);
+    if (version !== goal.settings.version) goal.irreversible = ['version'];
+    goal.settings.version = version;
   }
   const situation = situationOf(goal, facts);
   await orRefuse(goal, async () => {

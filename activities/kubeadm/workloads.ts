@@ -1,4 +1,5 @@
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
+import { missingFault } from '../../domain/kubeadm/gate.js';
 import { namespaced } from '../../domain/resource/builtin.js';
 import type { KubeObject } from '../../domain/resource/object.js';
 
@@ -13,7 +14,7 @@ export async function readWorkloadFaults(cluster: KubeApi, workloads: string[] =
     workloads.map(async (workload) => {
       const [namespace, kind = '', name = ''] = workload.split('/');
       const found = await cluster.get(namespaced<Workload>('apps/v1', kind, `${kind}s`), { namespace, name });
-      if (!found) return `${workload} does not exist`;
+      if (!found) return missingFault(workload);
       const { spec, status } = found;
       const wanted = kind === 'daemonset' ? status?.desiredNumberScheduled : (spec?.replicas ?? 1);
       const available = status?.availableReplicas ?? status?.numberAvailable ?? 0;

@@ -7,10 +7,12 @@ export function changeLine({ setting, from, to, restarts }: NonNullable<PlannedO
   return `${setting}: ${shown(from)} -> ${shown(to)}${restarts.length ? ` (restarts ${restarts.join(', ')})` : ''}`;
 }
 
-function outlookOf({ isNew, steps = [], changes = [], obstacle }: PlannedObject): string {
+function outlookOf({ isNew, steps = [], changes = [], held, obstacle }: PlannedObject): string {
   if (obstacle) return `would ${obstacle.needsAPerson ? 'stall' : 'wait'} (${obstacle.reason})`;
   if (isNew) return 'would be created';
-  if (changes.length) return `would change ${changes.map(changeLine).join('; ')}`;
+  const change = changes.map(changeLine).join('; ');
+  if (held) return `would hold ${change || 'their change'} (${held.reason})`;
+  if (change) return `would change ${change}`;
   return steps.length ? 'would get other steps' : 'would stay as they are';
 }
 

@@ -15,6 +15,10 @@ export interface Sighting {
   running: Values;
   /** The cluster is yet to be built. */
   isNew: boolean;
+  /** It was taken back or restored, and so has a past. */
+  isInherited?: boolean;
+  /** It can run workloads. Until then, an edit may be what its install needs. */
+  works?: boolean;
   rollout?: string;
   labels: Record<string, string>;
 }
@@ -28,9 +32,10 @@ export function trackChange(earlier: Tracked, seen: Sighting, now: number): Requ
   const since = timestamp(new Date(now));
   const { change: before } = earlier;
   const due = differenceOf(seen.running, seen.wanted);
-  const isInstalling = seen.isNew || (before?.state === 'Installing' && !due.version);
-  const values = trackValues(isInstalling ? undefined : earlier.values, seen.running, before, since);
   const target = hashOf(seen.wanted);
+  const outgrowsInstall = !!due.version || seen.isInherited || (seen.works && before?.target !== target);
+  const isInstalling = seen.isNew || (before?.state === 'Installing' && !outgrowsInstall);
+  const values = trackValues(isInstalling ? undefined : earlier.values, seen.running, before, since);
   // An old annotation must not expedite a change that comes a second time.
   const id = hashOf([seen.uid, target, before?.id ?? since]);
   if (isInstalling) {

@@ -33,10 +33,15 @@ function withOne(
 }
 
 /** When a cluster must look again for its window. With a Rollout, a permit wakes it for its change. */
-export function nextWindowCheck(site: Site, certificatesExpireAt: string | undefined, now: number): number {
+export function nextWindowCheck(
+  site: Site,
+  { certificatesExpireAt, awaitsWindow }: { certificatesExpireAt?: string; awaitsWindow?: boolean },
+  now: number,
+): number {
   const { isOpen, until } = windowAt(site.maintenance, now);
   if (isOpen) return Infinity;
   const end = Date.parse(certificatesExpireAt ?? '');
-  const waits = (site.change !== undefined && site.rollout === undefined) || end - RENEW_AHEAD_MS <= until;
+  const waits =
+    awaitsWindow || (site.change !== undefined && site.rollout === undefined) || end - RENEW_AHEAD_MS <= until;
   return Math.min(waits ? until : Infinity, end - RENEW_AT_ONCE_MS > now ? end - RENEW_AT_ONCE_MS : Infinity);
 }

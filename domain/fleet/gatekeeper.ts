@@ -1,8 +1,8 @@
 import type { Evidence, Marks, WaveSites } from './evidence.js';
 import { HOLD_REASONS, windowHold, type Hold } from './hold.js';
 import type { RolloutSpec } from './rollout.js';
-import { isRescue, type Site } from './site.js';
-import { describeValue } from './values.js';
+import { isFit, isRescue, type Site } from './site.js';
+import { describeValue, pathOf } from './values.js';
 
 export interface Gate {
   name: string;
@@ -11,6 +11,8 @@ export interface Gate {
   evidence: Evidence;
   approved: Marks;
   halted: Set<string>;
+  /** A revert goes despite any other halt. */
+  haltedReverts: Set<string>;
   now: number;
 }
 
@@ -34,6 +36,10 @@ export function valueHold(gate: Gate, wave: WaveSites, value: string): Hold | un
   return wave.approval ? { reason: 'WaitingForApproval', words: `for ${approval}` } : undefined;
 }
 
+export function failureHold({ name }: Gate, what = 'it has failed on this cluster'): Hold {
+  return { reason: 'Halted', words: `since ${what}. \`metalflow retry rollout/${name}\` lets it go on` };
+}
+
 export function awaitsApproval(hold: Hold | undefined): boolean {
   return hold?.reason === 'Untried' || hold?.reason === 'WaitingForApproval';
 }
@@ -42,6 +48,8 @@ export function awaitsApproval(hold: Hold | undefined): boolean {
 export function siteHold(gate: Gate, wave: WaveSites, site: Site): Hold | undefined {
   const { name, spec, now } = gate;
   if (spec.suspend) return { reason: 'RolloutSuspended', words: `since the Rollout ${name} is suspended` };
+  const failedRevert = isRescue(site) ? undefined : site.wants.find((value) => gate.haltedReverts.has(value));
+  if (failedRevert) return failureHold(gate, `going back on ${pathOf(failedRevert)} has failed`);
   const holds = site.wantsAnew.flatMap((value) => valueHold(gate, wave, value) ?? []);
   const [gravest] = holds.toSorted((a, b) => HOLD_REASONS.indexOf(a.reason) - HOLD_REASONS.indexOf(b.reason));
   // One that has begun had its evidence then, and is better finished than left half-way.
@@ -61,11 +69,12 @@ function healthHold(site: Site): Hold | undefined {
   if (site.isSuspended) return because('since the cluster is suspended');
   if (site.health.status === 'Unknown') return because('for the site to answer');
   if (isRescue(site)) return undefined;
-  if (site.health.status === 'False') return because('for the cluster to be healthy');
+  if (!isFit(site)) return because('for the cluster to be healthy');
   return site.stall ? because('since the cluster is stalled') : undefined;
 }
 
 /** They start at one and double with each success, so that few clusters can fail together. */
-export function slotsFor({ evidence }: Gate, wave: WaveSites, { wantsAnew }: Site): number {
-  return Math.min(wave.maxParallel, ...wantsAnew.map((value) => 2 ** evidence.successesOf(wave, value)));
+export function slotsFor({ evidence }: Gate, wave: WaveSites, site: Site): number {
+  const values = isRescue(site) ? [] : site.wants;
+  return Math.min(wave.maxParallel, ...values.map((value) => 2 ** evidence.successesOf(wave, value)));
 }

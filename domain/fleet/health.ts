@@ -1,11 +1,12 @@
 import type { Facts } from '../kubeadm/facts.js';
-import { DNS_FAULT, etcdFault, nodeFault } from '../kubeadm/gate.js';
+import { DNS_FAULT, etcdFault, missingFault, nodeFault } from '../kubeadm/gate.js';
 import type { FleetSpec } from '../provisioning/fleet-schema.js';
 import { shortHash } from '../resource/names.js';
 import type { Condition } from '../resource/status.js';
 import { listSome } from '../resource/text.js';
 
 export const HEALTHY = 'Healthy';
+export const WORKLOAD_MISSING = 'WorkloadMissing';
 
 export type Health = Pick<Condition, 'status' | 'reason' | 'message'>;
 
@@ -27,8 +28,9 @@ export function healthOf({ cluster, etcd = [] }: Pick<Facts, 'cluster' | 'etcd'>
     ...(cluster && hasNetwork ? [...notReady, ...(cluster.dnsReady ? [] : [DNS_FAULT])] : []),
     ...(cluster?.workloadFaults ?? []),
   ];
+  const reason = faults.every((fault) => fault.endsWith(missingFault(''))) ? WORKLOAD_MISSING : 'ClusterUnhealthy';
   return faults.length
-    ? { status: 'False', reason: 'ClusterUnhealthy', message: `${listSome(faults, 10, '; ')}.` }
+    ? { status: 'False', reason, message: `${listSome(faults, 10, '; ')}.` }
     : { status: 'True', reason: 'ClusterHealthy', message: 'Nothing that is looked at is down.' };
 }
 

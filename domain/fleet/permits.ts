@@ -2,7 +2,7 @@ import { timestamp } from '../resource/status.js';
 import { clip } from '../resource/text.js';
 import type { Health } from './health.js';
 import type { Permit } from './rollout.js';
-import type { Site } from './site.js';
+import { isFit, type Site } from './site.js';
 import { includesValue } from './values.js';
 
 const MINUTE_MS = 60_000;
@@ -21,8 +21,8 @@ export interface Moment {
 const timeOf = (text = ''): number => Date.parse(text) || 0;
 
 export function moveTo(permit: Omit<Permit, 'state' | 'since'>, state: Permit['state'], now: number): Permit {
-  const { cluster, change, wave, values } = permit;
-  return { cluster, change, wave, values, state, since: timestamp(new Date(now)) };
+  const { cluster, change, wave, values, reverts } = permit;
+  return { cluster, change, wave, values, reverts, state, since: timestamp(new Date(now)) };
 }
 
 const failed = (permit: Permit, cause: string, now: number): Permit => ({
@@ -36,6 +36,8 @@ export const isAtWorkOn = ({ change }: Site, permit: Permit): boolean => change?
 export function followPermit(permit: Permit, site: Site, moment: Moment): Permit | undefined {
   if (permit.state === 'Failed') return permit;
   if (isAtWorkOn(site, permit)) return followWork(permit, site, moment.now);
+  if (isOvertaken(permit, site))
+    return moment.now < deadlineOf(permit, site) ? permit : timedOut(permit, site, moment.now);
 
   const values = permit.values.filter((value) => site.values && includesValue(site.values.running, value));
   if (values.length === 0) return undefined;
@@ -51,7 +53,16 @@ function followWork(permit: Permit, { change, stall, health }: Site, now: number
   if (stall) return failed(permit, stall, now);
   if (change?.state === 'Paused') return permit.state === 'Paused' ? permit : moveTo(permit, 'Paused', now);
   if (permit.state !== 'Running') return moveTo(permit, 'Running', now);
-  if (now < deadlineOf(permit, { change, health })) return permit;
+  return now < deadlineOf(permit, { change, health }) ? permit : timedOut(permit, { health }, now);
+}
+
+/** A second edit must not hide that the cluster went silent or unwell with these values. */
+function isOvertaken(permit: Permit, site: Site): boolean {
+  const isStillWanted = !isAtWorkOn(site, permit) && permit.values.some((value) => site.wants.includes(value));
+  return permit.state === 'Running' && isStillWanted && site.change?.state === 'Waiting' && !isFit(site);
+}
+
+function timedOut(permit: Permit, { health }: Pick<Site, 'health'>, now: number): Permit {
   const cause =
     health.status === 'Unknown' ? 'It has not answered for 30 minutes.' : 'No step has finished for an hour.';
   return failed(permit, cause, now);
@@ -94,5 +105,5 @@ export function nextLookAt(permit: Permit, { change }: Site, soakMs: number): nu
 /** When a permit changes though its cluster does not. */
 export function nextTurnOf(permit: Permit, site: Site, soakMs: number): number {
   const isAtWork = permit.state === 'Running' && site.change?.state === 'Running';
-  return isAtWork ? deadlineOf(permit, site) : nextLookAt(permit, site, soakMs);
+  return isAtWork || isOvertaken(permit, site) ? deadlineOf(permit, site) : nextLookAt(permit, site, soakMs);
 }

@@ -1,10 +1,10 @@
 import { Evidence, Marks, runs, type WaveSites } from './evidence.js';
-import { awaitsApproval, siteHold, slotsFor, valueHold, type Gate } from './gatekeeper.js';
+import { awaitsApproval, failureHold, siteHold, slotsFor, valueHold, type Gate } from './gatekeeper.js';
 import type { Health } from './health.js';
 import { missingRollout, type Hold } from './hold.js';
 import { followPermit, isAtWorkOn, moveTo, nextLookAt, nextTurnOf } from './permits.js';
 import type { Permit, RolloutSpec, RolloutStatus } from './rollout.js';
-import type { Site } from './site.js';
+import { isRescue, type Site } from './site.js';
 import { hashOf } from './values.js';
 
 /** Of the 1.5 MB that etcd takes for an object. */
@@ -35,6 +35,7 @@ export interface RolloutPlan {
   /** By cluster. An open change with no hold is at work, or about to be. */
   holds: Map<string, Hold>;
   halted: Set<string>;
+  haltedReverts: Set<string>;
   /** By wave. */
   approvals: Map<string, Approval>;
   /** The clusters at which a look is due, in a soak or before a permit. */
@@ -50,6 +51,7 @@ export function planRollout(input: RolloutInput): RolloutPlan {
   const waves = sortIntoWaves(input, holds);
   const places = new Map(waves.flatMap((wave) => wave.sites.map((site) => [site.key, { site, wave }])));
   const wanted = new Set([...places.values()].flatMap(({ site }) => site.wantsAnew));
+  const wantedAtAll = new Set([...places.values()].flatMap(({ site }) => site.wants));
   const forgives = requests.retry !== undefined && requests.retry !== status.requests?.retry;
 
   const permits = new Map<string, Permit[]>();
@@ -66,8 +68,11 @@ export function planRollout(input: RolloutInput): RolloutPlan {
     const kept = place ? next : permit.state === 'Failed' && permit;
     // A failure outlives the revert of its own cluster, for as long as another still wants the value.
     const matters = (value: string): boolean => wanted.has(value) || (!!place && runs(place.site, value));
-    if (kept && (kept.state !== 'Failed' || kept.values.some(matters) || (place && isAtWorkOn(place.site, kept))))
-      keep(kept);
+    const stands = (failure: Permit): boolean =>
+      failure.values.some(matters) ||
+      !!failure.reverts?.some((value) => wantedAtAll.has(value)) ||
+      (!!place && isAtWorkOn(place.site, failure));
+    if (kept && (kept.state !== 'Failed' || stands(kept))) keep(kept);
   }
   // An expedited cluster has no permit, and nor has any after the loss of the status.
   for (const { site, wave } of places.values()) {
@@ -78,9 +83,11 @@ export function planRollout(input: RolloutInput): RolloutPlan {
 
   const since = status.since ?? new Date(now).toISOString();
   const evidence = new Evidence(new Marks(status.passed), permitsOf, now);
-  const halted = haltedValues(waves, [...permits.values()].flat());
-  const gate: Gate = { name, spec, waves, evidence, approved: new Marks(status.approved), halted, now };
-  const approvals = takeApproval(gate, since, requests.approve === status.requests?.approve ? '' : requests.approve);
+  const failures = failuresPastBudget(waves, [...permits.values()].flat());
+  const halted = new Set(failures.flatMap(({ values }) => values));
+  const haltedReverts = new Set(failures.flatMap(({ reverts = [] }) => reverts));
+  const gate: Gate = { name, spec, waves, evidence, approved: new Marks(status.approved), halted, haltedReverts, now };
+  const approvals = takeApproval(gate, since, requests.approve);
   const toLook = grantPermits(gate, input, { permitsOf, keep, holds, all: [...permits.values()].flat() });
 
   let nextAt = Math.min(
@@ -109,6 +116,7 @@ export function planRollout(input: RolloutInput): RolloutPlan {
     waves,
     holds,
     halted,
+    haltedReverts,
     approvals,
     toLook: [...new Set(toLook)],
     nextAt: Math.min(nextAt, evidence.nextAt),
@@ -131,24 +139,33 @@ function sortIntoWaves(input: RolloutInput, holds: Map<string, Hold>): WaveSites
       holds.set(site.key, missingRollout(name, `does not list the namespace ${site.namespace} in spec.namespaces`));
     else
       wave?.sites.push(
-        look && look.status !== site.health.status ? { ...site, health: { ...look, since: now } } : site,
+        look && look.reason !== site.health.reason ? { ...site, health: { ...look, since: now } } : site,
       );
   }
   return waves;
 }
 
-function permitFor({ key, change, wantsAnew }: Site, wave: WaveSites): Omit<Permit, 'state' | 'since'> {
-  return { cluster: key, change: change?.id ?? '', wave: wave.name, values: wantsAnew };
+function permitFor(site: Site, wave: WaveSites): Omit<Permit, 'state' | 'since'> {
+  const { key, change, wants, wantsAnew } = site;
+  // A cluster that was broken before says nothing of its revert.
+  const reverts = isRescue(site) ? [] : wants.filter((value) => !wantsAnew.includes(value));
+  return {
+    cluster: key,
+    change: change?.id ?? '',
+    wave: wave.name,
+    values: wantsAnew,
+    reverts: reverts.length ? reverts : undefined,
+  };
 }
 
-function haltedValues(waves: WaveSites[], permits: Permit[]): Set<string> {
+function failuresPastBudget(waves: WaveSites[], permits: Permit[]): Permit[] {
   const failures = permits.filter(({ state }) => state === 'Failed');
   const isTolerated = ({ wave: name }: Permit): boolean => {
     const { maxFailures = 0, sites = [] } = waves.find((wave) => wave.name === name) ?? {};
     const budget = typeof maxFailures === 'number' ? maxFailures : (parseFloat(maxFailures) * sites.length) / 100;
     return failures.filter(({ wave }) => wave === name).length <= budget;
   };
-  return new Set(failures.flatMap((permit) => (isTolerated(permit) ? [] : permit.values)));
+  return failures.filter((permit) => !isTolerated(permit));
 }
 
 /** Approves exactly the values that the request was made for. Gives those that wait after that. */
@@ -187,10 +204,12 @@ function grantPermits(gate: Gate, { status, looks, now }: RolloutInput, ledger: 
       ({ change, isExpedited }) => change && change.state !== 'Running' && !isExpedited,
     );
     for (const site of waiting.toSorted((a, b) => rank(a) - rank(b) || (a.key < b.key ? -1 : 1))) {
-      const hold = siteHold(gate, wave, site);
-      if (hold) holds.set(site.key, hold);
       const own = permitsOf(site).find((permit) => isAtWorkOn(site, permit));
-      if (hold || own?.state === 'Failed') continue;
+      const hold = siteHold(gate, wave, site) ?? (own?.state === 'Failed' ? failureHold(gate) : undefined);
+      if (hold) {
+        holds.set(site.key, hold);
+        continue;
+      }
 
       const earlier = granted.get(site.change?.id ?? '');
       const hasSlot = busy < wave.maxParallel && (earlier ?? (room > 0 && busy < slotsFor(gate, wave, site)));

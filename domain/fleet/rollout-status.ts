@@ -31,8 +31,7 @@ export function holdIn(plan: RolloutPlan | Hold, { key, change, isExpedited }: S
 /** Whether the stored status lets this cluster start, or go on after a pause. */
 export function isPermitted(rollout: Rollout | undefined, { key, change }: Site): boolean {
   const permit = rollout?.status?.permits?.find((each) => each.cluster === key && each.change === change?.id);
-  // One that has failed goes on only as far as a person's retry takes it.
-  return permit?.state === 'Running' || (permit?.state === 'Failed' && change?.state === 'Paused');
+  return permit?.state === 'Running';
 }
 
 export function statusAfter(rollout: Rollout, plan: RolloutPlan | Hold, now: number): RolloutStatus {
@@ -87,7 +86,8 @@ function waveStatusOf(wave: WaveSites, plan: RolloutPlan, permits: Map<string, P
 const iso = (at = 0): string => timestamp(new Date(at));
 
 function stateOfRollout(name: string, plan: RolloutPlan, waves: WaveStatus[]): State {
-  const { halted, status } = plan;
+  const { status } = plan;
+  const halted = new Set([...plan.halted, ...plan.haltedReverts]);
   if (halted.size) {
     const failures = status.permits.filter(({ state }) => state === 'Failed');
     const causes = failures.map(({ cluster, cause }) => `${cluster}: ${cause}`);

@@ -49,6 +49,7 @@ const permit = z.object({
   change: z.string(),
   wave: z.string(),
   values: z.array(z.string()),
+  reverts: z.array(z.string()).optional().describe('The values that a healthy cluster goes back to.'),
   state: z.enum(['Running', 'Paused', 'Soaking', 'Soaked', 'Failed', 'Forgiven']),
   since: z.string(),
   lookedAt: z.string().optional(),

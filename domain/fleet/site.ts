@@ -8,7 +8,7 @@ import { keyOf } from '../resource/object.js';
 import { conditionOf, stateOf } from '../resource/status.js';
 import { clip } from '../resource/text.js';
 import { isOpen } from './change.js';
-import { HEALTHY, type Health } from './health.js';
+import { HEALTHY, WORKLOAD_MISSING, type Health } from './health.js';
 import { listValues } from './values.js';
 
 /** A cluster as a Rollout sees it. */
@@ -18,7 +18,7 @@ export interface Site {
   rollout?: string;
   labels: Record<string, string>;
   maintenance?: Maintenance;
-  health: Pick<Health, 'status' | 'message'> & { since: number };
+  health: Pick<Health, 'status' | 'reason' | 'message'> & { since: number };
   /** Why its workflow needs a person. */
   stall?: string;
   isSuspended: boolean;
@@ -51,7 +51,12 @@ function readSite(provisioning: Provisioning): Site {
   const { metadata, status: { kubeadm } = {} } = provisioning;
   const { rollout, maintenance } = fleetSpecOf(provisioning);
   const change = isOpen(kubeadm?.change) ? kubeadm.change : undefined;
-  const { status = 'Unknown', message = '', lastTransitionTime = '' } = conditionOf(provisioning, HEALTHY) ?? {};
+  const {
+    status = 'Unknown',
+    reason = '',
+    message = '',
+    lastTransitionTime = '',
+  } = conditionOf(provisioning, HEALTHY) ?? {};
   const state = stateOf(provisioning);
   const anew = Object.entries(change?.values ?? {}).filter(([path]) => !change?.reverts?.includes(path));
   return {
@@ -60,7 +65,7 @@ function readSite(provisioning: Provisioning): Site {
     rollout: change?.rollout ?? rollout,
     labels: change?.labels ?? metadata.labels ?? {},
     maintenance,
-    health: { status, message, since: Date.parse(lastTransitionTime) },
+    health: { status, reason, message, since: Date.parse(lastTransitionTime) },
     stall: state?.phase === 'Stalled' ? clip(`${state.reason}: ${state.message.split('\n')[0]}`, 200) : undefined,
     isSuspended: isSuspended(provisioning),
     values: kubeadm?.change?.state === 'Installing' ? undefined : kubeadm?.values,
@@ -73,5 +78,11 @@ function readSite(provisioning: Provisioning): Site {
 
 /** It only takes back what may have broken it, and so needs neither health nor a window. */
 export function isRescue({ wants, wantsAnew, health }: Site): boolean {
-  return wants.length > 0 && wantsAnew.length === 0 && health.status === 'False';
+  return wants.length > 0 && wantsAnew.length === 0 && health.status === 'False' && health.reason !== WORKLOAD_MISSING;
+}
+
+/** Healthy, or lacking only workloads that its change may bring. */
+export function isFit({ health, wants }: Site): boolean {
+  const bringsWorkloads = wants.some((value) => /^(manifests|charts)\./.test(value));
+  return health.status === 'True' || (health.reason === WORKLOAD_MISSING && bringsWorkloads);
 }

@@ -37,6 +37,8 @@ export interface Goal {
   awaitsHosts?: boolean;
   /** The change is held back, and the cluster keeps its accepted settings with these newer passwords. */
   keeps?: Pick<Settings, 'logins' | 'proxyState'>;
+  /** The spec asks for less of these than some node has, so `settings` has them as that node does. */
+  irreversible?: string[];
   /** A change that has begun stays where it is. */
   isPaused?: boolean;
   isWindowClosed?: boolean;

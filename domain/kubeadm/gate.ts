@@ -6,6 +6,7 @@ import { STATIC_PODS } from './paths.js';
 
 export const nodeFault = (name: string): string => `${name} is down or not Ready`;
 export const etcdFault = ({ name, ip }: Pick<EtcdMember, 'name' | 'ip'>): string => `etcd on ${name || ip} is down`;
+export const missingFault = (workload: string): string => `${workload} does not exist`;
 export const DNS_FAULT = 'no CoreDNS pod is available';
 
 export function unhealthyObstacle(change: string, faults: string[]): Obstacle {

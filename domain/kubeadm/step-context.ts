@@ -20,6 +20,8 @@ export interface StepContext extends ClusterIdentity, Target {
   knownFaults: string[];
   /** The plan is part of a change that a Rollout follows. */
   isFollowed?: boolean;
+  /** For a change that had to wait: the hash of the ConfigMaps and Secrets that it was let through with. */
+  permittedInputs?: string;
   /** When the maintenance window ends, or has ended. */
   windowEndsAt?: number;
 }

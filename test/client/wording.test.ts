@@ -26,11 +26,13 @@ test("a plan's summary counts alike clusters together", () => {
   const changes = [{ setting: 'version', from: '1.34.2', to: '1.34.3', restarts: [] }];
   const sites = Array.from({ length: 298 }, (_, index) => ({ name: `s${index}`, steps: ['Upgrade'], changes }));
   const unfit = { name: 'old', steps: [], obstacle: { reason: 'HostUnfit', needsAPerson: true } };
-  expect(summaryOf([unfit, ...sites, { name: 'a-secret' }, { name: 'done', steps: [] }]).split('\n')).toEqual([
+  const held = { name: 'late', steps: [], changes, held: { reason: 'WaitingForWave' } };
+  expect(summaryOf([unfit, held, ...sites, { name: 'a-secret' }, { name: 'done', steps: [] }]).split('\n')).toEqual([
     '',
-    'Summary of 300 clusters:',
+    'Summary of 301 clusters:',
     '  298 would change version: "1.34.2" -> "1.34.3": s0, s1, s2 and 295 more',
     '  1 would stall (HostUnfit): old',
+    '  1 would hold version: "1.34.2" -> "1.34.3" (WaitingForWave): late',
     '  1 would stay as they are: done',
   ]);
 });

@@ -110,7 +110,7 @@ export class ModelFleet {
     cluster.lookedAt = this.now;
     const lastTransitionTime = new Date(this.now).toISOString();
     if (cluster.health?.status !== status)
-      cluster.health = { type: 'Healthy', status, message: 'Down.', lastTransitionTime };
+      cluster.health = { type: 'Healthy', status, reason: status, message: 'Down.', lastTransitionTime };
     return cluster.health;
   }
 

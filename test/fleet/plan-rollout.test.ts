@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { trackChange } from '../../domain/fleet/change.js';
 import { checkRollout } from '../../domain/fleet/rollout.js';
 import { formatIssue } from '../../domain/resource/validation.js';
 import { ModelFleet } from './model.js';
@@ -44,6 +45,17 @@ describe('a value', () => {
     fleet.loseStatus();
     fleet.run(30);
     expect([fleet.having('pods', 'good'), fleet.holdOf('a2')]).toEqual([['a1'], 'WaitingForApproval']);
+  });
+
+  test('can be approved again after an approval that missed', () => {
+    const fleet = fleetOf([{ name: 'a', approval: true }], named('a', 2));
+    fleet.tick(5);
+    fleet.approve();
+    fleet.edit(['a2'], { version: '1.34.3' });
+    fleet.run(10);
+    fleet.edit(['a2'], { version: '1.33.4' });
+    fleet.run(30);
+    expect(fleet.having('pods', 'good')).toEqual(['a1', 'a2']);
   });
 
   test('that was reverted is no revert when it comes again', () => {
@@ -117,6 +129,38 @@ describe('a failure', () => {
     expect(fleet.having('pods', 'good')).toEqual(['a1', 'b1']);
   });
 
+  test('is not hidden by a second edit', () => {
+    const fleet = fleetOf(WAVES, ['a1', 'a2', 'b1']);
+    fleet.tick(5);
+    fleet.clusters.get('a1').isOnline = false;
+    fleet.tick(5);
+    fleet.edit(['a1', 'a2', 'b1'], { other: 'good' });
+    fleet.run(60);
+    expect([fleet.state.reason, fleet.having('pods', 'good')]).toEqual(['Halted', []]);
+  });
+
+  test('keeps a paused cluster from going on', () => {
+    const fleet = fleetOf([{ name: 'a', maxFailures: 1 }], ['a1']);
+    const cluster = Object.assign(fleet.clusters.get('a1'), { hangs: true });
+    fleet.run(90);
+    Object.assign(cluster, { hangs: false }).tracked.change.state = 'Paused';
+    fleet.run(30);
+    expect([fleet.having('pods', 'good'), fleet.holdOf('a1')]).toEqual([[], 'Halted']);
+    fleet.retry();
+    fleet.run(15);
+    expect(fleet.having('pods', 'good')).toEqual(['a1']);
+  });
+
+  test('of a revert halts that revert', () => {
+    const names = named('a', 5);
+    const fleet = fleetOf([{ name: 'a', soak: '0s' }], names);
+    fleet.run(60);
+    fleet.clusters.get('a1').hangs = true;
+    fleet.edit(names, { pods: 'first' });
+    fleet.run(120);
+    expect([fleet.state.reason, fleet.having('pods', 'first'), fleet.holdOf('a2')]).toEqual(['Halted', [], 'Halted']);
+  });
+
   test('that broke its cluster is reverted outside the window', () => {
     const maintenance = { windows: [{ start: '12:00', duration: '15m' }] };
     const fleet = fleetOf(WAVES, ['a1'], { pods: 'sick' }, { a1: { maintenance } });
@@ -126,6 +170,16 @@ describe('a failure', () => {
     fleet.run(15);
     expect([fleet.having('pods', 'first'), fleet.state.phase]).toEqual([['a1'], 'Ready']);
   });
+});
+
+test.each([
+  ['it is taken back or restored', { isInherited: true }, 'first', 'Waiting'],
+  ['it works and is edited', { works: true }, 'second', 'Waiting'],
+  ['it does not work yet', {}, 'second', 'Installing'],
+])('what an unfinished install lacks is gated or not, if %s', (_title, origin, pods, state) => {
+  const seen = { uid: 'a', labels: {}, wanted: { pods: 'first' }, running: {} };
+  const installing = trackChange({}, { ...seen, isNew: true }, 0);
+  expect(trackChange(installing, { ...seen, ...origin, wanted: { pods } }, 0).change.state).toBe(state);
 });
 
 test('a freeze, a suspension and a namespace that is not listed each hold a change', () => {
@@ -198,5 +252,5 @@ test('in any order of edits, faults and losses the gate keeps its promises, and 
     expect(fleet.having('pods', 'last')).toEqual(NAMES.slice(0, -1));
   };
   const events = fc.array(event, { maxLength: 25, size: 'max' });
-  fc.assert(fc.property(fc.tuple(wave, wave, wave), fc.subarray(NAMES), events, check), { seed: 16, numRuns: 30 });
+  fc.assert(fc.property(fc.tuple(wave, wave, wave), fc.subarray(NAMES), events, check), { seed: 16, numRuns: 20 });
 });

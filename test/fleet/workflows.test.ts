@@ -34,6 +34,27 @@ function windows(isOpen) {
   return { windows: [{ start, duration: isOpen ? '3h' : '1h' }] };
 }
 
+/** A ConfigMap of manifests, which has one ConfigMap of the same name. */
+function put(name, text) {
+  const metadata = { namespace: 'default', name };
+  const data = { key: stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { text } }) };
+  return m.api.update(CONFIG_MAPS, metadata, () => ({ metadata, data }));
+}
+const appliedOn = ({ inside }, name) => inside.objects.get(CONFIG_MAPS, { namespace: 'default', name })?.data.text;
+
+/** Gives the cluster a window that ends while a call to a host is held up. */
+async function endWindowDuring(cluster, method, node, edit = () => {}) {
+  const [now, end] = [Date.now(), Date.now() + 6000];
+  const start = now - (now % 60_000);
+  site.beforeCall = async (call) => {
+    if (call.method === method && call.address === cluster.hosts[node].address)
+      await eventually(() => expect(Date.now()).toBeGreaterThan(end));
+  };
+  const window = { start: new Date(start).toISOString().slice(11, 16), duration: `${end - start}ms` };
+  await cluster.edit((spec) => (edit(spec), (spec.maintenance = { windows: [window] })));
+  await holds(cluster, 'WaitingForWindow');
+}
+
 let rollouts = 0;
 async function fleetOf(rings, { canary = {}, rest = {}, edit = () => {} } = {}) {
   const name = `stores-${++rollouts}`;
@@ -190,6 +211,34 @@ describe('a Rollout', () => {
     await isUpToDate(away);
   });
 
+  test('lets manifests bring a workload that must be healthy, but not an edit made since the permit', async () => {
+    const { name, clusters } = await fleetOf(['rest'], { rest: { approval: true } });
+    const [cluster] = clusters;
+    await put('shop', 'approved');
+    await cluster.edit((spec) => {
+      pods(50)(spec);
+      spec.kubeadm.manifests = ['shop'];
+      spec.health = { workloads: ['shop/deployment/till'] };
+    });
+    await holds(cluster, 'WaitingForApproval');
+    expect(appliedOn(cluster, 'shop')).toBeUndefined();
+
+    site.beforeCall = async ({ method }) => void (method === 'confirm' && (await put('shop', 'untried')));
+    await m.cli(['approve', name, '--yes']);
+    await eventually(() => expect(cluster.whereDid('start kubelet', 'maxPods: 50')).toEqual(['cp-1']), PATIENTLY);
+    await holds(cluster, 'WaitingForApproval');
+    expect(appliedOn(cluster, 'shop')).toBeUndefined();
+  });
+
+  test('is through with a cluster that has its change, though a node of it has no host yet', async () => {
+    const { clusters, reaches } = await fleetOf(['rest']);
+    await clusters[0].edit(
+      (spec) => (pods(50)(spec), spec.workers.push({ 'w-1': { 'mac-address': '02:00:00:00:00:01' } })),
+    );
+    await eventually(() => expect(runsOn(clusters[0], 'maxPods')).toEqual([true]), PATIENTLY);
+    await reaches('NothingOnItsWay');
+  });
+
   test('holds a change while it is missing, or does not list the namespace', async () => {
     const cluster = await running(['cp-1']);
     await cluster.edit((spec) => (pods(50)(spec), (spec.rollout = 'late')));
@@ -210,11 +259,6 @@ describe('a Rollout', () => {
 
 describe('a window', () => {
   test('holds settings, manifests, files and the proxy, but no new node and no password', async () => {
-    const put = (name, text) => {
-      const metadata = { namespace: 'default', name };
-      const data = { key: stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { text } }) };
-      return m.api.update(CONFIG_MAPS, metadata, () => ({ metadata, data }));
-    };
     site.registries.set('https://registry.example', 'first-password');
     await putSecret(m.api, 'login', { username: 'site', password: 'first-password' });
     await putSecret(m.api, 'proxy', { HTTP_PROXY: 'http://first.example:3128' });
@@ -227,7 +271,7 @@ describe('a window', () => {
       spec.maintenance = windows(false);
     });
     const disk = (name) => [...cluster.hosts[name].files.values()].join();
-    const applied = () => cluster.inside.objects.get(CONFIG_MAPS, { namespace: 'default', name: 'add-ons' }).data.text;
+    const applied = () => appliedOn(cluster, 'add-ons');
 
     await put('add-ons', 'second');
     await cluster.edit((spec) => {
@@ -240,12 +284,12 @@ describe('a window', () => {
     );
     expect([cluster.hosts['w-1'].kubeletVersion, runsOn(cluster, 'maxPods')]).toEqual(['1.33.4', [false, false]]);
 
+    await putSecret(m.api, 'proxy', { HTTP_PROXY: 'http://second.example:3128' });
+    await eventually(async () => expect(await holds(cluster, 'WaitingForWindow')).toContain('proxy'), PATIENTLY);
     site.registries.set('https://registry.example', 'next-password');
     await putSecret(m.api, 'login', { username: 'site', password: 'next-password' });
     await eventually(() => expect(cluster.hosts['cp-1'].text(PATHS.registries)).toContain('next-password'), PATIENTLY);
     await holds(cluster, 'WaitingForWindow');
-    await putSecret(m.api, 'proxy', { HTTP_PROXY: 'http://second.example:3128' });
-    await eventually(async () => expect(await holds(cluster, 'WaitingForWindow')).toContain('proxy'), PATIENTLY);
     expect([applied(), disk('cp-1').includes('second')]).toEqual(['first', false]);
 
     await cluster.edit((spec) => (spec.maintenance = windows(true)));
@@ -264,20 +308,8 @@ describe('a window', () => {
       (spec) => (earlier(spec), (spec.kubeadm.drainTimeout = '1s')),
     );
     const versions = () => Object.values(cluster.hosts).map(({ kubeletVersion }) => kubeletVersion);
-    /** A window that ends while a call to a host is held up. */
-    const endsDuring = async (method, address, edit = () => {}) => {
-      const [now, end] = [Date.now(), Date.now() + 6000];
-      const start = now - (now % 60_000);
-      site.beforeCall = async (call) => {
-        if (call.method === method && call.address === address)
-          await eventually(() => expect(Date.now()).toBeGreaterThan(end));
-      };
-      const window = { start: new Date(start).toISOString().slice(11, 16), duration: `${end - start}ms` };
-      await cluster.edit((spec) => (edit(spec), (spec.maintenance = { windows: [window] })));
-      await holds(cluster, 'WaitingForWindow');
-    };
 
-    await endsDuring('upgrade', cluster.hosts['cp-1'].address, (spec) => (spec.kubeadm.version = '1.34.3'));
+    await endWindowDuring(cluster, 'upgrade', 'cp-1', (spec) => (spec.kubeadm.version = '1.34.3'));
     expect(versions()).toEqual(['1.34.3', '1.33.4', '1.33.4']);
     await cluster.edit((spec) => spec.workers.push(...cluster.newNodes('w-3')));
     await holds(cluster, 'WaitingForWindow');
@@ -293,16 +325,37 @@ describe('a window', () => {
       },
       spec: { nodeName: 'w-1', containers: [] },
     });
-    await endsDuring('upgrade', cluster.hosts['w-1'].address);
+    await endWindowDuring(cluster, 'upgrade', 'w-1');
     expect([
       cluster.whereDid('kubeadm upgrade'),
       cluster.inside.objects.get(NODES, { name: 'w-1' }).spec.unschedulable ?? false,
     ]).toEqual([['cp-1', 'w-1'], false]);
 
+    // What is left of an upgrade is finished after its revert, and keeps to the windows too.
     cluster.inside.budget = undefined;
+    await cluster.edit((spec) => ((spec.kubeadm.version = '1.33.4'), (spec.maintenance = windows(false))));
+    await holds(cluster, 'CannotGoBack');
+    expect(versions()).toEqual(['1.34.3', '1.33.4', '1.33.4', '1.34.3']);
     await cluster.edit((spec) => (spec.maintenance = windows(true)));
-    await isUpToDate(cluster);
+    await cluster.reaches('Ready');
     expect(versions()).toEqual(Array(4).fill('1.34.3'));
+  });
+
+  test('holds the manifests that follow a unit, and the undoing of what a revert withdraws', async () => {
+    await put('late', 'first');
+    const cluster = await running(['cp-1', 'w-1']);
+    await endWindowDuring(cluster, 'confirm', 'w-1', (spec) => (pods(50)(spec), (spec.kubeadm.manifests = ['late'])));
+    expect([runsOn(cluster, 'maxPods'), appliedOn(cluster, 'late')]).toEqual([[false, true], undefined]);
+
+    await cluster.edit((spec) => (revert(spec), (spec.kubeadm.manifests = []), (spec.maintenance = windows(false))));
+    const { nextCheckAt } = await cluster.reaches('Ready');
+    expect([runsOn(cluster, 'maxPods'), Date.parse(nextCheckAt) - Date.now() <= 2 * 3_600_000]).toEqual([
+      [false, true],
+      true,
+    ]);
+    await cluster.edit((spec) => (spec.maintenance = windows(true)));
+    await cluster.reaches('Ready');
+    expect(runsOn(cluster, 'maxPods')).toEqual([false, false]);
   });
 
   test('holds a renewal until 7 days before the certificates end', async () => {
@@ -325,7 +378,7 @@ test('Healthy names a worker that is off and a workload that is down, and writes
     ['cp-1', 'w-1'],
     (spec) => (spec.health = { interval: '1s', workloads: ['shop/deployment/till'] }),
   );
-  expect(await shows(cluster, 'Healthy', 'ClusterUnhealthy')).toBe('shop/deployment/till does not exist.');
+  expect(await shows(cluster, 'Healthy', 'WorkloadMissing')).toBe('shop/deployment/till does not exist.');
   const till = {
     metadata: { namespace: 'shop', name: 'till' },
     spec: { replicas: 2 },

@@ -29,8 +29,7 @@ export async function setUpContainerd(scope: StepScope, host: KubeadmHost, confi
   const text = await writeConfig(host, await registryChangeOn(scope, host), (before) =>
     configureContainerd(before, sandbox, usesSystemdCgroups(scope.settings)),
   );
-  const proxy = (await readProxy(scope.api, scope.revision.namespace, scope.settings))?.settings;
-  await writeProxy(scope, host, proxy);
+  const proxy = await setUpProxy(scope, host);
 
   // Noted after the restart, so that an attempt that dies before it is made up for.
   const digest = `${digestOf([text, proxy])}\n`;
@@ -91,6 +90,16 @@ async function writeConfig(
   }
   await writeRegistries(host, registries);
   return after;
+}
+
+/** Gives what containerd is to start with. A member keeps its proxy while the Secret's is one that is held back. */
+async function setUpProxy(scope: StepScope, host: KubeadmHost): Promise<ProxySettings | string | undefined> {
+  const { files } = host.os;
+  const proxy = await readProxy(scope.api, scope.revision.namespace, scope.settings);
+  const isHeld = scope.source === 'accepted' && proxy?.digest !== scope.proxyState?.digest;
+  if (isHeld && (await files.read(PATHS.member))) return (await files.read(PATHS.proxy))?.toString();
+  await writeProxy(scope, host, proxy?.settings);
+  return proxy?.settings;
 }
 
 async function writeProxy(

@@ -103,8 +103,8 @@ function planChanges(draft: Draft, situation: Situation, wanted: Aim, failures: 
   const mayLeave = goal.awaitsHosts ? [] : live;
   // An upgrade would leave behind a node that has to stay for now.
   const version = mayLeave.length < live.length || goal.isPaused ? accepted.version : wanted.version;
-  // A held change may leave an upgrade to be finished, which waits for a window like any other.
-  const mayUpgrade = !goal.isPaused && !(goal.keeps && goal.isWindowClosed && !isUnitUnderWay(situation));
+  // A change that is held or withdrawn may leave an upgrade to be finished, which waits for a window like any other.
+  const mayUpgrade = !goal.isPaused && (!goal.isWindowClosed || isUnitUnderWay(situation));
   const upgrading = mayUpgrade && needsUpgrade(situation, version);
   const newcomers = situation.newcomers.filter(
     ({ node }) => !live.some((old) => old.name === node.name && !mayLeave.includes(old)),

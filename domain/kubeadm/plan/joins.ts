@@ -89,7 +89,8 @@ export function planAddOns(
   draft.add('addOns', { kind: 'syncFiles', nodes: nodesOf(members.filter((member) => lacksFiles(member, aim))) });
   // Manifests are part of a change, which is taken whole or not at all.
   const { manifests } = goal.inputs;
-  if (manifests && manifests !== cluster?.manifests && (aim.source === 'spec' || !cluster?.manifests)) {
+  const lacksAll = !cluster?.manifests && !goal.keeps && !goal.isPaused;
+  if (manifests && manifests !== cluster?.manifests && (aim.source === 'spec' || lacksAll)) {
     draft.add('addOns', { kind: 'applyManifests' });
   }
   const unmarked = members.filter(({ node }) => !cluster?.nodes.get(node.name)?.marked);

@@ -55,7 +55,8 @@ export function failureOf(failures: FailedChange[], { digests }: Aim, component?
  * before that, so that no crash can make the cluster try it again.
  */
 export function planUndo(draft: Draft, situation: Situation, failures: FailedChange[], aim: Aim): void {
-  const { record, members, applied, facts } = situation;
+  const { record, members, applied, facts, goal } = situation;
+  const isPaused = goal.isPaused && goal.isWindowClosed && failures.length === 0;
   if (
     failures.some(
       (failure) => !record.failures.some((other) => isSame(other, failure) && other.request === failure.request),
@@ -75,7 +76,8 @@ export function planUndo(draft: Draft, situation: Situation, failures: FailedCha
   const changes = members.flatMap(({ node, host }) => host.changes.map((change) => ({ node, ...change })));
   for (const change of changes.toSorted((a, b) => b.order - a.order)) {
     const { node, component, digest, state } = change;
-    if (digest === aim.digests[component] && state !== 'failed' && !hasFailed(change)) continue;
+    const stays = digest === aim.digests[component] || (isPaused && state === 'passed');
+    if (stays && state !== 'failed' && !hasFailed(change)) continue;
     // Its files are the cluster's now, and only the copies were left over.
     const isAccepted = state === 'passed' && digest === applied[component] && !hasFailed(change);
     draft.add('undo', { kind: 'putBack', node, component, restores: !isAccepted });
@@ -83,7 +85,8 @@ export function planUndo(draft: Draft, situation: Situation, failures: FailedCha
 
   const digest = facts.cluster?.kubeProxyChange;
   const isAccepted = digest === applied.kubeProxy;
-  if (digest && (isAccepted || digest !== aim.digests.kubeProxy || hasFailed({ component: 'kubeProxy', digest }))) {
+  const isWithdrawn = digest !== aim.digests.kubeProxy && !isPaused;
+  if (digest && (isAccepted || isWithdrawn || hasFailed({ component: 'kubeProxy', digest }))) {
     draft.add('undo', { kind: 'endKubeProxyChange', keeps: isAccepted });
   }
 }

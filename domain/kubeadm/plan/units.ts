@@ -1,9 +1,15 @@
-import { stepsIn, type Plan, type Step } from '../steps.js';
+import { stepsIn, type Plan, type Step, type StepKind } from '../steps.js';
 import { mastersOf } from './roster.js';
 import type { Situation } from './situation.js';
 
-/** The masters are one unit of work, and each batch of workers is another. Other steps disturb no running node. */
+const ADD_ON_STEPS: StepKind[] = ['applyManifests', 'installChart', 'uninstallChart', 'removeKubeProxy'];
+/** These need no window, but may outlast one. */
+const LONG_STEPS: StepKind[] = ['drain', 'prepare', 'joinMaster', 'joinWorkers'];
+
+/** The masters are one unit of work, each batch of workers is another, and so are the add-ons. */
 function unitOf(step: Step, index: number): string | undefined {
+  if (ADD_ON_STEPS.includes(step.kind)) return 'the add-ons';
+  if (LONG_STEPS.includes(step.kind)) return 'nodes come and go';
   if (step.kind === 'snapshot' || step.kind === 'upgradeControlPlane') return 'upgrade the masters';
   if (step.kind !== 'change' && step.kind !== 'upgradeKubelets') return undefined;
   if (!step.nodes.some(({ controlPlane }) => controlPlane)) return `batch ${index}`;
@@ -30,5 +36,19 @@ export function isUnitUnderWay({ members, facts, wanted }: Situation): boolean {
     isUpgradingMasters ||
     new Set(changes).size > 1 ||
     members.some((member) => isBehind(member) && facts.cluster?.nodes.get(member.node.name)?.draining)
+  );
+}
+
+/** Some nodes have passed settings that are neither accepted nor wanted. To put those back restarts them again. */
+export function hasWithdrawnChange(situation: Situation): boolean {
+  const changes = situation.members.flatMap(({ host }) => host.changes);
+  return (
+    changes.some(
+      ({ component, digest }) =>
+        ![situation.applied, situation.wanted.digests].some((each) => each[component] === digest),
+    ) &&
+    changes.every(({ state }) => state === 'passed') &&
+    !situation.record.failures.length &&
+    !isUnitUnderWay(situation)
   );
 }

@@ -198,6 +198,11 @@ spec:
                         type: array
                         items:
                           type: string
+                      reverts:
+                        type: array
+                        description: The values that a healthy cluster goes back to.
+                        items:
+                          type: string
                       state:
                         type: string
                         enum:

@@ -4,7 +4,9 @@ const longSuite = process.env.METALFLOW_TEST_SUITE;
 export default {
   testMatch: [longSuite ? `<rootDir>/test/${longSuite}/**/*.test.ts` : '<rootDir>/test/**/*.test.ts'],
   testPathIgnorePatterns: longSuite ? [] : ['<rootDir>/test/(cluster|faults|release|vm)/'],
-  maxWorkers: longSuite ? 1 : 2,
+  // Many tests wait for a heartbeat or a lease to run out, so three keep two cores busy.
+  maxWorkers: longSuite ? 1 : 3,
+  testSequencer: '<rootDir>/scripts/run/slow-first.js',
   testTimeout: 180_000,
   globalSetup: '<rootDir>/scripts/run/shared-servers.js',
   globalTeardown: '<rootDir>/scripts/run/stop-shared-servers.js',

@@ -85,6 +85,9 @@ describe('what containerd reports', () => {
   });
 
   test('is accepted as we wrote it, also with a default runtime that is not runc', () => {
-    expect([ours, byDefault('io.containerd.kata.v2')].map(objectionToDump)).toEqual([undefined, undefined]);
+    expect([ours, byDefault('io.containerd.kata.v2')].map((dump) => objectionToDump(dump))).toEqual([
+      undefined,
+      undefined,
+    ]);
   });
 });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
@@ -167,10 +168,11 @@ export class S3Server extends PrivateServer {
 /** Has a cluster's Schedule take a backup now, and gives the status once that has an outcome. */
 export async function backUpNow(cluster, options = undefined) {
   const { workflowId, kubeadm: before } = (await cluster.read()).status;
+  // Backups are named by the second, and an earlier one that failed may yet succeed.
+  await sleep(1000);
+  const askedAt = Date.now();
   const isOver = ({ lastBackup, backupError }) =>
-    lastBackup?.at !== before.lastBackup?.at || (backupError && backupError !== before.backupError);
-  // Backups are named by the second.
-  await eventually(() => expect(Date.now() - (Date.parse(before.lastBackup?.at) || 0)).toBeGreaterThan(1000));
+    Date.parse(lastBackup?.at) >= askedAt || (backupError && backupError !== before.backupError);
   await eventually(() => cluster.m.temporal.schedule.getHandle(`${workflowId}/backup`).trigger('TERMINATE_OTHER'));
   return eventually(async () => {
     const status = await cluster.status();

@@ -5,6 +5,7 @@ import { overSsh } from '../adapters/kubeadm/ssh-hosts.js';
 import type { KubeApi } from '../adapters/kubernetes/api.js';
 import { DISRUPTION_BUDGETS, drainWarnings } from '../domain/kubeadm/drain-warnings.js';
 import { specSettingsOf } from '../domain/kubeadm/goal.js';
+import { patchWarnings } from '../domain/kubeadm/patch-status.js';
 import { whatFirstChangeBrings } from '../domain/kubeadm/plan/adoption.js';
 import { planCluster } from '../domain/kubeadm/plan/index.js';
 import { situationOf } from '../domain/kubeadm/plan/situation.js';
@@ -19,6 +20,7 @@ import { listSome } from '../domain/resource/text.js';
 import { sshTargetOf } from '../domain/ssh/target.js';
 import { assumeBlank, blankHost, refuseMissingVersion } from './kubeadm-preview-hosts.js';
 import { previewHold } from './kubeadm-preview-hold.js';
+import { previewPatches, type NodePatch } from './kubeadm-preview-patches.js';
 import { hostsWithoutPinning } from './own-hosts.js';
 
 export interface Preview {
@@ -26,6 +28,7 @@ export interface Preview {
   /** Those of the lines that the status will count while they run. */
   numbered?: string[];
   changes?: SettingChange[];
+  patches?: NodePatch[];
   held?: { reason: string; message: string };
   warnings: string[];
   obstacle?: Obstacle;
@@ -73,10 +76,14 @@ export async function previewOn(
 
   const situation = situationOf(goal, facts);
   const whole = planCluster(goal, facts);
+  const { patches, obstacles } = await previewPatches(clients, held, found, whole);
+  warnings.push(...patchWarnings(goal, facts));
   const hold = await previewHold(clients.api, provisioning, found);
   const plan = hold ? planCluster(goal, facts) : whole;
   const steps = stepsIn(plan).filter(isListed);
-  const installs = stepsIn(whole).some(({ kind }) => kind === 'prepare' || kind === 'upgradeKubelets');
+  const installs = stepsIn(whole).some(
+    ({ kind }) => kind === 'prepare' || kind === 'upgradeKubelets' || kind === 'upgradeControlPlane',
+  );
   const missing = installs && seen[0] && (await refuseMissingVersion(clients, held, seen[0].node, settings));
   if (missing) return { lines: [], warnings, obstacle: missing };
 
@@ -94,16 +101,17 @@ export async function previewOn(
       ...(plan.isPartial ? ['Look at the hosts again, and plan the rest'] : []),
     ],
     numbered,
+    patches: patches.length ? patches : undefined,
     held: hold,
     changes: keeper && settingChanges(accepted.settings, wanted.settings),
     warnings: [...warnings, ...(await warnOfDrains(clients, held, whole))],
-    obstacle: plan.obstacle,
+    obstacle: plan.obstacle ?? obstacles.find(({ remedy }) => remedy === 'stall') ?? obstacles[0],
   };
 }
 
 async function warnOfDrains({ hosts }: Clients, held: HeldCluster, plan: Plan): Promise<string[]> {
   const drained = stepsIn(plan).flatMap((step) =>
-    step.kind === 'drain' ? [step.node] : step.kind === 'upgradeKubelets' && step.drain ? step.nodes : [],
+    step.kind === 'drain' ? [step.node] : 'drain' in step && step.drain ? step.nodes : [],
   );
   const via = held.nodes.find(({ record }) => record === plan.via?.record);
   if (!via || drained.length === 0) return [];

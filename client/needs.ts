@@ -38,9 +38,9 @@ export async function needsOf(
     const settings = settingsOf(spec.kubeadm, spec.PodSubnet);
     const { namespace = 'default' } = object.metadata;
     const source = packageRepositoryOf(settings, settings.version);
-    if (source) {
-      needs.repositories.push(source.url);
-      needs.downloads.push(source.keyUrl);
+    for (const { url, keyUrl } of [source, settings.containerd?.repository].filter((each) => each !== undefined)) {
+      needs.repositories.push(url);
+      needs.downloads.push(keyUrl);
     }
     needs.packages.push(...packagesOf(settings));
     needs.images.push(...(await kubeadmImages(name, settings, onProgress)));

@@ -14,6 +14,7 @@ import { keyOf } from '../domain/resource/object.js';
 import { Problem } from '../domain/resource/problem.js';
 import { placeManifests } from './apply.js';
 import { INSTALLER_PREVIEWS, type Preview } from './installer-previews.js';
+import type { NodePatch } from './kubeadm-preview-patches.js';
 import type { Session } from './session.js';
 import { takeSnapshot, type Snapshot } from './snapshot.js';
 import type { NodeReport } from './status.js';
@@ -30,6 +31,8 @@ export interface PlannedObject {
   /** With kubeadm: those of the steps that the status numbers, and the settings that change. */
   numberedSteps?: string[];
   changes?: SettingChange[];
+  /** With a new patch level: what each node would install. */
+  patches?: NodePatch[];
   /** Why those settings would wait. The steps are then those that go at once. */
   held?: { reason: string; message: string };
   /** What would keep the cluster from being Ready, and whether it would end by itself. */
@@ -98,7 +101,7 @@ async function placeOnHosts(provisioning: Provisioning, snapshot: Snapshot): Pro
 function describe(
   provisioning: Provisioning,
   { cluster, findings }: ProvisioningPlan,
-  { lines, numbered, changes, held, obstacle }: Preview,
+  { lines, numbered, changes, patches, held, obstacle }: Preview,
 ): Partial<PlannedObject> {
   const nodes = cluster
     ? [...cluster.nodes, ...cluster.leaving]
@@ -110,6 +113,7 @@ function describe(
     steps: lines,
     numberedSteps: numbered,
     changes: changes?.length ? changes : undefined,
+    patches,
     held,
     obstacle: obstacle && {
       reason: obstacle.reason,

@@ -1,5 +1,5 @@
 import { checksHostsOnRetry } from '../domain/installers/index.js';
-import { ROTATE_KEY_ANNOTATION } from '../domain/kubeadm/names.js';
+import { REBOOT_ANNOTATION, ROTATE_KEY_ANNOTATION } from '../domain/kubeadm/names.js';
 import { configured } from '../domain/kubeadm/settings.js';
 import { HOST_NOT_RESET } from '../domain/provisioning/leftovers.js';
 import { rawSpecOf } from '../domain/provisioning/raw-spec.js';
@@ -7,6 +7,7 @@ import { PROVISIONINGS } from '../domain/provisioning/schema.js';
 import { REPROVISION_ANNOTATION, RETRY_ANNOTATION } from '../domain/resource/api-group.js';
 import { EVENTS } from '../domain/resource/builtin.js';
 import { refOf, type ResourceRef } from '../domain/resource/object.js';
+import { listSome } from '../domain/resource/text.js';
 import { wakeWorkflows } from './apply.js';
 import type { Session } from './session.js';
 import { findProvisioning, findResources, reportOf, type Found } from './status.js';
@@ -47,6 +48,18 @@ export async function rotateKey(session: Session, name: string): Promise<Resourc
   if (configured(resource.spec, 'kubeadm', 'encryptSecrets') !== true)
     throw new Error(`${name} has no key to rotate. Set spec.kubeadm.encryptSecrets to true.`);
   return ask(session, [{ type: PROVISIONINGS, resource }], ROTATE_KEY_ANNOTATION, 'A person asked for a new key');
+}
+
+/** With no `nodes`, all of them. */
+export async function reboot(session: Session, name: string, nodes: string[]): Promise<ResourceRef[]> {
+  const resource = await findProvisioning(session, name);
+  const members = resource.status?.kubeadm?.members?.map((member) => member.name) ?? [];
+  if (members.length === 0)
+    throw new Error(`${name} has no node to reboot. It must be a running cluster with spec.kubeadm.`);
+  const stranger = nodes.find((node) => !members.includes(node));
+  if (stranger !== undefined) throw new Error(`${name} has no node "${stranger}". It has ${listSome(members, 20)}.`);
+  const request = `${new Date().toISOString()}${nodes.length ? ` nodes=${nodes.join(',')}` : ''}`;
+  return ask(session, [{ type: PROVISIONINGS, resource }], REBOOT_ANNOTATION, 'A person asked for a reboot', request);
 }
 
 export function wipesHostsOnDeletion({ type, resource }: Found): boolean {

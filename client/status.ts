@@ -63,7 +63,9 @@ function awaitsRequest(provisioning: Provisioning): boolean {
   const { kubeadm, requests = {} } = provisioning.status ?? {};
   const awaitsKubeadm =
     kubeadm &&
-    (['restore', 'rotateKey', 'expedite'] as const).some((name) => asked[name] && asked[name] !== requests[name]);
+    (['restore', 'rotateKey', 'expedite', 'reboot'] as const).some(
+      (name) => asked[name] && asked[name] !== requests[name],
+    );
   const { retry, reprovision } = openRequests(provisioning);
   return Boolean(awaitsKubeadm || (retry && checksHostsOnRetry(provisioning))) || reprovision !== undefined;
 }

@@ -15,6 +15,7 @@ const TESTS = [
   'test/machine/creation.test.ts',
   'test/machine/deletion.test.ts',
   'test/kubeadm/install.test.ts',
+  'test/kubeadm/patching.test.ts',
   'test/fleet/workflows.test.ts',
   'test/replay/scheduled-workflows.test.ts',
 ];

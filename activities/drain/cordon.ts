@@ -5,6 +5,7 @@ import type { KubeApi } from '../../adapters/kubernetes/api.js';
 
 const CORDONED = `${BPA_GROUP}/cordoned`;
 const DRAIN_STARTED = `${BPA_GROUP}/drain-started-at`;
+export const DRAIN_GIVEN_UP = `${BPA_GROUP}/drain-given-up`;
 
 /** Keeps new pods off a Node, and notes on it when this began and whether the cordon is ours. */
 export function cordon(api: KubeApi, name: string): Promise<KubeNode | undefined> {
@@ -13,6 +14,7 @@ export function cordon(api: KubeApi, name: string): Promise<KubeNode | undefined
     if (!node || (node.spec?.unschedulable && node.metadata.annotations?.[DRAIN_STARTED])) return node;
     const annotations = {
       [DRAIN_STARTED]: new Date().toISOString(),
+      ...(node.metadata.annotations?.[DRAIN_GIVEN_UP] && { [DRAIN_GIVEN_UP]: null }),
       ...(!node.spec?.unschedulable && { [CORDONED]: 'true' }),
     };
     const metadata = { resourceVersion: node.metadata.resourceVersion, annotations };
@@ -21,11 +23,14 @@ export function cordon(api: KubeApi, name: string): Promise<KubeNode | undefined
 }
 
 /** Ends a drain. A Node that someone else had cordoned stays so. */
-export function uncordonNode(api: KubeApi, name: string): Promise<void> {
+export function uncordonNode(api: KubeApi, name: string, isGivenUp = false): Promise<void> {
   return redoOnConflict(async () => {
     const { resourceVersion, annotations } = (await api.get(NODES, { name }))?.metadata ?? {};
     if (!annotations?.[DRAIN_STARTED]) return;
-    const metadata = { resourceVersion, annotations: { [DRAIN_STARTED]: null, [CORDONED]: null } };
+    const metadata = {
+      resourceVersion,
+      annotations: { [DRAIN_STARTED]: null, [CORDONED]: null, ...(isGivenUp && { [DRAIN_GIVEN_UP]: 'true' }) },
+    };
     await api.patch(NODES, { name }, { metadata, spec: annotations[CORDONED] ? { unschedulable: null } : {} });
   });
 }

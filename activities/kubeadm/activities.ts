@@ -8,7 +8,7 @@ import type { ResourceRef, ResourceRevision } from '../../domain/resource/object
 import { timestamp, type State } from '../../domain/resource/status.js';
 import { uncordonNode } from '../drain/cordon.js';
 import { adoptNodes } from './adoption/adopt.js';
-import { snapshotBeforeUpgrade } from './backups.js';
+import { snapshotBeforePatch, snapshotBeforeUpgrade } from './backups.js';
 import { withCluster } from './cluster-access.js';
 import type { KubeadmContext } from './context.js';
 import { removeMember } from './etcd.js';
@@ -25,9 +25,11 @@ import { initCluster } from './steps/init-cluster.js';
 import { joinNodes } from './steps/join-nodes.js';
 import { endKubeProxyChange, removeKubeProxy } from './steps/kube-proxy.js';
 import { markNodes } from './steps/mark-nodes.js';
+import { examineNode, finishPatch, installUpdates } from './steps/patch-node.js';
 import { prepareHost } from './steps/prepare-host.js';
 import { publishKubeconfig } from './steps/publish-kubeconfig.js';
 import { putBack } from './steps/put-back.js';
+import { askForReboot, awaitReturn } from './steps/reboot-node.js';
 import { addKubeProxy, publishSettings, recordSettings, settleNodes } from './steps/record-settings.js';
 import { renewCertificates } from './steps/renew-certificates.js';
 import { repairHost } from './steps/repair-host.js';
@@ -78,6 +80,9 @@ const STEPS = {
   registerAgain,
   renewNodeCertificates: renewCertificates,
   runKubeadmUpgrade,
+  examineNode,
+  installUpdates,
+  finishPatch,
   checkBackup: unpackBackup,
   restoreFromBackup: restoreCluster,
 };
@@ -94,6 +99,9 @@ export interface KubeadmActivities extends PlanSteps {
   upgradeNodeKubelet: WithContext<typeof upgradeKubelet>;
   publishKubeconfigSecret: (context: StepContext) => Promise<void>;
   snapshotBeforeUpgrade: (context: StepContext, at: string, prunes: boolean) => Promise<string>;
+  snapshotBeforePatch: (context: StepContext, at: string) => Promise<void>;
+  askForReboot: (context: StepContext, node: ClusterNode) => ReturnType<typeof askForReboot>;
+  awaitReturn: (context: StepContext, node: ClusterNode, askedAt: number) => ReturnType<typeof awaitReturn>;
   resetNode: (cluster: ClusterIdentity, node: ClusterNode, release: boolean) => Promise<void>;
   takeScheduledBackup: (ref: ResourceRef, at: string) => Promise<void>;
 }
@@ -116,7 +124,14 @@ export function createKubeadmActivities(clients: KubeadmContext): KubeadmActivit
     takeScheduledBackup: (ref, at) => takeScheduledBackup(clients, ref, at),
     snapshotBeforeUpgrade: (context, at, prunes) =>
       runStep(clients, context, (scope) => snapshotBeforeUpgrade(scope, { at, prunes }, backupDir)),
+    snapshotBeforePatch: (context, at) =>
+      runStep(clients, context, (scope) => snapshotBeforePatch(scope, at, backupDir)),
+    askForReboot: (context, node) => runStep(clients, context, (scope) => askForReboot(clients, scope, node)),
 
+    async awaitReturn(context, node, askedAt) {
+      if (context.isFollowed) await noteProgress(clients, context);
+      return awaitReturn(clients, context, node, askedAt);
+    },
     async announceStep(revision, state, stepNodes) {
       await readRevision(api, PROVISIONINGS, revision);
       await status.setState(PROVISIONINGS, revision, state, (stored) => ({

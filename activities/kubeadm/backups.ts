@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { PATHS } from '../../domain/kubeadm/paths.js';
 import type { ClusterNode } from '../../domain/provisioning/cluster.js';
+import { digestOf } from '../../domain/resource/names.js';
 import { Problem, retryable } from '../../domain/resource/problem.js';
 import { withMaster } from './cluster-access.js';
 import { withMember, type HostAccess } from './node-access.js';
@@ -44,9 +45,20 @@ export async function snapshotBeforeUpgrade(
   { at, prunes }: { at: string; prunes: boolean },
   backupDir?: string,
 ): Promise<string> {
-  const order = { series: 'upgrade', at, keep: prunes ? UPGRADE_BACKUPS_KEPT : KEEP_ALL } as const;
-  const destinations = { ...scope.settings.backup, api: scope.api, backupDir };
-  const { name } = await backUpMasters(scope, scope.via ? [scope.via] : [], order, destinations);
+  const name = await takeSnapshot(scope, { at, keep: prunes ? UPGRADE_BACKUPS_KEPT : KEEP_ALL }, backupDir);
   await withMaster(scope, ({ os }) => os.files.write(PATHS.snapshotFor, scope.version));
   return name;
+}
+
+/** One for each patch level and containerd, however many nodes ask. */
+export async function snapshotBeforePatch(scope: StepScope, at: string, backupDir?: string): Promise<void> {
+  const mark = digestOf([scope.patchLevel, scope.containerd?.version]);
+  if ((await withMaster(scope, ({ os }) => os.files.read(PATHS.patchSnapshotFor)))?.toString() === mark) return;
+  await takeSnapshot(scope, { at, keep: UPGRADE_BACKUPS_KEPT }, backupDir);
+  await withMaster(scope, ({ os }) => os.files.write(PATHS.patchSnapshotFor, mark));
+}
+
+async function takeSnapshot(scope: StepScope, order: Omit<BackupOrder, 'series'>, backupDir?: string): Promise<string> {
+  const destinations = { ...scope.settings.backup, api: scope.api, backupDir };
+  return (await backUpMasters(scope, scope.via ? [scope.via] : [], { ...order, series: 'upgrade' }, destinations)).name;
 }

@@ -25,9 +25,9 @@ export function withGating(
   const site = isDone ? { ...gating.site, change: undefined } : gating.site;
   const check = nextWindowCheck(site, { ...next.kubeadm, awaitsWindow }, now);
   if (check < Date.parse(next.nextCheckAt ?? '')) next.nextCheckAt = new Date(check).toISOString();
-  const { version, encryptSecrets } = goal.settings;
+  const { encryptSecrets } = goal.settings;
   const irreversible = [
-    ...(goal.irreversible ?? []).map((path) => (path === 'version' ? `version ${version}` : path)),
+    ...Object.entries(goal.irreversible ?? {}).flatMap(([name, version]) => (version ? `${name} ${version}` : [])),
     ...(encryptSecrets && !configured(spec, 'kubeadm', 'encryptSecrets') ? ['encryptSecrets'] : []),
   ];
   return withUpToDate(

@@ -6,9 +6,9 @@ import { siteOf, type Site } from '../../domain/fleet/site.js';
 import { describeValues, differenceOf, includesValue, type Values } from '../../domain/fleet/values.js';
 import { windowAt } from '../../domain/fleet/windows.js';
 import { observe } from '../../domain/kubeadm/observations.js';
+import { isDue } from '../../domain/kubeadm/plan/node-tasks.js';
 import { situationOf, type Situation } from '../../domain/kubeadm/plan/situation.js';
 import { hasWithdrawnChange, isUnitUnderWay } from '../../domain/kubeadm/plan/units.js';
-import { hasUpgradeBegun } from '../../domain/kubeadm/plan/upgrade.js';
 import { expectsNetwork } from '../../domain/kubeadm/settings.js';
 import { fleetSpecOf } from '../../domain/provisioning/fleet-spec.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
@@ -71,7 +71,10 @@ export async function holdChange({ api, fleet }: Fleet, provisioning: Provisioni
   // Asked once the goal is settled, since that decides what would be put back.
   const defersUndo = (): boolean =>
     !window.isOpen && health?.status === 'True' && hasWithdrawnChange(situationOf(goal, facts));
-  const awaitsWindow = (): boolean => defersUndo() || (!window.isOpen && hasUpgradeBegun(situation));
+  const awaitsWindow = (): boolean => {
+    const { members, wanted } = situationOf(goal, facts);
+    return defersUndo() || (!window.isOpen && members.some((member) => isDue(member, wanted)));
+  };
   const windowEndsAt = window.until === Infinity ? undefined : window.isOpen ? window.until : facts.now;
   const hasDue = !values?.running || Object.keys(differenceOf(values.running, values.wanted)).length > 0;
   if (!change) {
@@ -88,8 +91,8 @@ export async function holdChange({ api, fleet }: Fleet, provisioning: Provisioni
   const goes = isGranted && !outside;
   if (!goes && state !== 'Paused') {
     if (situation.keeper) await keepAccepted(api, site, situation);
-    // With every master lost, a restore must not bring the held version.
-    else goal.settings.version = situation.accepted.version;
+    // With every master lost, a restore must not bring the held versions.
+    else Object.assign(goal.settings, { version: situation.accepted.version, containerd: undefined });
   }
   goal.isPaused = !goes && (state === 'Paused' || defersUndo());
 

@@ -15,7 +15,7 @@ import {
   type KubeNode,
 } from '../../domain/resource/builtin.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
-import { drainStartedAt } from '../drain/cordon.js';
+import { DRAIN_GIVEN_UP, drainStartedAt } from '../drain/cordon.js';
 import { isDnsReady, openCluster, readIfReady, type Master } from './cluster-access.js';
 import { lookUntil, unlessFailing, type HostAccess } from './node-access.js';
 import { quoteDns, quoteNetworkOf } from './pod-trouble.js';
@@ -106,6 +106,7 @@ function registrationOf(node: KubeNode, marks: Marks | undefined): Registration 
     ready: isReady(node),
     message: readyMessageOf(node),
     draining: drainStartedAt(node) > 0,
+    drainGivenUp: node.metadata.annotations?.[DRAIN_GIVEN_UP] !== undefined,
     marked: !marks || !markingPatch(node, marks),
   };
 }

@@ -5,6 +5,7 @@ import type { HostFacts } from '../../domain/kubeadm/facts.js';
 import { hostFactsOf } from '../../domain/kubeadm/install-state.js';
 import type { NodeHealth } from '../../domain/kubeadm/node-health.js';
 import type { NodeReport } from '../../domain/kubeadm/node-report.js';
+import { withEarlierLevels } from '../../domain/kubeadm/patches.js';
 import { HOST_GONE } from '../../domain/kubeadm/plan/removals.js';
 import type { Settings } from '../../domain/kubeadm/settings.js';
 import { isMaster, type ClusterIdentity } from '../../domain/kubeadm/step-context.js';
@@ -61,6 +62,7 @@ export function hostFactsByRecord(
   kubeNodes: KubeNode[],
 ): Map<string, HostFacts> {
   const ranges = settings.network === 'bridge' ? podRangesOf(kubeNodes) : [];
+  const histories = seen.map(({ report }) => report.patches).filter(({ levels }) => levels.length > 1);
   return new Map(
     seen.map(({ node, report, health }) => {
       const own = ranges.find((range) => range.node === node.name);
@@ -68,7 +70,7 @@ export function hostFactsByRecord(
       return [
         node.record,
         {
-          ...hostFactsOf(report, cluster, isMaster(node)),
+          ...hostFactsOf({ ...report, patches: withEarlierLevels(report.patches, histories) }, cluster, isMaster(node)),
           health,
           routed,
           awaitsAdoption: awaitsAdoption(report, settings.adopt?.identity),

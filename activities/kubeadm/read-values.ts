@@ -1,13 +1,18 @@
 import { recordKeyOf, standingOf } from '../../domain/charts/record.js';
 import { hashOf, keyedHash, nodeValuesOf, type KeyedHash, type Values } from '../../domain/fleet/values.js';
-import { mastersOf } from '../../domain/kubeadm/plan/roster.js';
+import { commonLevel, hasLevel } from '../../domain/kubeadm/plan/node-tasks.js';
+import { mastersOf, runtimesOf } from '../../domain/kubeadm/plan/roster.js';
 import type { Situation } from '../../domain/kubeadm/plan/situation.js';
+import { isBehindPin } from '../../domain/kubeadm/runtime-pin.js';
+import { oldest } from '../../domain/kubeadm/version.js';
 import { digestsOf } from '../../domain/kubeadm/target.js';
 import type { KubeadmStatus } from '../../domain/provisioning/kubeadm-schema.js';
 import type { ChartSpec } from '../../domain/provisioning/production-schema.js';
 import { digestOf } from '../../domain/resource/names.js';
 import type { Settings } from '../../domain/kubeadm/settings.js';
 import type { Survey } from './survey.js';
+
+const PER_NODE = ['os.patchLevel', 'containerd.version', 'containerd.package'];
 
 /** The held settings that the spec asks for and, if that is known, those that the cluster runs on. */
 export async function readValues(
@@ -22,6 +27,7 @@ export async function readValues(
     version: status.version ?? situation.accepted.version,
     encryptSecrets: status.encryptionKey !== undefined,
     proxyState: acceptedProxyOf(situation),
+    ...patchesOnAll(situation),
   };
   const hasSecrets =
     [settings, accepted].some(({ fileHashes, proxyState }) => fileHashes ?? proxyState) ||
@@ -30,8 +36,13 @@ export async function readValues(
   const wanted = nodeValuesOf(settings, keyed);
   const known = status.values?.running;
   const running = situation.keeper ? nodeValuesOf(accepted, keyed) : known && { ...known };
+  // The node that is away may be the one that lacks them.
+  if (running && known && situation.unreachable.length > 0)
+    for (const path of PER_NODE)
+      if (known[path] === undefined) delete running[path];
+      else running[path] = known[path];
   // The rest of such an upgrade is no change, or its halt would hold the revert of everything else.
-  for (const path of goal.irreversible ?? []) if (running?.[path]) wanted[path] = running[path];
+  if (goal.irreversible?.version && running?.version) wanted.version = running.version;
 
   /** The cluster knows only whether it has these as a whole. The status knows what it had before. */
   const add = (prefix: string, values: Values, isCurrent: boolean): void => {
@@ -52,6 +63,14 @@ export async function readValues(
     add(`charts.${name}.`, chartValuesOf(name, spec, contents.secretValues[name], keyed), isCurrent);
   }
   return { wanted, running };
+}
+
+function patchesOnAll({ accepted: { patchLevel }, record, members }: Situation): Partial<Settings> {
+  const pin = record.accepted.containerd;
+  const lagging = pin && members.filter(({ host }) => isBehindPin(host.system, pin));
+  const version = oldest(runtimesOf(lagging ?? []));
+  const hasAll = patchLevel === undefined || members.every((member) => hasLevel(member, patchLevel));
+  return { patchLevel: hasAll ? patchLevel : commonLevel(members), containerd: version ? { version } : pin };
 }
 
 /** A record of the first release does not say. A proxy that such a cluster has is taken for the spec's. */

@@ -76,7 +76,7 @@ async function openStep({ api, hosts }: Clients, context: StepContext): Promise<
   return {
     ...access,
     api,
-    settings: { ...settings, version },
+    settings: { ...settings, version, patchLevel: context.patchLevel, containerd: context.containerd },
     marks: marksByName(provisioning),
     readContents,
     secretWords,

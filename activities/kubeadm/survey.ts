@@ -4,10 +4,10 @@ import { goalOf } from '../../domain/kubeadm/goal.js';
 import { installStateOf } from '../../domain/kubeadm/install-state.js';
 import { loginEndOf } from '../../domain/kubeadm/kubeconfig.js';
 import { marksByName } from '../../domain/kubeadm/marks.js';
-import { rosterOf } from '../../domain/kubeadm/plan/roster.js';
+import { rosterOf, runtimesOf } from '../../domain/kubeadm/plan/roster.js';
 import { situationOf } from '../../domain/kubeadm/plan/situation.js';
 import { isMaster, type ClusterIdentity } from '../../domain/kubeadm/step-context.js';
-import { atLeast } from '../../domain/kubeadm/version.js';
+import { isOlder, newest } from '../../domain/kubeadm/version.js';
 import { isGated } from '../../domain/provisioning/fleet-schema.js';
 import { fleetSpecOf } from '../../domain/provisioning/fleet-spec.js';
 import type { HeldCluster } from '../../domain/provisioning/installer.js';
@@ -83,13 +83,7 @@ export async function survey(
   await orRefuse(goal, () => addInputs(clients, found, access, stored));
   await orRefuse(goal, () => addContents(clients, goal, facts, revision.namespace));
 
-  if (isGated(fleetSpecOf(provisioning))) {
-    // A revert for a whole fleet must not stall the clusters that cannot follow it.
-    const running = rosterOf(goal, facts).members.map(({ membership }) => membership.newestVersion);
-    const version = atLeast(goal.settings.version, [...running, ...(lastVersion ? [lastVersion] : [])]);
-    if (version !== goal.settings.version) goal.irreversible = ['version'];
-    goal.settings.version = version;
-  }
+  if (isGated(fleetSpecOf(provisioning))) keepVersionsReached(goal, facts);
   const situation = situationOf(goal, facts);
   await orRefuse(goal, async () => {
     const scope = { ...access, ...situation.wanted, api: clients.api };
@@ -123,6 +117,21 @@ export async function survey(
     if (host) host.brokenManifests = await brokenManifestsOf(access, master, host, situation);
   }
   return found;
+}
+
+/** A revert for a whole fleet must not stall the clusters that cannot follow it. */
+function keepVersionsReached(goal: Goal, facts: Facts): void {
+  const { members } = rosterOf(goal, facts);
+  const { settings } = goal;
+  const beyond = (wanted: string | undefined, running: string[]): string | undefined =>
+    wanted && newest(running.filter((version) => isOlder(wanted, version)));
+  const running = [...members.map(({ membership }) => membership.newestVersion), facts.lastVersion ?? []].flat();
+  goal.irreversible = {
+    version: beyond(settings.version, running),
+    containerd: beyond(settings.containerd?.version, runtimesOf(members)),
+  };
+  // Kubernetes must end on one version, while containerd's may differ from node to node.
+  settings.version = goal.irreversible.version ?? settings.version;
 }
 
 function membersAmong(seen: SeenHost[], cluster: ClusterIdentity): SeenHost[] {

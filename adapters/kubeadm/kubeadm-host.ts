@@ -59,6 +59,8 @@ export interface NodeTools {
   containerdConfig(): Promise<string>;
   /** Why the running containerd has no CRI, in its own words. */
   criError(): Promise<string | undefined>;
+  /** Restarts the pods that still run under the shim of a containerd that has been replaced. */
+  replaceShims(): Promise<void>;
   /** Makes the distribution's CNI plugins show where Kubernetes looks for them. */
   linkCniPlugins(): Promise<void>;
   /** With no address, removes the name. */

@@ -45,6 +45,7 @@ export function nodeToolsOn(commands: Commands): NodeTools {
       const plugins = await host.check('ctr plugins list --detailed id==cri', { what: 'Asking containerd' });
       return /^\s*Message:\s*(.+)/m.exec(plugins)?.[1];
     },
+    replaceShims: () => commands.runToTheEnd({ what: 'Restarting the pods' }, commands.script('replace-shims')),
     async linkCniPlugins() {
       const script =
         'mkdir -p /opt/cni/bin; for file in /usr/lib/cni/*; do ln -s "$file" /opt/cni/bin/ 2>/dev/null || :; done';

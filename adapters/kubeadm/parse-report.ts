@@ -4,6 +4,7 @@ import { namesIn } from '../../domain/kubeadm/files.js';
 import { endOf, identityOf } from '../../domain/kubeadm/kubeconfig.js';
 import { afterTimer, COMPONENTS, type Component, type KeptChange } from '../../domain/kubeadm/node-health.js';
 import { memberFile, ownerFile, type NodeReport } from '../../domain/kubeadm/node-report.js';
+import { parsePatchRecord } from '../../domain/kubeadm/patches.js';
 import { PREPARATION_FILES, SYSCTLS, type LivePreparation } from '../../domain/kubeadm/preparation.js';
 import { versionIn } from '../../domain/kubeadm/version.js';
 import { parseJson } from '../../domain/resource/json.js';
@@ -41,6 +42,14 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
       machineId: text('machineId'),
       cgroupVersion: text('cgroup2') ? 2 : 1,
       containerd: version('containerd'),
+      runtimePackage: wordsOf(text('runtimePackage'))[0],
+      boot: {
+        id: text('bootId'),
+        kernel: text('kernel'),
+        isOutdated: text('bootOutdated') !== '',
+        isEnding: text('rebootAsked') !== '',
+        otherRebooters: wordsOf(text('otherRebooters')),
+      },
       listeningPorts: [...text('listeners').matchAll(/^ *\d+: \w+:(\w+) /gm)].map(([, hex = '']) => parseInt(hex, 16)),
       addresses,
       cniConfigs: text('cniConfigs').split('\n').filter(Boolean),
@@ -59,6 +68,7 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
       ),
       inUse: namesIn(text('filesInUse')),
     },
+    patches: parsePatchRecord(text('patches.json')),
     ip: chooseAddress(addresses, text, mac),
     hasKubernetes: text('traces') !== '',
     identity: identityOf(text('ca')),

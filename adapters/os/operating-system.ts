@@ -7,6 +7,7 @@ export interface OperatingSystem {
   files: Files;
   packages: Packages;
   services: Services;
+  updates: Updates;
   /** The same abilities as shell functions, for scripts that must go on while we are away. */
   shellFunctions: string;
 }
@@ -76,4 +77,37 @@ export interface Services {
   /** With its unit as it is on disk now, and with its count of restarts set to zero. */
   restart(name: string): Promise<void>;
   isRunning(name: string): Promise<boolean>;
+}
+
+export interface Update {
+  name: string;
+  /** Not set for a new dependency. */
+  from?: string;
+  to: string;
+  isKernel?: boolean;
+}
+
+export interface UpdateOptions {
+  /** These stay at their version, or stay absent. So do held packages. */
+  keeps: string[];
+  proxy?: ProxySettings;
+}
+
+export interface Updates {
+  /** Downloads the updates, and lists them. It stalls if they could not be installed safely. */
+  fetch(options: UpdateOptions): Promise<Update[]>;
+  /** The same list and the same stalls, with no change to the host. */
+  preview(options: UpdateOptions): Promise<Update[]>;
+  /** Removes no package, and keeps edited files. It outlives a lost connection or worker. */
+  install(options: UpdateOptions): Promise<void>;
+  /** The newest version of a package whose makers call it `release`. */
+  findRelease(name: string, release: string, options: Pick<PackageOptions, 'repository' | 'proxy'>): Promise<string>;
+  /** Runs a program from a package that is not installed. Nothing if it needs libraries that the host lacks. */
+  tryOut(
+    wish: { name: string; version: string },
+    command: [string, ...string[]],
+    proxy?: ProxySettings,
+  ): Promise<{ isOk: boolean; output: string } | undefined>;
+  /** Does nothing unless the host still has this boot ID, so it never reboots twice. */
+  reboot(bootId: string): Promise<void>;
 }

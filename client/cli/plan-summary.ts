@@ -7,6 +7,14 @@ export function changeLine({ setting, from, to, restarts }: NonNullable<PlannedO
   return `${setting}: ${shown(from)} -> ${shown(to)}${restarts.length ? ` (restarts ${restarts.join(', ')})` : ''}`;
 }
 
+const REBOOT_WORDS = { Yes: 'reboots', No: 'no reboot', IfAsked: 'reboots only if one of them asks for it' };
+
+export function patchLines({ node, packages, reboots }: NonNullable<PlannedObject['patches']>[number]): string {
+  const lines = packages.map(({ name, from = '(new)', to }) => indent(`${name} ${from} -> ${to}`));
+  const head = packages.length ? count(packages.length, 'package') : 'nothing to install';
+  return [`${node}: ${head}, ${REBOOT_WORDS[reboots]}`, ...lines].join('\n');
+}
+
 function outlookOf({ isNew, steps = [], changes = [], held, obstacle }: PlannedObject): string {
   if (obstacle) return `would ${obstacle.needsAPerson ? 'stall' : 'wait'} (${obstacle.reason})`;
   if (isNew) return 'would be created';

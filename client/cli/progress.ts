@@ -80,6 +80,7 @@ function plainDisplay(write: (line: string) => void): Display {
           say(`${title}/${node.name}/${node.state === 'Leaving'}`, `${title}: ${nodeLine(node)}`);
         say(title, `${title}: ${report.phase} (${report.reason})${versionNote(report)} ${report.message}`);
         if (report.held) say(`${title} hold`, `${title}: Held (${report.held.reason}) ${report.held.message}`);
+        for (const warning of report.warnings ?? []) say(`${title} ${warning}`, `${title}: Warning: ${warning}`);
       }
     },
     end: () => undefined,

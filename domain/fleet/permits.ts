@@ -69,9 +69,10 @@ function timedOut(permit: Permit, { health }: Pick<Site, 'health'>, now: number)
 }
 
 function deadlineOf({ since }: Permit, { change, health }: Pick<Site, 'change' | 'health'>): number {
-  const idle = Math.max(timeOf(since), timeOf(change?.progressAt)) + MOST_IDLE_MS;
-  if (health.status !== 'Unknown') return idle;
-  return Math.min(idle, Math.max(timeOf(since), health.since || 0) + MOST_SILENCE_MS);
+  // The wait for a reboot counts as progress, since it has a timeout of its own.
+  const busyAt = Math.max(timeOf(since), timeOf(change?.progressAt));
+  if (health.status !== 'Unknown') return busyAt + MOST_IDLE_MS;
+  return Math.min(busyAt + MOST_IDLE_MS, Math.max(busyAt, health.since || 0) + MOST_SILENCE_MS);
 }
 
 function followSoak(permit: Permit, site: Site, { now, soakMs, look }: Moment): Permit {

@@ -27,13 +27,17 @@ export function nodeValuesOf(settings: Settings, keyed: KeyedHash): Values {
     imageRepository,
     virtualIP,
     registries,
+    os: { patchLevel: settings.patchLevel },
+    containerd: { package: settings.containerd?.package },
     kubeProxy: settings.kubeProxy === false ? false : undefined,
     encryptSecrets: settings.encryptSecrets || undefined,
   });
   const files = Object.fromEntries(Object.entries(fileHashes).map(([name, { sha256 }]) => [name, sha256]));
   const secret = leavesOf({ files, proxy: proxyState?.digest });
   return Object.fromEntries([
-    ['version', version],
+    ...leavesOf({ version, containerd: { version: settings.containerd?.version } }).map(
+      ([path, text]): [string, string] => [path, String(text)],
+    ),
     ...plain.map(([path, value]): [string, string] => [path, hashOf(value)]),
     ...secret.map(([path, digest]): [string, string] => [path, keyed(String(digest))]),
   ]);
@@ -61,8 +65,8 @@ export function includesValue(values: Values, value: string): boolean {
 
 export function describeValue(value: string): string {
   const path = pathOf(value);
-  if (path === 'version') return value.replace('=', ' ');
-  return value.endsWith(`=${UNSET}`) ? `the removal of ${path}` : path;
+  if (value.endsWith(`=${UNSET}`)) return `the removal of ${path}`;
+  return ['version', 'containerd.version'].includes(path) ? value.replace('=', ' ') : path;
 }
 
 export function describeValues(values: string[]): string {

@@ -18,7 +18,8 @@ export const kudRules: InstallerRules<KudFacts> = {
       taints && [...path, 'taints'],
     ]);
     if (spec.deletionPolicy === 'Reset') paths.push(['spec', 'deletionPolicy']);
-    for (const field of ['rollout', 'maintenance', 'health'] as const) if (spec[field]) paths.push(['spec', field]);
+    for (const field of ['rollout', 'maintenance', 'health', 'os'] as const)
+      if (spec[field]) paths.push(['spec', field]);
     return paths.flatMap((path) => (path ? [{ path, message }] : []));
   },
 

@@ -17,11 +17,13 @@ const accepted = kubeadmSpec
     controlPlaneEndpoint: true,
     registries: true,
     kubeProxy: true,
+    containerd: true,
   })
   .extend({
     podSubnet: z.string(),
     serviceSubnet: z.string(),
     server: z.string(),
+    patchLevel: z.string().optional(),
     fileHashes: fileHashes.optional(),
     logins: z.record(z.string(), z.string()).optional(),
     encryption: encryption.optional(),

@@ -3,6 +3,7 @@ import type { Obstacle } from '../resource/problem.js';
 import type { SettingsRecord } from './accepted.js';
 import type { LiveFiles } from './files.js';
 import type { KeptChange, NodeHealth } from './node-health.js';
+import type { Boot, PatchRecord } from './patches.js';
 import type { LivePreparation } from './preparation.js';
 import type { FixedSettings } from '../provisioning/kubeadm-schema.js';
 import type { Settings } from './settings.js';
@@ -31,14 +32,17 @@ export interface Goal {
   restore?: { request: string; ageMs?: number };
   retry?: string;
   rotateKey?: string;
+  reboot?: string;
+  /** By record: when each node that is not back yet was asked to reboot, as far as the status knows. */
+  rebooting?: Map<string, number>;
   /** Why nothing of the spec may be applied. */
   refusal?: Obstacle;
   /** A node of the spec has no host yet. */
   awaitsHosts?: boolean;
   /** The change is held back, and the cluster keeps its accepted settings with these newer passwords. */
   keeps?: Pick<Settings, 'logins' | 'proxyState'>;
-  /** The spec asks for less of these than some node has, so `settings` has them as that node does. */
-  irreversible?: string[];
+  /** The versions that some node has, where the spec of a gated cluster asks for less. That is then no refusal. */
+  irreversible?: { version?: string; containerd?: string };
   /** A change that has begun stays where it is. */
   isPaused?: boolean;
   isWindowClosed?: boolean;
@@ -62,6 +66,9 @@ export interface System {
   machineId: string;
   cgroupVersion: 1 | 2;
   containerd?: string;
+  /** The name of its package. */
+  runtimePackage?: string;
+  boot?: Boot;
   listeningPorts: number[];
   addresses: HostAddress[];
   /** The paths of the pod networks' configurations. */
@@ -131,6 +138,7 @@ export interface HostFacts {
   preparation?: string;
   live?: LivePreparation;
   files?: LiveFiles;
+  patches?: PatchRecord;
   membership?: Membership;
   /** The host's pod routes are those that the cluster's nodes call for. */
   routed: boolean;
@@ -169,6 +177,8 @@ export interface Registration {
   networkTrouble?: string;
   /** A drain of ours has begun and not been ended. */
   draining: boolean;
+  /** Its last drain was still blocked when the window ended. */
+  drainGivenUp?: boolean;
   /** It has the labels and taints of the spec. */
   marked: boolean;
 }

@@ -27,6 +27,7 @@ export function specSettingsOf(provisioning: Provisioning): Settings {
   return {
     ...settingsOf(spec, typeof podSubnet === 'string' ? podSubnet : undefined),
     workloads: fleet.health?.workloads,
+    ...(fleet.os && { patchLevel: fleet.os.patchLevel, reboots: fleet.os }),
     // A revert for a whole fleet must not stall the clusters that cannot follow it.
     ...(isGated(fleet) && encryptionKey !== undefined && { encryptSecrets: true }),
   };
@@ -45,7 +46,7 @@ export const refTo = (node: ClusterNode): NodeRef => ({
 });
 
 export function goalOf(provisioning: Provisioning, held: HeldCluster, now: number): Goal {
-  const { retry, restore, rotateKey } = requestsOf(provisioning);
+  const { retry, restore, rotateKey, reboot } = requestsOf(provisioning);
   const mayRestore = restore && restore !== provisioning.status?.kubeadm?.expiredRestore && kubeadmSpecOf(provisioning);
   const askedAt = annotatedAt(provisioning, RESTORE_ANNOTATION);
   return {
@@ -57,6 +58,10 @@ export function goalOf(provisioning: Provisioning, held: HeldCluster, now: numbe
     restore: mayRestore ? { request: restore, ageMs: askedAt && now - askedAt } : undefined,
     retry,
     rotateKey,
+    reboot,
+    rebooting: new Map(
+      provisioning.status?.kubeadm?.rebooting?.map(({ record, since }) => [record, Date.parse(since)]),
+    ),
     refusal: held.refusal,
     awaitsHosts: held.awaitsHosts,
   };

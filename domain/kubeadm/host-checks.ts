@@ -142,14 +142,14 @@ function* versionFaults({ cgroupVersion, containerd }: System, settings: Setting
   if (cgroupVersion === 1 && minorOf(version) >= FIRST_MINOR_WITHOUT_CGROUP_V1 && !allowsCgroupV1(settings)) {
     yield `uses cgroup v1, which Kubernetes ${version} refuses; boot it with systemd.unified_cgroup_hierarchy=1`;
   }
-  const fault = containerd && containerdFault(containerd, version);
+  const fault = containerd && containerdFault(settings.containerd?.version ?? containerd, version);
   if (fault) yield fault;
 }
 
 export function containerdFault(containerd: string, version: string): string | undefined {
   const least = minorOf(version) >= FIRST_MINOR_WITHOUT_CONTAINERD_1 ? '2.0.0' : '1.6.0';
   if (!isOlder(containerd, least)) return undefined;
-  return `has containerd ${containerd}, and Kubernetes ${version} needs ${least} or later; upgrade containerd`;
+  return `has containerd ${containerd}, and Kubernetes ${version} needs ${least} or later; set spec.kubeadm.containerd.version`;
 }
 
 function isIgnored(settings: Settings, check: string): boolean {

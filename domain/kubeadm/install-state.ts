@@ -56,6 +56,7 @@ export function hostFactsOf(report: NodeReport, cluster: Claimant, controlPlane:
     preparation: claimed && report.prepared === preparedMark(digest, controlPlane) ? digest : undefined,
     live: report.live,
     files: report.files,
+    patches: claimed ? report.patches : undefined,
     membership,
     staged: holds === 'foreign' ? [] : report.staged,
     changes: membership ? report.changes : [],

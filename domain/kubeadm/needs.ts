@@ -6,10 +6,11 @@ import type { Settings } from './settings.js';
 export const NODE_TOOLS = ['curl', 'iptables', 'conntrack'];
 
 /** Their dependencies come on top. */
-export function packagesOf({ version, virtualIP }: Settings): string[] {
+export function packagesOf({ version, virtualIP, containerd }: Settings): string[] {
   return [
     ...KUBERNETES_PACKAGES.map((name) => `${name}=${version}-*`),
-    ...['ca-certificates', 'containerd', 'cri-tools', 'kubernetes-cni', ...NODE_TOOLS],
+    containerd ? `${containerd.package ?? 'containerd'}=${containerd.version}*` : 'containerd',
+    ...['ca-certificates', 'cri-tools', 'kubernetes-cni', ...NODE_TOOLS],
     ...(virtualIP ? ['keepalived'] : []),
   ];
 }

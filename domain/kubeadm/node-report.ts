@@ -3,6 +3,7 @@ import type { SettingsRecord } from './accepted.js';
 import type { StagedBackup, System } from './facts.js';
 import type { LiveFiles } from './files.js';
 import type { KeptChange } from './node-health.js';
+import type { PatchRecord } from './patches.js';
 import type { LivePreparation } from './preparation.js';
 import { foundation } from '../provisioning/kubeadm-schema.js';
 
@@ -17,6 +18,7 @@ export interface NodeReport {
   system: System;
   live: LivePreparation;
   files: LiveFiles;
+  patches: PatchRecord;
   /** The address that a new node would get. */
   ip?: string;
   hasKubernetes: boolean;

@@ -9,7 +9,7 @@ interface Row {
 }
 
 /** The reasons of steps that say more about a node than its row does. */
-const AT_WORK = ['Draining', 'DrainBlocked', 'Upgrading', 'Repairing', 'RenewingCertificates', 'Restoring'];
+const AT_WORK = ['Draining', 'DrainBlocked', 'Upgrading', 'Patching', 'Repairing', 'RenewingCertificates', 'Restoring'];
 
 /** A node's row is written at the end of a pass. The installer's own status knows what goes on meanwhile. */
 export function liveRow(
@@ -19,6 +19,7 @@ export function liveRow(
 ): Omit<Row, 'name'> & { version?: string } {
   const { version, cordoned } = members?.find((member) => member.record === record) ?? {};
   const since = unreachable?.find((node) => node.record === record)?.since;
+  if (reason === 'Rebooting' && stepNodes?.includes(name)) return { state: reason, version };
   if (since && state !== 'Leaving') return { state: 'Unreachable', message: `No answer since ${since}.`, version };
   if (state !== 'Ready') return { state, message, version };
   if (stepNodes?.includes(name) && AT_WORK.includes(reason)) return { state: reason, version };

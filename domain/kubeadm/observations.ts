@@ -2,6 +2,7 @@ import { cronWarning } from './cron.js';
 import { RENEW_AHEAD_MS, type Facts, type Goal } from './facts.js';
 import type { KubeadmStatus, Member } from '../provisioning/kubeadm-schema.js';
 import { silentNodes } from './offline.js';
+import { patchStateOf, patchWarnings, rebootingNodes } from './patch-status.js';
 import { oldest } from './version.js';
 import { warningsOf } from './warnings.js';
 
@@ -11,13 +12,15 @@ const LOOK_AGAIN_MS = 86_400_000;
 export function observe(earlier: KubeadmStatus, goal: Goal, facts: Facts): KubeadmStatus {
   const known = new Map(earlier.members?.map((member) => [member.record, member]));
   const members = [...goal.nodes, ...goal.leaving].flatMap(({ record }): Member[] => {
-    const membership = facts.hosts.get(record)?.membership;
+    const host = facts.hosts.get(record);
     const before = known.get(record);
-    if (!membership) return before && facts.unreachable.has(record) ? [{ ...before, unreachable: true }] : [];
-    const { name, controlPlane, version } = membership;
+    if (!host?.membership) return before && facts.unreachable.has(record) ? [{ ...before, unreachable: true }] : [];
+    const { name, controlPlane, version } = host.membership;
     const cordoned = facts.cluster?.nodes.get(name)?.draining === true || undefined;
     // One that the cluster has removed still looks like a member, until it is reset.
-    return facts.cluster?.nodes.has(name) === false ? [] : [{ name, record, controlPlane, version, cordoned }];
+    return facts.cluster?.nodes.has(name) === false
+      ? []
+      : [{ name, record, controlPlane, version, cordoned, ...patchStateOf(host, goal) }];
   });
   const memberships = members.flatMap(({ record }) => facts.hosts.get(record)?.membership ?? []);
   const ends = memberships.flatMap(({ certificatesEndAt }) => certificatesEndAt ?? []);
@@ -26,6 +29,7 @@ export function observe(earlier: KubeadmStatus, goal: Goal, facts: Facts): Kubea
     goal.nodes.map(({ name, record }) => ({ name, system: facts.hosts.get(record)?.system })),
     goal.settings,
   );
+  warnings.push(...patchWarnings(goal, facts));
   const neverBackedUp = goal.settings.backup && cronWarning(goal.settings.backup.schedule);
   if (neverBackedUp) warnings.push(neverBackedUp);
   return {
@@ -35,6 +39,7 @@ export function observe(earlier: KubeadmStatus, goal: Goal, facts: Facts): Kubea
     identity: earlier.identity ?? (members.length ? facts.identity : undefined),
     encryptionKey: facts.cluster ? facts.cluster.rewrittenWith : earlier.encryptionKey,
     unreachable: silentNodes(earlier, goal, facts),
+    rebooting: rebootingNodes(goal, facts),
     members: members.length ? members : undefined,
     version: oldest(members.map(({ version }) => version)) ?? earlier.version,
     foundation: foundations.find(({ virtualIP }) => virtualIP) ?? foundations[0] ?? earlier.foundation,

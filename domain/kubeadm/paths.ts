@@ -25,6 +25,10 @@ export const PATHS = {
   accepted: `${STATE}/accepted.json`,
   /** On a master: the version that the latest snapshot before an upgrade was taken for. */
   snapshotFor: `${STATE}/snapshot-for`,
+  /** On a master: the same for a patch. */
+  patchSnapshotFor: `${STATE}/patch-snapshot-for`,
+  /** The patch levels and reboots that the host has had, and the one that is under way. */
+  patches: `${STATE}/patches.json`,
   routes: `${STATE}/routes.sh`,
   keepalived: `${STATE}/keepalived.conf`,
   apiCheck: `${STATE}/check-api.sh`,

@@ -40,6 +40,17 @@ export function settingChanges(before: Settings, after: Settings): SettingChange
     const restarts = ['the control plane', 'each kubelet', 'kube-proxy'];
     changes.set('version', { setting: 'version', from: before.version, to: after.version, restarts });
   }
+  const ofNodes = [
+    {
+      setting: 'containerd.version',
+      from: before.containerd?.version,
+      to: after.containerd?.version,
+      restarts: ['every pod'],
+    },
+    { setting: 'os.patchLevel', from: before.patchLevel, to: after.patchLevel, restarts: ['nodes that have updates'] },
+  ];
+  for (const change of ofNodes.filter(({ from, to }) => from !== to))
+    changes.set(change.setting, change.to === undefined ? { ...change, restarts: [] } : change);
   for (const component of COMPONENTS) {
     const [old, next] = [settingsByComponent(before)[component], settingsByComponent(after)[component]];
     for (const setting of changedPaths(old, next)) {

@@ -1,5 +1,6 @@
 import { parseHostAddress } from '../network/address.js';
 import { DEFAULT_POD_SUBNET, type FixedSettings, type KubeadmSpec } from '../provisioning/kubeadm-schema.js';
+import type { OsSpec } from '../provisioning/os-schema.js';
 import type { Encryption } from './encryption.js';
 import type { FileHashes } from './files.js';
 import { minorOf } from './version.js';
@@ -25,6 +26,9 @@ export interface Settings extends KubeadmSpec {
   proxyState?: { version: string; digest: string };
   /** From `spec.health`. */
   workloads?: string[];
+  /** From `spec.os`. */
+  patchLevel?: string;
+  reboots?: Pick<OsSpec, 'reboot' | 'rebootTimeout'>;
 }
 
 export function settingsOf(kubeadm: KubeadmSpec, podSubnet: string | undefined): Settings {

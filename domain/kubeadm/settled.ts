@@ -6,10 +6,12 @@ import type { Provisioning } from '../provisioning/schema.js';
 import { REPROVISION_ANNOTATION, RETRY_ANNOTATION } from '../resource/api-group.js';
 import { digestOf } from '../resource/names.js';
 import { marksOf } from './marks.js';
-import { EXPEDITE_ANNOTATION, RESTORE_ANNOTATION, ROTATE_KEY_ANNOTATION } from './names.js';
+import { EXPEDITE_ANNOTATION, REBOOT_ANNOTATION, RESTORE_ANNOTATION, ROTATE_KEY_ANNOTATION } from './names.js';
 import { settingsOf } from './settings.js';
 
-export type Requests = Partial<Record<'retry' | 'reprovision' | 'restore' | 'rotateKey' | 'expedite', string>>;
+export type Requests = Partial<
+  Record<'retry' | 'reprovision' | 'restore' | 'rotateKey' | 'expedite' | 'reboot', string>
+>;
 
 export function requestsOf({ metadata: { annotations = {} } }: Provisioning): Requests {
   const requests = {
@@ -18,6 +20,7 @@ export function requestsOf({ metadata: { annotations = {} } }: Provisioning): Re
     restore: annotations[RESTORE_ANNOTATION],
     rotateKey: annotations[ROTATE_KEY_ANNOTATION],
     expedite: annotations[EXPEDITE_ANNOTATION],
+    reboot: annotations[REBOOT_ANNOTATION],
   };
   return Object.fromEntries(Object.entries(requests).filter(([, value]) => value));
 }

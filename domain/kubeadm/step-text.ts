@@ -2,7 +2,7 @@ import type { Obstacle } from '../resource/problem.js';
 import { reconciling, type State } from '../resource/status.js';
 import { listSome } from '../resource/text.js';
 import type { Component } from './node-health.js';
-import type { Step } from './steps.js';
+import type { Step, Task } from './steps.js';
 
 export interface StepText {
   /** The reason code in the status while the step runs. */
@@ -16,6 +16,13 @@ export const COMPONENT_NAMES: Record<Component, string> = {
   kubelet: 'the kubelet',
   controlPlane: 'the control plane',
   kubeProxy: 'kube-proxy',
+};
+
+const TASK_NAMES: Record<Task, string> = {
+  containerd: 'upgrade containerd',
+  patch: 'install updates',
+  kubelet: 'upgrade the kubelet',
+  reboot: 'reboot',
 };
 
 const API_RESTART = 'the API is down while it restarts, and pods keep running';
@@ -127,6 +134,16 @@ export function describeStep(step: Step): StepText {
         `Upgrade ${who} to ${step.version}`,
         step.drain ? 'pods are evicted from the node' : 'the only node is not drained, and its pods may restart',
       );
+    case 'patchNodes': {
+      const tasks = [...new Set(step.nodes.flatMap((node) => node.tasks))];
+      const work = tasks.map((task) => TASK_NAMES[task]).join(', ') || 'finish the patch';
+      const isReboot = tasks.join() === 'reboot';
+      const downtime =
+        step.drain && `pods are evicted${tasks.join() === 'patch' ? ', if there is anything to do' : ''}`;
+      return isReboot ? text('Rebooting', `Reboot ${who}`, downtime) : text('Patching', `On ${who}: ${work}`, downtime);
+    }
+    case 'finishPatch':
+      return text('Rebooting', `Wait for ${who} to come back, and check the cluster`);
     case 'unpackBackup':
       return text('Restoring', `Check and unpack the backup on ${who}`);
     case 'restore':

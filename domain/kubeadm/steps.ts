@@ -5,6 +5,9 @@ import type { Component } from './node-health.js';
 import type { RepairExtent } from './preparation.js';
 import type { Target } from './target.js';
 
+/** What may need a node to be drained. All that a node has of these share one drain. */
+export type Task = 'containerd' | 'patch' | 'kubelet' | 'reboot';
+
 /** What each kind of step is given. `alone` marks the only master, whose restart takes the API down. */
 interface StepInputs {
   prepare: { nodes: NodeRef[] };
@@ -62,6 +65,10 @@ interface StepInputs {
   snapshot: { version: string; prunes: boolean };
   upgradeControlPlane: { node: NodeRef; version: string; alone: boolean };
   upgradeKubelets: { nodes: NodeRef[]; version: string; drain: boolean };
+  /** A node with nothing to install is left undisturbed. The first that has something `snapshots` etcd. */
+  patchNodes: { nodes: (NodeRef & { tasks: Task[] })[]; drain: boolean; snapshots: boolean };
+  /** With `askedAt` the node's reboot has been asked for. */
+  finishPatch: { node: NodeRef; askedAt?: number };
 
   unpackBackup: { node: NodeRef; request: string };
   restore: { node: NodeRef; request: string };
@@ -77,12 +84,12 @@ export const PHASES = {
   restore: ['prepare', 'unpackBackup', 'reset', 'restore', 'publishKubeconfig'],
   undo: ['record', 'putBack', 'endKubeProxyChange'],
   renew: ['renewCertificates'],
-  repair: ['repairHost', 'rewriteManifests', 'registerAgain'],
-  install: ['adopt', 'reset', 'prepare', 'init', 'publishKubeconfig'],
+  repair: ['repairHost', 'rewriteManifests', 'registerAgain', 'finishPatch'],
+  install: ['adopt', 'reset', 'prepare', 'patchNodes', 'init', 'publishKubeconfig'],
   clear: [...DEPARTURE, 'uncordon'],
   settings: ['record', 'shareKey', 'change', 'addKubeProxy', 'publishSettings', 'endKubeProxyChange', 'settle'],
-  upgrade: ['snapshot', 'upgradeControlPlane', 'upgradeKubelets'],
-  join: ['publishKubeconfig', 'prepare', 'joinMaster', 'joinWorkers'],
+  upgrade: ['snapshot', 'upgradeControlPlane', 'upgradeKubelets', 'patchNodes'],
+  join: ['publishKubeconfig', 'prepare', 'patchNodes', 'joinMaster', 'joinWorkers'],
   addOns: ['route', 'syncFiles', 'applyManifests', 'mark'],
   charts: ['installChart', 'awaitChart', 'uninstallChart', 'removeKubeProxy'],
   verify: ['verify', 'checkPodTraffic'],

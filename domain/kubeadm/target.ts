@@ -19,6 +19,11 @@ export interface Target {
   digests: Digests;
   encryption?: Encryption;
   proxyState?: Settings['proxyState'];
+  /** As far as the hosts go: the accepted settings may name ones that no node has begun on. */
+  patchLevel?: string;
+  containerd?: Settings['containerd'];
+  /** The value of the `reboot` annotation. */
+  reboot?: string;
   /** Passwords that are newer than the accepted settings. */
   logins?: Settings['logins'];
   /** The hash of what the spec's `files` and `registries` held when the plan was made, if it has any. */

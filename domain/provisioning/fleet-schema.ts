@@ -1,6 +1,7 @@
 import { IANAZone } from 'luxon';
 import { z } from 'zod';
 import { duration, durationFromZero, objectName } from '../resource/fields.js';
+import { osSpec } from './os-schema.js';
 
 export const DAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'] as const;
 
@@ -39,11 +40,12 @@ const health = z.strictObject({
   workloads: z.array(workload).max(50).optional().describe('What must be available, besides Kubernetes itself.'),
 });
 
-/** The fields of a Provisioning's spec that say when it takes a change, and what counts as healthy. */
+/** The fields of a Provisioning's spec that keep a running cluster: its gates, its health and its patches. */
 export const fleetFields = {
   rollout: objectName.optional().describe('The Rollout whose permit each change needs. Needs kubeadm.'),
   maintenance: maintenance.optional().describe('When changes may start. Needs kubeadm.'),
   health: health.optional().describe('What the condition Healthy looks at, and how often. Needs kubeadm.'),
+  os: osSpec.optional().describe("Patches and reboots the nodes' operating system. Needs kubeadm."),
 };
 
 export const fleetSpec = z.object(fleetFields);

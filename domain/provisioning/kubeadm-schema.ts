@@ -40,6 +40,30 @@ const packageRepository = z.strictObject({
   useHostSources: z.boolean().optional().describe("Adds no repository: the hosts' own sources have the packages."),
 });
 
+const CONTAINERD_RULE = 'must be a full containerd version from 1.6.0 on, as text, such as 2.1.4';
+const sourceWord = z.string().regex(/^[-A-Za-z0-9._/]{1,100}$/, 'must be one word of an apt source, such as bookworm');
+const containerd = z.strictObject({
+  version: z
+    .string({ error: CONTAINERD_RULE })
+    .max(16)
+    .regex(/^v?(1\.[67]|[2-9]\.(0|[1-9][0-9]*))\.(0|[1-9][0-9]*)$/, CONTAINERD_RULE)
+    .transform((text) => text.replace(/^v/, '')),
+  package: z
+    .enum(['containerd', 'containerd.io'])
+    .optional()
+    .describe('The default is the one that a host has, or else containerd.'),
+  repository: z
+    .strictObject({
+      url,
+      keyUrl: url,
+      suite: sourceWord.optional().describe('With none, the repository is flat.'),
+      components: z.array(sourceWord).min(1).max(10).optional(),
+    })
+    .refine(({ suite, components }) => !suite === !components, 'needs both suite and components, or neither')
+    .optional()
+    .describe("The default is the hosts' own sources."),
+});
+
 const overrides = z.record(z.string(), z.unknown()).optional();
 
 const config = z.strictObject({
@@ -93,6 +117,7 @@ export const kubeadmSpec = z.strictObject({
     .optional()
     .describe("A mirror of the control plane's images."),
   packageRepository: packageRepository.optional().describe("The default is the Kubernetes project's."),
+  containerd: containerd.optional().describe('Pins containerd. Raising its version upgrades it node by node.'),
   proxy: z
     .strictObject({ secretName: objectName })
     .optional()
@@ -122,6 +147,10 @@ const member = z.object({
   version: z.string(),
   unreachable: z.boolean().optional(),
   cordoned: z.boolean().optional(),
+  patchLevel: z.string().optional(),
+  kernel: z.string().optional(),
+  containerd: z.string().optional(),
+  rebootRequired: z.boolean().optional(),
 });
 
 export const kubeadmStatus = z.object({
@@ -134,6 +163,10 @@ export const kubeadmStatus = z.object({
     .array(z.object({ name: z.string(), record: z.string(), since: z.string() }))
     .optional()
     .describe('The nodes whose hosts give no answer, joined or not.'),
+  rebooting: z
+    .array(z.object({ name: z.string(), record: z.string(), since: z.string() }))
+    .optional()
+    .describe('The nodes that have been asked to reboot, and are not back yet.'),
   stepNodes: z.array(z.string()).optional().describe('The nodes that the present step works on.'),
   untouched: z.boolean().optional().describe('No host has been written to yet.'),
   certificatesExpireAt: z.string().optional().describe("The earliest end of any master's certificates."),

@@ -13,7 +13,7 @@ export interface Obstacle {
   reason: string;
   /** What was seen and what to do. It never holds a secret. */
   message: string;
-  /** For a wait on something that has no watch: look again after this long, without a signal. */
+  /** For a wait or a stall on something that has no watch: look again after this long, without a signal. */
   recheckMs?: number;
 }
 

@@ -5,6 +5,7 @@ import { ROLLOUTS, type Rollout } from '../../domain/fleet/rollout.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { SECRETS } from '../../domain/resource/builtin.js';
 import { conditionOf, stateOf } from '../../domain/resource/status.js';
+import { SiteServer } from '../simulated/server.js';
 import { SimulatedSite } from '../simulated/site.js';
 import type { ControlPlane } from './control-plane.js';
 import { heading, note } from './narration.js';
@@ -14,6 +15,7 @@ import { stringify } from 'yaml';
 const WORKER = fileURLToPath(new URL('../simulated/worker.js', import.meta.url));
 const SITES = 200;
 const NAME = 'stores';
+const SECONDS_PER_TICK = 20;
 const DRAW_EVERY_MS = 8000;
 
 const WAVES = [
@@ -33,8 +35,10 @@ const forEachSite = (work: (index: number) => Promise<unknown>): Promise<unknown
 /** A good change goes through 200 simulated sites in waves, and a bad one halts at the canary. */
 export async function playFleet(plane: ControlPlane): Promise<void> {
   const { api } = plane;
-  const site = await new SimulatedSite().start();
-  await plane.startWorker([process.execPath, WORKER, site.url, '--no-vino', '--no-machines']);
+  const sites = new Map<string, SimulatedSite>();
+  const nowhere = new SimulatedSite();
+  const server = await new SiteServer((address) => sites.get(address) ?? nowhere).start();
+  await plane.startWorker([process.execPath, WORKER, server.url, '--no-vino', '--no-machines']);
 
   const commit = (KubeletConfiguration: object): Promise<unknown> =>
     forEachSite((index) =>
@@ -65,7 +69,10 @@ export async function playFleet(plane: ControlPlane): Promise<void> {
     stringData: { id_rsa: 'unused' },
   });
   await forEachSite((index) => {
-    const masters = [{ 'cp-1': { address: site.addMachine().address } }];
+    const site = new SimulatedSite(SECONDS_PER_TICK);
+    const { address } = site.addMachine(nowhere.spareAddress());
+    sites.set(address, site);
+    const masters = [{ 'cp-1': { address } }];
     const spec = { masters, rollout: NAME, kubeadm: { version: '1.34.3', network: 'none' } };
     return api.create(PROVISIONINGS, { metadata: { ...nameOf(index), labels: { ring: ringOf(index) } }, spec });
   });
@@ -98,9 +105,9 @@ export async function playFleet(plane: ControlPlane): Promise<void> {
   await watchUntil((rollout) => stateOf(rollout)?.phase === 'Ready');
 
   heading('The next commit has a setting that no kubelet starts with');
-  site.journal.length = 0;
+  for (const { journal } of sites.values()) journal.length = 0;
   await commit({ imageGCHighThresholdPercent: 70 });
   await watchUntil((rollout) => stateOf(rollout)?.reason === 'Halted' && waitingIn(rollout) === inLastWave);
-  const touched = new Set(site.journal.map(({ address }) => address)).size;
+  const touched = [...sites.values()].filter(({ journal }) => journal.length > 0).length;
   note(`\nHosts on which anything restarted: ${touched} of ${SITES}.`);
 }

@@ -86,6 +86,11 @@ export function virtualMachineSystem(): Artifact {
   return new Artifact('virtual-machine', ['virtual-machine.sh', 'apt.sh'], [baseSystem()]);
 }
 
+/** A kernel from Debian's backports, which is newer than that of the virtual machines. */
+export function newerKernelPackages(): Artifact {
+  return new Artifact('newer-kernel-packages', PACKAGE_SOURCES, [virtualMachineSystem()]);
+}
+
 export const KUBERNETES_VERSION = '1.34.3';
 export const EARLIER_KUBERNETES_VERSION = '1.33.4';
 export const COREDNS_VERSION = '1.8.4';

@@ -16,6 +16,8 @@ export interface Hardware {
 
 /** One life of a host, from power on to power off. */
 export interface Boot {
+  /** Resolves when it ends, with true if the system itself has asked for a reboot. */
+  readonly asksForReboot: Promise<boolean>;
   untilSshdListens(): Promise<void>;
   /** Runs a program as root, without SSH. */
   attempt(command: string[], options?: CommandOptions): Promise<Outcome>;

@@ -30,7 +30,12 @@ export class Host {
   readonly mac: string;
   /** A bastion's address on the hidden segment. */
   readonly innerAddress: string | undefined;
+  /** How often the system has asked for a reboot. */
+  reboots = 0;
+  /** It stays off after its next reboot, until `start`. */
+  staysOff = false;
   #boot: Boot | undefined;
+  #rebooting: Promise<void> | undefined;
   #isBlank = true;
 
   constructor(
@@ -52,7 +57,7 @@ export class Host {
   /** Powers the host on, and waits until sshd listens. */
   async start(): Promise<void> {
     if (this.#isBlank) await this.#install();
-    this.#boot ??= this.hardware.virtual ? new VirtualBoot(this.hardware) : new NamespaceBoot(this.hardware);
+    this.#boot ??= this.#powerOn();
     await this.#boot.untilSshdListens();
   }
 
@@ -65,6 +70,7 @@ export class Host {
 
   /** Ends every process at once, so that peers see their connections close. The disk stays. */
   async stop(): Promise<void> {
+    await this.#rebooting;
     const boot = this.#boot;
     this.#boot = undefined;
     await boot?.end();
@@ -143,6 +149,21 @@ export class Host {
     await this.writeFile(`/home/${name}/.ssh/authorized_keys`, `${publicKey.trim()}\n`);
     await this.#exec(['chown', '-R', `${name}:`, `/home/${name}/.ssh`]);
     await this.writeFile(`/etc/sudoers.d/${name}`, SUDO_RULES[sudo](name), 0o440);
+  }
+
+  #powerOn(): Boot {
+    const boot = this.hardware.virtual ? new VirtualBoot(this.hardware) : new NamespaceBoot(this.hardware);
+    void boot.asksForReboot.then((asks) => {
+      if (asks && this.#boot === boot) this.#rebooting = this.#reboot(boot);
+    });
+    return boot;
+  }
+
+  async #reboot(ended: Boot): Promise<void> {
+    this.reboots++;
+    this.#boot = undefined;
+    await ended.end();
+    if (!this.staysOff) this.#boot ??= this.#powerOn();
   }
 
   async #install(): Promise<void> {

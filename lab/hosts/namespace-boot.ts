@@ -14,6 +14,7 @@ const JOIN_CGROUPS = 'while [ "$1" != -- ]; do echo $$ >"$1/cgroup.procs" || exi
 
 /** A host in namespaces of its own, on the machine's kernel. */
 export class NamespaceBoot implements Boot {
+  readonly asksForReboot: Promise<boolean>;
   readonly #veths: string[];
   readonly #cgroups: string[];
   readonly #process: ChildProcess;
@@ -47,6 +48,8 @@ export class NamespaceBoot implements Boot {
     });
     closeSync(log);
     this.#ended = once(this.#process, 'exit');
+    // That is how the kernel ends a PID namespace that asks for a reboot, and `unshare` passes it on.
+    this.asksForReboot = this.#ended.then(() => this.#process.signalCode === 'SIGHUP');
   }
 
   get #isRunning(): boolean {

@@ -2,7 +2,13 @@ import { join } from 'node:path';
 import { condaProgram } from '../../adapters/programs/conda.js';
 import { findOnPath } from '../../adapters/programs/search-path.js';
 import { baseSystem, COREDNS_VERSION, DEBIAN_PACKAGES, debianPackages, labCache, sharedLayers } from './artifacts.js';
-import { containerd2Packages, SUITES, virtualMachineSystem, type DebianRelease } from './artifacts.js';
+import {
+  containerd2Packages,
+  newerKernelPackages,
+  SUITES,
+  virtualMachineSystem,
+  type DebianRelease,
+} from './artifacts.js';
 import {
   DEBIAN_TOOLS,
   debianTools,
@@ -116,6 +122,8 @@ export async function prepareLab(options: PrepareOptions = {}): Promise<void> {
     say("Building the system of the lab's virtual machines");
     await virtualMachineSystem().build([baseSystem().path]);
   }
+  if (options.virtualMachines)
+    await newerKernelPackages().build([virtualMachineSystem().path, 'bookworm-backports', 'linux-image-cloud-amd64']);
 
   // Without a conda client the SSH hosts are still of use, and whyNoKubernetesLab says what is missing.
   if (!options.kubernetes || !['micromamba', 'mamba', 'conda'].some((client) => findOnPath(client))) return;

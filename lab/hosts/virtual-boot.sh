@@ -3,7 +3,6 @@
 # Settings: FOLDER, LAYERS, LINKS (words of the form tap,bridge,mac), ACCELERATOR.
 set -euo pipefail
 cd "$FOLDER"
-system=${LAYERS##*:}
 
 if [ ! -e root.img ]; then
   mkdir -p root disk/etc/ssh
@@ -15,6 +14,10 @@ if [ ! -e root.img ]; then
   mkswap --quiet swap.img
   mv new.img root.img
 fi
+
+# As a boot loader would, take the newest kernel on the disk.
+kernel=$(debugfs -c -R 'ls -p /boot' root.img 2>/dev/null | cut -d / -f 6 | sed -n 's/^vmlinuz-//p' | sort -V | tail -n 1)
+for file in vmlinuz initrd.img; do debugfs -c -R "dump /boot/$file-$kernel $file" root.img 2>/dev/null; done
 
 network=()
 for link in $LINKS; do
@@ -31,7 +34,7 @@ if [ -n "${ACCELERATOR-}" ]; then processor=(-accel "$ACCELERATOR" -cpu max); fi
 # With no trust in the processor's counter, each look at the clock would stop both processors for an emulated device.
 # With cache=unsafe a write that has reached the disk still survives QEMU, as on a controller with a battery.
 exec qemu-system-x86_64 -nodefaults -display none "${processor[@]}" -smp 2 -m 3072 \
-  -kernel "$system/vmlinuz" -initrd "$system/initrd.img" \
+  -no-reboot -kernel vmlinuz -initrd initrd.img \
   -append 'root=/dev/vda rw console=ttyS0 mitigations=off tsc=reliable net.ifnames=0' \
   -drive file=root.img,format=raw,if=virtio,cache=unsafe -drive file=swap.img,format=raw,if=virtio,cache=unsafe \
   -device virtio-rng-pci -serial file:console.log "${network[@]}" \

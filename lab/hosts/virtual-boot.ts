@@ -22,8 +22,9 @@ export function networkFiles(links: Link[]): Files {
   );
 }
 
-/** A run of QEMU. It outlasts a reboot that the system asks for. */
+/** A run of QEMU. */
 export class VirtualBoot implements Boot {
+  readonly asksForReboot: Promise<boolean>;
   readonly #taps: string[];
   readonly #process: ChildProcess;
   readonly #ended: Promise<unknown>;
@@ -49,6 +50,7 @@ export class VirtualBoot implements Boot {
     });
     closeSync(log);
     this.#ended = once(this.#process, 'exit');
+    this.asksForReboot = this.#ended.then(() => this.#process.exitCode === 0);
   }
 
   async untilSshdListens(): Promise<void> {

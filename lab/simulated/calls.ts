@@ -1,5 +1,5 @@
 import type { KubeadmHost } from '../../adapters/kubeadm/kubeadm-host.js';
-import type { Files, Packages, Services } from '../../adapters/os/operating-system.js';
+import type { Files, Packages, Services, Updates } from '../../adapters/os/operating-system.js';
 
 /** A simulated host answers at once, wherever a real one takes its time. */
 export type Immediate<T> = {
@@ -13,6 +13,7 @@ export interface HostCalls {
   files: Immediate<Omit<Files, 'upload' | 'download'>>;
   packages: Immediate<Packages>;
   services: Immediate<Services>;
+  updates: Immediate<Updates>;
   node: Immediate<KubeadmHost['node']>;
   kubeadm: Immediate<KubeadmHost['kubeadm']>;
   etcd: Immediate<KubeadmHost['etcd']>;

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { request, type IncomingMessage } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { deserialize, serialize } from 'node:v8';
@@ -13,11 +15,11 @@ import { SECOND_MS, type Call } from './calls.js';
 export function simulatedHosts(url: string): KubeadmHosts {
   return {
     clock: clockAt(url),
-    answers: async ({ address }) => (await fetch(`${url}/knock/${address}`)).text().then(Boolean),
+    answers: async ({ address }) => (await ask(`${url}/knock/${address}`)).length > 0,
     async withHost(target, work) {
       const config = new KubeConfig();
       config.loadFromClusterAndUser(
-        { name: 'simulated', server: `${url}/hosts/${target.address}`, skipTLSVerify: true },
+        { name: 'simulated', server: `${url}/api/${target.address}`, skipTLSVerify: true },
         { name: 'admin' },
       );
       const api = new KubeApi(config);
@@ -26,17 +28,23 @@ export function simulatedHosts(url: string): KubeadmHosts {
   };
 }
 
-function clockAt(url: string): Clock {
-  return { secondMs: SECOND_MS, now: async () => Number(await (await fetch(`${url}/now`)).text()) };
+/** A step makes dozens of these, and `fetch` would cost several times as much. */
+async function ask(url: string, payload?: Buffer): Promise<Buffer> {
+  const [response] = (await once(request(url, { method: 'POST' }).end(payload), 'response')) as [IncomingMessage];
+  const body = await buffer(response);
+  if (response.statusCode !== 200) throw new Error(body.toString());
+  return body;
+}
+
+function clockAt(url: string, address = ''): Clock {
+  return { secondMs: SECOND_MS, now: async () => Number((await ask(`${url}/now/${address}`)).toString()) };
 }
 
 function hostAt(url: string, target: SshTarget, api: KubeApi): KubeadmHost {
   const problem: KubeadmHost['problem'] = (remedy, reason, message) =>
     new Problem({ remedy, reason, message: `${labelOf(target)}: ${message}` });
   const send = async (call: Call): Promise<unknown> => {
-    const response = await fetch(url, { method: 'POST', body: serialize(call) });
-    if (!response.ok) throw new Error(await response.text());
-    const { value, obstacle } = deserialize(Buffer.from(await response.arrayBuffer())) as {
+    const { value, obstacle } = deserialize(await ask(`${url}/call/${call.address}`, serialize(call))) as {
       value: unknown;
       obstacle?: Obstacle;
     };
@@ -54,8 +62,14 @@ function hostAt(url: string, target: SshTarget, api: KubeApi): KubeadmHost {
     download: async (path, sink) => pipeline([await files.read(path)], sink),
   });
   return {
-    clock: clockAt(url),
-    os: { files, packages: remote('packages'), services: remote('services'), shellFunctions: '' },
+    clock: clockAt(url, target.address),
+    os: {
+      files,
+      packages: remote('packages'),
+      services: remote('services'),
+      updates: remote('updates'),
+      shellFunctions: '',
+    },
     node: remote('node'),
     kubeadm: remote('kubeadm'),
     etcd: remote('etcd'),

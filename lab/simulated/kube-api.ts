@@ -1,4 +1,4 @@
-import type { Pod } from '../../domain/resource/builtin.js';
+import type { KubeNode, Pod } from '../../domain/resource/builtin.js';
 import type { KubeObject } from '../../domain/resource/object.js';
 import type { SimulatedCluster } from './cluster.js';
 import { mergePatch } from './objects.js';
@@ -52,6 +52,8 @@ export function answerKubeRequest(
   if (isEviction ?? method === 'DELETE') return found(objects.delete(type, stored.metadata));
   const version = (body as Partial<KubeObject>).metadata?.resourceVersion;
   if (version && version !== stored.metadata.resourceVersion) return refused(409, 'The object has been modified.');
+  if ((body as KubeNode).spec?.unschedulable)
+    cluster.machines.find(({ member }) => member?.name === name)?.note('cordon');
   return found(objects.put(type, method === 'PUT' ? body : (mergePatch(stored, body) as KubeObject)));
 }
 

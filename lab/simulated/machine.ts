@@ -1,6 +1,8 @@
+import { randomUUID } from 'node:crypto';
 import { identityOf } from '../../domain/kubeadm/kubeconfig.js';
 import type { Component, KeptChange, NodeHealth } from '../../domain/kubeadm/node-health.js';
 import { memberFile, type MemberFile } from '../../domain/kubeadm/node-report.js';
+import type { Boot } from '../../domain/kubeadm/patches.js';
 import {
   ADMIN_CONF,
   KUBELET_CONFIG,
@@ -17,6 +19,9 @@ import { SimulatedProcess } from './process.js';
 
 // The old pod goes on answering for a while after its manifest has changed.
 const MANIFEST_DELAY_SECONDS = 14;
+// sshd answers for a moment after a reboot has been asked for.
+const [SHUTDOWN_SECONDS, BOOT_SECONDS] = [4, 25];
+const FIRST_KERNEL = '6.1.0';
 
 /** What all machines of a site share. */
 export interface Surroundings {
@@ -26,6 +31,8 @@ export interface Surroundings {
   machines: Map<string, SimulatedMachine>;
   /** The password of each registry that answers, by its origin. */
   registries: Map<string, string>;
+  /** The newest version of each package. `linux-image` is the kernel. */
+  updates: Map<string, string>;
   /** What was started or done where, in order. */
   journal: { address: string; event: string; config?: string }[];
   advance(seconds: number): void;
@@ -60,6 +67,9 @@ export class SimulatedMachine {
   kubeletVersion = '';
   runtime = 'containerd://1.7.24';
   builtByHand?: MemberFile;
+  /** A reboot leaves it off, until this is unset. */
+  staysOff = false;
+  private run: { id: string; kernel: string; endsAt?: number } = { id: randomUUID(), kernel: FIRST_KERNEL };
 
   constructor(
     readonly site: Surroundings,
@@ -173,7 +183,32 @@ export class SimulatedMachine {
     };
   }
 
+  get boot(): Boot {
+    const { id, kernel, endsAt } = this.run;
+    return { id, kernel, isOutdated: kernel !== this.newestKernel, isEnding: endsAt !== undefined, otherRebooters: [] };
+  }
+
+  private get newestKernel(): string {
+    return this.packages.get('linux-image') ?? FIRST_KERNEL;
+  }
+
+  reboot(): void {
+    this.run.endsAt ??= this.site.now + SHUTDOWN_SECONDS;
+  }
+
+  private followReboot(endsAt: number): void {
+    const { now } = this.site;
+    this.isOn = now < endsAt;
+    if (now < endsAt + BOOT_SECONDS || this.staysOff) return;
+    this.isOn = true;
+    this.run = { id: randomUUID(), kernel: this.newestKernel };
+    this.note('boot');
+    this.pods.clear();
+    for (const service of this.services.values()) if (service.running) service.start(now);
+  }
+
   tick(): void {
+    if (this.run.endsAt) this.followReboot(this.run.endsAt);
     if (!this.isOn) return;
     const { now } = this.site;
     for (const service of this.services.values()) service.tick(now);

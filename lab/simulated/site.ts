@@ -1,10 +1,6 @@
-import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import { buffer } from 'node:stream/consumers';
 import { deserialize, serialize } from 'node:v8';
 import type { KubeObject } from '../../domain/resource/object.js';
-import { messageOf, Problem, retryable } from '../../domain/resource/problem.js';
+import { Problem, retryable } from '../../domain/resource/problem.js';
 import { SECOND_MS, type Call, type HostCalls } from './calls.js';
 import { clusterOf, clustersAt } from './cluster.js';
 import { runControllers } from './controllers.js';
@@ -14,10 +10,12 @@ import { keptChangesOf } from './kept-changes.js';
 import { answerKubeRequest } from './kube-api.js';
 import { kubeadmOf } from './kubeadm.js';
 import { SimulatedMachine, type Surroundings } from './machine.js';
+import { SiteServer, type SiteAnswer, type SiteRequest } from './server.js';
 import { systemOf } from './system.js';
+import { updatesOf } from './updates.js';
 
 /**
- * Simulated hosts, served on loopback to workers in other processes. Their clock moves only while someone asks them
+ * Simulated hosts that share a network. Their clock moves only while someone asks them
  * something, so neither a slow machine nor a killed worker makes time run off.
  */
 export class SimulatedSite implements Surroundings {
@@ -26,29 +24,28 @@ export class SimulatedSite implements Surroundings {
   readonly clusters = clustersAt(this);
   readonly machines = new Map<string, SimulatedMachine>();
   readonly registries = new Map<string, string>();
+  readonly updates = new Map<string, string>();
   readonly journal: Surroundings['journal'] = [];
   /** Runs before each call to a host. It may wait, or throw in the call's place. */
   beforeCall?: (call: Call) => Promise<void> | void;
   private tickedAt = 0;
   private added = 0;
-  private readonly server: Server = createServer((request, response) => {
-    this.answer(request).then(
-      ({ code, body }) => response.writeHead(code).end(body),
-      (error: unknown) => response.writeHead(500).end(messageOf(error)),
-    );
-  });
+  private readonly server = new SiteServer(() => this);
+
+  /** `secondsPerTick` above 1 spares a worker most of its looks, and hides all that lasts less long. */
+  constructor(private readonly secondsPerTick = 1) {}
 
   async start(): Promise<this> {
-    await once(this.server.listen(0, '127.0.0.1'), 'listening');
+    await this.server.start();
     return this;
   }
 
   stop(): void {
-    this.server.close().closeAllConnections();
+    this.server.stop();
   }
 
   get url(): string {
-    return `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
+    return this.server.url;
   }
 
   /** From a range that is set aside for benchmarks. It only names the host, and is never dialled. */
@@ -72,24 +69,21 @@ export class SimulatedSite implements Surroundings {
     }
   }
 
-  private async answer(request: IncomingMessage): Promise<{ code: number; body: string | Buffer }> {
-    const payload = await buffer(request);
+  async answer({ kind, address, method, path, payload }: SiteRequest): Promise<SiteAnswer> {
     if (Date.now() - this.tickedAt >= SECOND_MS) {
-      this.advance(1);
+      this.advance(this.secondsPerTick);
       this.tickedAt = Date.now();
     }
-    if (request.url === '/now') return { code: 200, body: String(this.now) };
-    const [, knocked] = /^\/knock\/(.*)/.exec(request.url ?? '') ?? [];
-    if (knocked) return { code: 200, body: this.machines.get(knocked)?.isReachable ? 'SSH' : '' };
-    const [, address = '', path] = /^\/hosts\/([^/]+)(\/.*)$/.exec(request.url ?? '') ?? [];
-    if (!path) return { code: 200, body: serialize(await this.call(deserialize(payload) as Call)) };
+    if (kind === 'now') return { code: 200, body: String(this.now) };
+    if (kind === 'knock') return { code: 200, body: this.machines.get(address)?.isReachable ? 'SSH' : '' };
+    if (kind === 'call') return { code: 200, body: serialize(await this.call(deserialize(payload) as Call)) };
 
     const machine = this.machines.get(address);
     const cluster = machine && clusterOf(machine);
     if (!machine?.isReachable || !cluster?.hasApiOn(machine))
       return { code: 503, body: 'The API server does not answer.' };
     const object = JSON.parse(payload.toString() || '{}') as KubeObject;
-    const { code, body } = answerKubeRequest(cluster, request.method ?? '', new URL(path, this.url), object);
+    const { code, body } = answerKubeRequest(cluster, method, new URL(path, 'http://cluster'), object);
     return { code, body: JSON.stringify(body) };
   }
 
@@ -101,6 +95,7 @@ export class SimulatedSite implements Surroundings {
       if (!machine?.isReachable) throw retryable('HostUnreachable', `${address} does not answer.`);
       const calls: HostCalls = {
         ...systemOf(machine),
+        updates: updatesOf(machine),
         kubeadm: kubeadmOf(machine),
         etcd: etcdOf(machine),
         changes: keptChangesOf(machine),

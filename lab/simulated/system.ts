@@ -4,6 +4,7 @@ import { KUBE_PROXY } from '../../domain/kubeadm/kube-proxy.js';
 import { parseSettingsRecord } from '../../domain/kubeadm/accepted.js';
 import { CNI_FOLDER, CONTAINERD_CONFIG } from '../../domain/kubeadm/containerd.js';
 import { ownerFile, type NodeReport } from '../../domain/kubeadm/node-report.js';
+import { parsePatchRecord } from '../../domain/kubeadm/patches.js';
 import { KUBELET_CONFIG, manifestPath, PATHS, PKI, STATIC_PODS } from '../../domain/kubeadm/paths.js';
 import { HELD_PACKAGES, MODULES, PREPARATION_FILES, type LivePreparation } from '../../domain/kubeadm/preparation.js';
 import { STABLE_NAME } from '../../domain/kubeadm/settings.js';
@@ -70,6 +71,11 @@ export function systemOf(machine: SimulatedMachine): Pick<HostCalls, 'files' | '
       containerdVersion: () => packages.get('containerd'),
       containerdConfig: () => machine.text(CONTAINERD_CONFIG) ?? '',
       criError: () => undefined,
+      replaceShims() {
+        machine.note('replace shims');
+        machine.pods.clear();
+        machine.kubelet.start(site.now);
+      },
       linkCniPlugins: () => void machine.write(`${CNI_FOLDER}/bridge`, ''),
       pointStableName: (address) => pointStableName(machine, address),
       addRoutes: () => undefined,
@@ -134,10 +140,13 @@ function reportOf(machine: SimulatedMachine): NodeReport {
       ...{ clockSkewSeconds: 0, listeningPorts: [], machineId: address, addresses },
       swapOn: machine.swapOn,
       containerd: packages.get('containerd'),
+      runtimePackage: packages.has('containerd') ? 'containerd' : undefined,
+      boot: machine.boot,
       cniConfigs: machine.below('/etc/cni/net.d'),
     },
     live: preparationOf(machine),
     files: liveFilesOf(machine),
+    patches: parsePatchRecord(text(PATHS.patches) ?? ''),
     ip: address,
     hasKubernetes: files.has(`${PKI}/ca.crt`),
     identity: machine.identity,

@@ -41,7 +41,10 @@ function fieldsOf({ properties = {}, items, additionalProperties }) {
 }
 
 test.each([
-  ['Provisioning', ['provisioning', 'ssh', 'kubeadm', 'registries', 'node-files', 'charts', 'held-changes', 'health']],
+  [
+    'Provisioning',
+    ['provisioning', 'ssh', 'kubeadm', 'registries', 'node-files', 'charts', 'held-changes', 'health', 'patching'],
+  ],
   ['Rollout', ['rollout']],
   ['HostRecord', ['hosts']],
   ['Software', ['software']],

@@ -3,11 +3,13 @@ import { accessTests } from './access.js';
 import { commandTests } from './commands.js';
 import { useSsh } from './harness.js';
 import { packageTests } from './packages.js';
+import { updateTests } from './updates.js';
 
-// One file, so that the three subjects share one API server and one lab.
+// One file, so that these subjects share one API server and one lab.
 describeWithLab('SSH on real hosts', () => {
   const ssh = useSsh();
   describe('getting in', () => accessTests(ssh));
   describe('commands and files', () => commandTests(ssh));
   describe('apt', () => packageTests(ssh));
+  describe('updates', () => updateTests(ssh));
 });

@@ -88,6 +88,7 @@ export function useSimulatedSite(flags = []) {
     site.beforeCall = undefined;
     site.faults.length = known;
     for (const cluster of made.splice(0)) await m.api.delete(PROVISIONINGS, cluster.name);
+    site.updates.clear();
     site.machines.clear();
     site.clusters.clear();
   });

@@ -1,20 +1,10 @@
-import { STATIC_PODS } from '../../domain/kubeadm/paths.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import { LabCluster, nodeList, SLOWLY } from '../support/kubeadm-cluster.js';
+import { SLOWLY } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { story } from '../support/story.js';
+import { createOn, startVirtualMachine } from './emulated-master.js';
 
-const args = (values) => ({ extraArgs: Object.entries(values).map(([name, value]) => ({ name, value })) });
-// An emulated master is too slow to keep a lease, and with one master nobody competes for it.
-const NO_LEASE = args({ 'leader-elect': 'false' });
-// Nor does it answer probes in time, and each restart would only add to its load.
-const NO_PROBES = Object.fromEntries(
-  STATIC_PODS.map((name) => [
-    `/etc/patches/${name}.json`,
-    JSON.stringify({ spec: { containers: [{ name, livenessProbe: null, startupProbe: null }] } }),
-  ]),
-);
 const NODE_PORT = 30080;
 const MODULES = "lsmod | cut -d ' ' -f 1 | grep -xE 'overlay|br_netfilter' | sort | xargs";
 const SWAP = "tail -n +2 /proc/swaps | cut -d ' ' -f 1 | sort | xargs";
@@ -56,7 +46,7 @@ describeWithKubernetesLab('a virtual machine', () => {
   }
 
   chapter('starts with two kinds of swap, cgroup v2, and no module that Kubernetes needs', async () => {
-    vm = await site().startNode({ system: 'virtual-machine', files: NO_PROBES });
+    vm = await startVirtualMachine(site());
     await eventually(async () => expect(await says(SWAP)).toBe('/dev/vdb /dev/zram0'));
     expect(await says('stat -f -c %T /sys/fs/cgroup')).toBe('cgroup2fs');
     expect(await says(MODULES)).toBe('');
@@ -64,15 +54,7 @@ describeWithKubernetesLab('a virtual machine', () => {
   });
 
   chapter('becomes a cluster, though it loses power while dpkg unpacks the kubelet', async () => {
-    const { config } = site().kubeadm();
-    Object.assign(config.ClusterConfiguration, { controllerManager: NO_LEASE, scheduler: NO_LEASE });
-    config.InitConfiguration = {
-      patches: { directory: '/etc/patches' },
-      timeouts: { controlPlaneComponentHealthCheck: '15m', kubernetesAPICall: '5m' },
-    };
-    cluster = new LabCluster(m, site(), 'virtual', vm);
-    cluster.pace = { timeoutMs: 35 * 60_000, intervalMs: 2000 };
-    await cluster.create({ masters: nodeList({ vm }), kubeadm: { config } });
+    cluster = await createOn(vm, m, site());
 
     await vm.run(FREEZE_DPKG_IN_KUBELET);
     await vm.kill();

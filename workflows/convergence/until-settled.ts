@@ -47,7 +47,7 @@ export async function untilSettled(
     failures = obstacle?.remedy === 'retry' ? failures + 1 : 0;
 
     // No await may come between this check and the return, or a signal could be lost.
-    const finished = !obstacle || obstacle.remedy === 'stall';
+    const finished = !obstacle || (obstacle.remedy === 'stall' && !obstacle.recheckMs);
     if (finished && !pass.isOutdated) return pass.state;
     if (workflowInfo().continueAsNewSuggested) await continueAsNew(ref);
     if (obstacle) await pause(pass, obstacle, failures);

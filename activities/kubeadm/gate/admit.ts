@@ -11,7 +11,7 @@ import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { isReady, NODES } from '../../../domain/resource/builtin.js';
 import { Problem, type Obstacle } from '../../../domain/resource/problem.js';
 import { isDnsReady, withCluster, type Master } from '../cluster-access.js';
-import { lookUntil } from '../node-access.js';
+import { lookUntil, unlessFailing, type InspectedHost } from '../node-access.js';
 import type { StepScope } from '../step-scope.js';
 import { readWorkloadFaults } from '../workloads.js';
 
@@ -29,6 +29,15 @@ export function admit(scope: StepScope, node?: ClusterNode): Promise<void> {
     );
     if (objection) throw new Problem(objection);
   });
+}
+
+/** For the moment before a master's etcd stops, which may be long after it was admitted. */
+export async function assertQuorumWithout({ node, host }: InspectedHost): Promise<void> {
+  const members = isMaster(node) ? await unlessFailing(host.etcd.members()) : undefined;
+  // A member that is down already costs nothing more.
+  if (!members?.some(({ name, healthy }) => healthy && name === node.name)) return;
+  const objection = refuseMasterRestart(members, node.name);
+  if (objection) throw new Problem(objection);
 }
 
 async function objectionTo(

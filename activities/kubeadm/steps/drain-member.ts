@@ -23,7 +23,7 @@ export function drainMember(scope: StepScope, node: ClusterNode, keepsToWindow =
     const cordoned = drained ? undefined : await cordon(cluster, node.name);
     const overdue = !!cordoned && Date.now() - drainStartedAt(cordoned) > scope.settings.drainTimeout;
     if (overdue && keepsToWindow && Date.now() >= (scope.windowEndsAt ?? Infinity)) {
-      await uncordonNode(cluster, node.name);
+      await uncordonNode(cluster, node.name, true);
       throw superseded();
     }
     return { drained, message, overdue };

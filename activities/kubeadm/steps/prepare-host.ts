@@ -15,6 +15,8 @@ import type { Problem } from '../../../domain/resource/problem.js';
 import { readProxy } from '../inputs.js';
 import { hostChanged, readReport, withInspectedHost, type InspectedHost } from '../node-access.js';
 import { configuredNode, type StepScope } from '../step-scope.js';
+import { writePatchRecord } from './patch-node.js';
+import { installPinnedRuntime } from './pin-runtime.js';
 import { mendDrift, setUpSystem } from './repair-host.js';
 import { confirmContainerd, setUpContainerd } from './set-up-containerd.js';
 import { refusedLogin } from './set-up-registries.js';
@@ -35,6 +37,7 @@ export function prepareHost(scope: StepScope, node: ClusterNode): Promise<void> 
       const { files } = found.host.os;
       await confirmContainerd(scope, found.host);
       await mendFiles(scope, found);
+      if (scope.reboot) await writePatchRecord(found, { ...found.report.patches, spared: scope.reboot });
       await (checksPodTraffic(scope.settings) ? files.write(PATHS.unproven, '') : files.remove([PATHS.unproven]));
     }
     await mendDrift(scope, { ...found, report: await readReport(found.host, node) }, 'all');
@@ -53,7 +56,8 @@ export function configOfHost(scope: StepScope, found: InspectedHost): string {
 }
 
 /** The part that restarts nothing. On a node that has joined, it leaves Kubernetes' own packages alone. */
-export async function installTools(scope: StepScope, { node, host, report, holds }: InspectedHost): Promise<void> {
+export async function installTools(scope: StepScope, found: InspectedHost): Promise<void> {
+  const { node, host, report, holds } = found;
   const { files } = host.os;
   await files.makePrivateFolder(STATE);
   await files.write(PATHS.owner, JSON.stringify(ownerFileOf(scope)));
@@ -63,7 +67,8 @@ export async function installTools(scope: StepScope, { node, host, report, holds
   // The repository's key comes over HTTPS.
   await installPackages(scope, host, [], ['ca-certificates']);
   const tools = [...NODE_TOOLS];
-  if (!report.system.containerd) tools.push('containerd');
+  if (holds !== 'member') await installPinnedRuntime(scope, found);
+  if (!report.system.containerd && !scope.containerd) tools.push('containerd');
   if (isMaster(node) && scope.settings.virtualIP) tools.push('keepalived');
   await installPackages(scope, host, holds === 'member' ? [] : KUBERNETES_PACKAGES, tools);
 

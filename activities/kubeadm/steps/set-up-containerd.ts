@@ -22,7 +22,7 @@ export const CONTAINERD_FILES = [CONTAINERD_CONFIG, PATHS.containerd, PATHS.prox
 export async function setUpContainerd(scope: StepScope, host: KubeadmHost, config: string): Promise<void> {
   const { files, services } = host.os;
   const version = await host.node.containerdVersion();
-  const fault = version && containerdFault(version, scope.version);
+  const fault = version && containerdFault(scope.settings.containerd?.version ?? version, scope.version);
   if (fault) throw host.problem('stall', 'HostUnfit', `${fault}.`);
 
   const sandbox = await sandboxImageOf(host, config);

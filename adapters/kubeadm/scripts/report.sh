@@ -14,6 +14,12 @@ tail -n +2 /proc/swaps | field swap
 field machineId </etc/machine-id
 [ -e /sys/fs/cgroup/cgroup.controllers ] && echo yes | field cgroup2
 containerd --version | field containerd
+installed_among containerd containerd.io | field runtimePackage
+boot_id | field bootId
+uname -r | field kernel
+boot_is_outdated && echo yes | field bootOutdated
+reboot_was_asked && echo yes | field rebootAsked
+other_rebooters | field otherRebooters
 cat /proc/net/tcp /proc/net/tcp6 | grep -E '^ *[0-9]+: [^ ]+ [^ ]+ 0A ' | field listeners
 ip -o -4 address show scope global | field addresses
 ip -o link show | field links
@@ -50,7 +56,7 @@ done | field traces
 field ca <"$PKI/ca.crt"
 sed -n 's/^ *image: .*://p' /etc/kubernetes/manifests/kube-apiserver.yaml | field apiserver
 sed -n 's/^ *image: .*://p' /etc/kubernetes/manifests/etcd.yaml | field etcd
-for name in owner.json member.json accepted.json prepared configured upgraded upgrading restored routes.sh snapshot-for; do
+for name in owner.json member.json accepted.json prepared configured upgraded upgrading restored routes.sh snapshot-for patches.json; do
   field "$name" <"$STATE/$name"
 done
 for name in begun unproven as-adopted; do [ -e "$STATE/$name" ] && echo yes | field "$name"; done

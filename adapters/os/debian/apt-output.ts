@@ -116,7 +116,7 @@ function withoutPassedLocks(output: string): string[] {
   return kept.flatMap((text) => text.split(/[\r\n]+/)).filter(Boolean);
 }
 
-function marked(output: string, mark: string): string[] {
+export function marked(output: string, mark: string): string[] {
   return output.split('\n').flatMap((line) => (line.startsWith(mark) ? [line.slice(mark.length)] : []));
 }
 

@@ -24,12 +24,12 @@ export function aptEnvironment(proxy: ProxySettings = {}): Record<string, string
   };
 }
 
-const APT_OPTIONS = [
+export const APT_OPTIONS = [
   'Dpkg::Options::=--force-confdef',
   'Dpkg::Options::=--force-confold',
   'Dpkg::Use-Pty=0',
   'Acquire::Retries=1',
-];
+].flatMap((option) => ['-o', option]);
 
 /** Without these a node's pods stop, so apt removes one only if it is wished absent by name. */
 const NODE_PACKAGES = ['kubelet', 'containerd', 'containerd.io', 'cri-o', 'docker-ce', 'docker.io'];
@@ -87,7 +87,7 @@ function transaction(wishes: PackageWish[], unmet: PackageWish[], packages: Host
     return facts && (version !== undefined || removes) ? [add(`${name}=${facts.version}`)] : [];
   };
   const flags = [
-    ...APT_OPTIONS.flatMap((option) => ['-o', option]),
+    ...APT_OPTIONS,
     ...(unmet.some(({ version }) => version) ? ['--allow-downgrades'] : []),
     ...(unmet.some(({ hold }) => hold) ? ['--allow-change-held-packages'] : []),
   ];
@@ -109,7 +109,7 @@ function exactNameGuard(name: string): string[] {
     : [];
 }
 
-function repositoryScript({ name, url, suite = '/', components = [], keyUrl }: Repository): string {
+export function repositoryScript({ name, url, suite = '/', components = [], keyUrl }: Repository): string {
   if (!/^[-a-z0-9]+$/.test(name) || [url, suite, ...components].some((word) => !/^[^\s#[\]"]+$/.test(word))) {
     throw new Error(`The repository ${JSON.stringify(name)} cannot be written as a line of sources.list.`);
   }

@@ -19,7 +19,7 @@ import type { PackageChanges, PackageOptions } from '../operating-system.js';
 import { aptFailure, describeProgress, pendingRestarts, removedPackages } from './apt-output.js';
 import { aptEnvironment, aptScript } from './apt-script.js';
 
-const APT = 'apt';
+export const APT = 'apt';
 
 /** What dpkg knows about these packages, and about those that provide them. One that is not on the host has no entry. */
 export async function readPackages(host: Host, names: string[]): Promise<HostPackages> {
@@ -79,7 +79,7 @@ function sideEffectsOf(output: string, wishes: PackageWish[]): Omit<PackageChang
   return { pendingRestarts: pendingRestarts(output), alsoRemoved: others.length ? others : undefined };
 }
 
-function throwIfFailed(host: Host, { status, output }: DetachedResult): void {
+export function throwIfFailed(host: Host, { status, output }: Pick<DetachedResult, 'status' | 'output'>): void {
   if (status === 0) return;
   const { remedy, reason, message } = aptFailure(host.redact(output.replaceAll('\r', '\n')));
   throw host.problem(remedy, reason, `${message} The whole output is in ${outputPathOf(APT)}.`);
@@ -92,6 +92,6 @@ function confirm(host: Host, wishes: PackageWish[], packages: HostPackages): voi
   throw host.problem('stall', 'AptFailed', `${message} To pin a virtual package, name the one that provides it.`);
 }
 
-function passwordsOf(proxy: ProxySettings = {}): string[] {
+export function passwordsOf(proxy: ProxySettings = {}): string[] {
   return [proxy.HTTP_PROXY, proxy.HTTPS_PROXY].flatMap((url) => /^(?:\w+:\/\/)?[^:]*:(.+)@/.exec(url ?? '')?.[1] ?? []);
 }

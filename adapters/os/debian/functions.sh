@@ -6,6 +6,7 @@ UNIT_FOLDER=/etc/systemd/system
 reload_units() { systemctl daemon-reload; }
 enable_service() { systemctl enable --quiet "$1"; }
 stop_service() { systemctl disable --quiet --now "$1" 2>/dev/null || :; }
+pause_service() { systemctl stop "$1"; }
 service_is_running() { systemctl is-active --quiet "$1"; }
 
 start_service() {
@@ -57,3 +58,37 @@ package_version() { dpkg-query -W -f '${db:Status-Status} ${Version}' "$1" | gre
 release_packages() { apt-mark unhold "$@" || :; }
 # shellcheck disable=SC2016 # The braces are dpkg's.
 unheld_packages() { dpkg-query -W -f '${Status} ${Package}\n' "$@" | sed -n 's/^install ok installed //p'; }
+# shellcheck disable=SC2016 # The braces are dpkg's.
+installed_among() { dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" | sed -n 's/^installed //p'; }
+
+REBOOT_ASKED=/run/metalflow-reboot-asked
+
+boot_id() { cat /proc/sys/kernel/random/boot_id; }
+reboot_was_asked() { [ -e "$REBOOT_ASKED" ]; }
+
+# Usage: reboot_once BOOT_ID
+reboot_once() {
+  [ "$(boot_id)" = "$1" ] && ! reboot_was_asked || return 0
+  sync -f /var/lib/metalflow
+  systemctl reboot
+  touch "$REBOOT_ASKED"
+}
+
+# A kernel of another flavour, such as -rt-amd64 beside -amd64, is not a newer one.
+boot_is_outdated() {
+  [ ! -e /run/reboot-required ] || return 0
+  flavour=$(uname -r | sed -E 's/^[0-9.]+([-+](deb|bpo)?[0-9.]*[0-9])*(\+bpo)?//')
+  running=$(uname -r)
+  for file in /boot/vmlinuz-*"$flavour"; do
+    number=${file#/boot/vmlinuz-} && number=${number%"$flavour"}
+    echo "$number" | grep -qE '^[0-9.]+([-+](deb|bpo)?[0-9.]*)*$' || continue
+    if dpkg --compare-versions "$number" gt "${running%"$flavour"}"; then return 0; fi
+  done
+  return 1
+}
+
+other_rebooters() {
+  ! grep -qsx kured /proc/[0-9]*/comm || echo kured
+  [ -e /usr/bin/unattended-upgrade ] || return 0
+  apt-config shell reboots Unattended-Upgrade::Automatic-Reboot/b | grep -q true && echo unattended-upgrades
+}

@@ -3,6 +3,7 @@ import { readScript } from '../../shell-scripts.js';
 import type { Host } from '../../ssh/host.js';
 import type { Files, OperatingSystem, Services } from '../operating-system.js';
 import { ensurePackages, versionsAt } from './apt.js';
+import { updatesOn } from './updates.js';
 
 /** Debian, Ubuntu and their kin: apt, systemd and GNU's tools. */
 export function debianOn(host: Host): OperatingSystem {
@@ -20,6 +21,7 @@ export function debianOn(host: Host): OperatingSystem {
       versionsAt: (url, name, proxy) => versionsAt(host, url, name, proxy),
     },
     services: servicesOn(host, shellFunctions),
+    updates: updatesOn(host, shellFunctions),
     shellFunctions,
   };
 }

@@ -3,7 +3,7 @@ import type { PlannedObject } from '../../plan.js';
 import type { ConnectOptions } from '../../session.js';
 import { examples, filesFlag, outputFlag, withConnectionFlags, withSession, type OutputOptions } from '../command.js';
 import { indent, report, warn } from '../output.js';
-import { changeLine, summaryOf } from '../plan-summary.js';
+import { changeLine, patchLines, summaryOf } from '../plan-summary.js';
 import { nodeTable, titleOf } from '../reports.js';
 
 export const group = 'Describe clusters:';
@@ -46,7 +46,7 @@ async function plan(
 }
 
 function describe(object: PlannedObject): string {
-  const { isNew, nodes = [], steps, numberedSteps = steps, changes, held, obstacle } = object;
+  const { isNew, nodes = [], steps, numberedSteps = steps, changes, patches, held, obstacle } = object;
   let number = 0;
   const mark = (summary: string): string => (summary === numberedSteps?.[number] ? `${++number}.` : '-');
   const body = [
@@ -56,6 +56,7 @@ function describe(object: PlannedObject): string {
         false,
       ),
     changes?.map(changeLine).join('\n'),
+    patches?.map(patchLines).join('\n'),
     held && `Held (${held.reason}): ${held.message}`,
     steps?.map((summary) => `${mark(summary)} ${summary}`).join('\n'),
     obstacle && `Would ${obstacle.needsAPerson ? 'stall' : 'wait'} (${obstacle.reason}):\n${indent(obstacle.message)}`,

@@ -11,6 +11,8 @@ import { Draft } from './draft.js';
 import { planRewrite, refuseEncryptionChange } from './encryption.js';
 import { planAddOns, planInstall, planJoins } from './joins.js';
 import { etcdAlarm, whyNoApi, whyNotUp } from './outages.js';
+import { isDue } from './node-tasks.js';
+import { planReturns, whyPatchIsStuck } from './reboots.js';
 import { firstRefusal, unreachableObstacle } from './refusals.js';
 import { isDead, planClearing, planDeparture } from './removals.js';
 import { planRestore } from './restore.js';
@@ -45,8 +47,14 @@ export function planCluster(goal: Goal, facts: Facts): Plan {
     keeper: situation.keeper,
     knownFaults,
     isPartial: draft.isPartial && !draft.isEmpty,
-    obstacle,
+    obstacle: withStuckPatch(obstacle, whyPatchIsStuck(situation)),
   };
+}
+
+/** A node that has not returned explains whatever else is down. */
+function withStuckPatch(obstacle: Obstacle | undefined, stuck: Obstacle | undefined): Obstacle | undefined {
+  if (!stuck || obstacle?.reason === stuck.reason) return obstacle;
+  return obstacle?.remedy === 'stall' ? withNote({ ...obstacle, recheckMs: stuck.recheckMs }, stuck) : stuck;
 }
 
 function decide(draft: Draft, situation: Situation): Decision {
@@ -63,6 +71,10 @@ function decide(draft: Draft, situation: Situation): Decision {
   const restored = planRestore(draft, situation);
   if (restored) return { aim, via: restored.node, obstacle: draft.obstacle };
   if (planAdoption(draft, situation)) return { aim: wanted, obstacle: draft.obstacle };
+  if (planReturns(draft, situation)) {
+    draft.isPartial = true;
+    return { aim, obstacle: stall };
+  }
   if (!facts.identity) {
     const first = refused ? undefined : planInstall(draft, situation);
     return { aim, via: first?.node, obstacle: refused ?? draft.obstacle };
@@ -122,9 +134,10 @@ function planChanges(draft: Draft, situation: Situation, wanted: Aim, failures: 
       draft.etcd.filter(({ name, learner }) => learner && !name),
     );
   for (const node of mayLeave.filter(isInTheWay)) planDeparture(draft, 'clear', node, situation);
-  for (const { node, membership } of members) {
-    if (membership.version === version && facts.cluster?.nodes.get(node.name)?.draining)
-      draft.add('clear', { kind: 'uncordon', node });
+  for (const member of members) {
+    const { node, host } = member;
+    const isThrough = host.patches?.open?.stage === 'checking' || !isDue(member, { ...wanted, version });
+    if (isThrough && facts.cluster?.nodes.get(node.name)?.draining) draft.add('clear', { kind: 'uncordon', node });
   }
 
   // New settings may be what a new version needs, but all nodes must be on one version to take them.
@@ -135,13 +148,14 @@ function planChanges(draft: Draft, situation: Situation, wanted: Aim, failures: 
   draft.isPartial = isUpgradeFirst;
   if (upgrading && !isHeld) draft.stopAt(unreachableObstacle(situation.unreachable, facts));
   if (!isHeld) planSettings(draft, situation, aim, change, failures);
-  if (mayUpgrade && needsUpgrade(situation, aim.version)) planUpgrade(draft, situation, aim.version);
+  const patchWaits = mayUpgrade ? planUpgrade(draft, situation, aim) : undefined;
 
   if (!isKubeconfigCurrent(draft, situation, aim)) draft.add('join', { kind: 'publishKubeconfig' });
   const down = draft.etcd.filter(({ healthy }) => !healthy).map(etcdFault);
   const hasSharedAddress = aim.settings.virtualIP ?? aim.settings.controlPlaneEndpoint;
   const mastersWait = mastersOf(newcomers).length > 0 && (down.length > 0 || !hasSharedAddress);
   const joining = mastersWait ? workersOf(newcomers) : newcomers;
+  draft.stopAt(whyPatchIsStuck(situation, nodesOf(joining)));
   planJoins(draft, joining, aim);
   if (!isAsAdopted(situation)) draft.add('upkeep', hostRepair(members, aim, 'all'));
   const failedChart = planAddOns(draft, situation, aim, joining);
@@ -153,7 +167,8 @@ function planChanges(draft: Draft, situation: Situation, wanted: Aim, failures: 
     draft.add('remove', { kind: 'route', nodes: nodesOf([...members, ...joining]) });
   }
   planRewrite(draft, situation, aim);
-  const obstacle = draft.obstacle ?? (isUpgradeFirst || goal.isPaused ? undefined : change.obstacle) ?? failedChart;
+  const obstacle =
+    draft.obstacle ?? (isUpgradeFirst || goal.isPaused ? undefined : change.obstacle) ?? failedChart ?? patchWaits;
   return { aim, knownFaults: isHeld ? undefined : change.knownFaults, obstacle };
 }
 

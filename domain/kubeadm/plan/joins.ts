@@ -1,10 +1,13 @@
 import type { Obstacle } from '../../resource/problem.js';
 import { fileDrift } from '../files.js';
 import { checksPodTraffic } from '../pod-traffic.js';
+import { runsPinned } from '../runtime-pin.js';
 import type { Step } from '../steps.js';
 import { stepsIn } from '../steps.js';
 import { planCharts } from './charts.js';
 import type { Draft } from './draft.js';
+import { hasLevel } from './node-tasks.js';
+import { whyPatchIsStuck } from './reboots.js';
 import { unreachableObstacle } from './refusals.js';
 import { releasesOf } from './removals.js';
 import { mastersOf, nodesOf, workersOf, type ReachableNode } from './roster.js';
@@ -20,22 +23,35 @@ function lacksFiles({ host }: Pick<ReachableNode, 'host'>, { source, settings }:
   return Object.values(fileDrift(host.files, settings.fileHashes)).some(({ length }) => length > 0);
 }
 
-function preparation(newcomers: ReachableNode[], aim: Aim): Step<'prepare'> {
-  const { digests, version } = aim;
+function preparation(newcomers: ReachableNode[], aim: Aim): Step<'prepare' | 'patchNodes'>[] {
+  const { digests, version, patchLevel, containerd } = aim;
   // A reset undoes part of the preparation.
   const isDue = ({ host }: ReachableNode): boolean =>
     host.preparation !== digests.host ||
     host.holds !== 'nothing' ||
     host.packages !== version ||
+    (containerd !== undefined && !runsPinned(host.system, containerd)) ||
+    (aim.reboot !== undefined && host.patches?.spared !== aim.reboot) ||
     lacksFiles({ host }, aim);
-  return { kind: 'prepare', nodes: nodesOf(newcomers.filter(isDue)) };
+  const unpatched = newcomers.filter(
+    (each) => each.host.patches?.open ?? (patchLevel !== undefined && !hasLevel(each, patchLevel)),
+  );
+  return [
+    { kind: 'prepare', nodes: nodesOf(newcomers.filter(isDue)) },
+    {
+      kind: 'patchNodes',
+      nodes: unpatched.map(({ node }) => ({ ...node, tasks: ['patch'] })),
+      drain: false,
+      snapshots: false,
+    },
+  ];
 }
 
 /** Only for a cluster that has never existed, and only once every host has been seen. Gives its first master. */
 export function planInstall(draft: Draft, situation: Situation): ReachableNode | undefined {
   const { goal, facts, newcomers, wanted } = situation;
   const [first] = mastersOf(newcomers);
-  draft.stopAt(unreachableObstacle(situation.unreachable, facts));
+  draft.stopAt(whyPatchIsStuck(situation) ?? unreachableObstacle(situation.unreachable, facts));
   if (!first || goal.awaitsHosts) return undefined;
 
   const halfMade = nodesOf(newcomers.filter(({ host }) => host.holds === 'partial'));
@@ -43,7 +59,7 @@ export function planInstall(draft: Draft, situation: Situation): ReachableNode |
     'install',
     ...releasesOf(goal.leaving, goal, facts),
     ...halfMade.map((node): Step<'reset'> => ({ kind: 'reset', node, release: false })),
-    preparation(newcomers, wanted),
+    ...preparation(newcomers, wanted),
     { kind: 'init', node: first.node },
     { kind: 'publishKubeconfig' },
   );
@@ -56,7 +72,7 @@ export function planInstall(draft: Draft, situation: Situation): ReachableNode |
 }
 
 export function planJoins(draft: Draft, newcomers: ReachableNode[], aim: Aim): void {
-  draft.add('join', preparation(newcomers, aim));
+  draft.add('join', ...preparation(newcomers, aim));
   join(draft, newcomers);
 }
 

@@ -4,8 +4,9 @@ import { refusal, refuseNewFixedSettings, refuseNewPlace, refuseVersion } from '
 import { refuseEtcdUpgrade } from '../etcd-image.js';
 import type { Facts, Goal, NodeRef } from '../facts.js';
 import { refuseUnfitHosts } from '../host-checks.js';
+import { isBehindPin, refuseRuntimeChange } from '../runtime-pin.js';
 import { fixedSettingsOf } from '../settings.js';
-import { joinedAmong, rosterOf, reachableAmong, type Joined } from './roster.js';
+import { joinedAmong, rosterOf, reachableAmong, runtimesOf, type Joined } from './roster.js';
 
 /** The first reason why nothing that the spec asks for may be done. */
 export function firstRefusal(goal: Goal, facts: Facts): Obstacle | undefined {
@@ -17,6 +18,9 @@ export function firstRefusal(goal: Goal, facts: Facts): Obstacle | undefined {
     ...members.flatMap(({ membership }) => [membership.version, membership.newestVersion]),
     ...leavingMasters.map(({ membership }) => membership.newestVersion),
   ];
+  const pin = settings.containerd;
+  const mayStayAhead = pin && goal.irreversible?.containerd !== undefined;
+  const runtimes = runtimesOf(mayStayAhead ? members.filter(({ host }) => isBehindPin(host.system, pin)) : members);
   const foundation = fixedSettingsOf(settings);
   return (
     goal.refusal ??
@@ -25,6 +29,7 @@ export function firstRefusal(goal: Goal, facts: Facts): Obstacle | undefined {
     members.map(({ membership, node }) => refuseNewPlace(membership, node)).find(Boolean) ??
     members.map(refuseNewAddress).find(Boolean) ??
     refuseVersion(versions, settings.version) ??
+    refuseRuntimeChange(runtimes, pin) ??
     refuseEtcdUpgrade(
       members.flatMap(({ membership }) => membership.etcdVersion ?? []),
       settings,

@@ -46,3 +46,4 @@ export function rosterOf({ nodes }: Goal, facts: Facts): Roster {
 export const nodesOf = (seen: ReachableNode[]): NodeRef[] => seen.map(({ node }) => node);
 export const mastersOf = <T extends ReachableNode>(seen: T[]): T[] => seen.filter(({ node }) => node.controlPlane);
 export const workersOf = <T extends ReachableNode>(seen: T[]): T[] => seen.filter(({ node }) => !node.controlPlane);
+export const runtimesOf = (seen: ReachableNode[]): string[] => seen.flatMap(({ host }) => host.system.containerd ?? []);

@@ -6,6 +6,7 @@ import { expectsNetwork, outerEndpoint, type Settings } from '../settings.js';
 import { contentsDigestOf, digestsOf, recordOf, type Target } from '../target.js';
 import { newest } from '../version.js';
 import { wantedEncryption } from './encryption-stage.js';
+import { patchesBegunOn } from './node-tasks.js';
 import { joinedAmong, mastersOf, rosterOf, type Joined, type Roster } from './roster.js';
 
 /** A target together with the settings themselves. */
@@ -39,7 +40,7 @@ export function situationOf(goal: Goal, facts: Facts): Situation {
     server ??= outerEndpoint(settings, dialled.includes(':') ? (ip ?? '') : dialled);
     const apiAddress = settings.controlPlaneEndpoint ? undefined : (settings.virtualIP?.address ?? ip);
     const digests = digestsOf(settings, { server, apiAddress, proxy: goal.inputs.proxy });
-    const { version, encryption, proxyState } = settings;
+    const { version, encryption, proxyState, patchLevel, containerd } = settings;
     const contents = source === 'spec' ? contentsDigestOf(settings) : undefined;
     return {
       source,
@@ -50,6 +51,9 @@ export function situationOf(goal: Goal, facts: Facts): Situation {
       digests,
       encryption,
       proxyState,
+      patchLevel,
+      containerd,
+      reboot: goal.reboot,
       contents,
       request: goal.retry ?? '',
     };
@@ -62,6 +66,7 @@ export function situationOf(goal: Goal, facts: Facts): Situation {
   const running = newest(roster.members.map(({ membership }) => membership.newestVersion));
   const settings = {
     ...withAccepted(goal.settings, record.accepted),
+    ...patchesBegunOn(roster.members, record.accepted),
     version: running ?? facts.lastVersion ?? specified.version,
   };
   const applied = aimAt('accepted', settings, record.accepted.server).digests;

@@ -1,5 +1,7 @@
-import { stepsIn, type Plan, type Step, type StepKind } from '../steps.js';
-import { mastersOf } from './roster.js';
+import { runsPinned } from '../runtime-pin.js';
+import { stepsIn, type Plan, type Step, type StepKind, type Task } from '../steps.js';
+import { hasLevel, isDue, tasksOf } from './node-tasks.js';
+import { mastersOf, type Joined } from './roster.js';
 import type { Situation } from './situation.js';
 
 const ADD_ON_STEPS: StepKind[] = ['applyManifests', 'installChart', 'uninstallChart', 'removeKubeProxy'];
@@ -11,7 +13,7 @@ function unitOf(step: Step, index: number): string | undefined {
   if (ADD_ON_STEPS.includes(step.kind)) return 'the add-ons';
   if (LONG_STEPS.includes(step.kind)) return 'nodes come and go';
   if (step.kind === 'snapshot' || step.kind === 'upgradeControlPlane') return 'upgrade the masters';
-  if (step.kind !== 'change' && step.kind !== 'upgradeKubelets') return undefined;
+  if (step.kind !== 'change' && step.kind !== 'upgradeKubelets' && step.kind !== 'patchNodes') return undefined;
   if (!step.nodes.some(({ controlPlane }) => controlPlane)) return `batch ${index}`;
   return step.kind === 'change' ? 'change the masters' : 'upgrade the masters';
 }
@@ -25,17 +27,28 @@ export function stepsInFirstUnit(plan: Plan): number {
 }
 
 /** A unit that a crash or an edit has cut off. It is finished whatever the time. */
-export function isUnitUnderWay({ members, facts, wanted }: Situation): boolean {
+export function isUnitUnderWay(situation: Situation): boolean {
+  const { members, facts, wanted } = situation;
+  const { version, patchLevel, containerd, reboot } = wanted;
   const masters = mastersOf(members);
-  const isBehind = ({ membership }: (typeof members)[number]): boolean => membership.version !== wanted.version;
-  const isUpgradingMasters =
-    masters.some(({ membership }) => membership.newestVersion === wanted.version) &&
-    masters.some((master) => isBehind(master) && master.membership.upgraded !== wanted.version);
+  const hasHad: Record<Task, (master: Joined) => boolean> = {
+    kubelet: ({ membership }) => membership.newestVersion === version,
+    containerd: ({ host }) => containerd !== undefined && runsPinned(host.system, containerd),
+    patch: (master) => patchLevel !== undefined && hasLevel(master, patchLevel),
+    reboot: ({ host }) => reboot !== undefined && host.patches?.reboots.includes(reboot) === true,
+  };
+  const isLeftOut = (master: Joined): boolean =>
+    tasksOf(master, wanted).some(
+      (task) => masters.some(hasHad[task]) && (task !== 'kubelet' || master.membership.upgraded !== version),
+    );
   const changes = masters.map(({ host }) => host.changes.map(({ digest }) => digest).join());
   return (
-    isUpgradingMasters ||
+    (masters.some(isLeftOut) && !masters.some(({ node }) => facts.cluster?.nodes.get(node.name)?.drainGivenUp)) ||
     new Set(changes).size > 1 ||
-    members.some((member) => isBehind(member) && facts.cluster?.nodes.get(member.node.name)?.draining)
+    members.some(
+      (member) =>
+        member.host.patches?.open ?? (isDue(member, wanted) && facts.cluster?.nodes.get(member.node.name)?.draining),
+    )
   );
 }
 

@@ -1,9 +1,12 @@
+import type { Obstacle } from '../../resource/problem.js';
 import { etcdFault, unhealthyObstacle } from '../gate.js';
 import { isOlder } from '../version.js';
 import type { Draft } from './draft.js';
+import { isDue, tasksOf } from './node-tasks.js';
+import { whyPatchIsStuck } from './reboots.js';
 import { unreachableObstacle } from './refusals.js';
 import { mastersOf, nodesOf, workersOf, type Joined, type Roster } from './roster.js';
-import { batchesOf, isWell, type Situation } from './situation.js';
+import { batchesOf, isWell, type Aim, type Situation } from './situation.js';
 
 export function needsUpgrade({ members }: Roster, version: string): boolean {
   return members.some(({ membership }) => membership.version !== version);
@@ -13,25 +16,69 @@ export function hasUpgradeBegun({ members }: Roster): boolean {
   return new Set(members.flatMap(({ membership }) => [membership.version, membership.newestVersion])).size > 1;
 }
 
-/** Every control plane goes before any kubelet, since no kubelet may be newer than an API server. */
-export function planUpgrade(draft: Draft, situation: Situation, version: string): void {
-  const { members, facts } = situation;
-  const isUnderWay = ({ node, membership }: Joined): boolean =>
-    membership.version !== version &&
-    (membership.version !== membership.newestVersion || facts.cluster?.nodes.get(node.name)?.draining === true);
+/**
+ * Takes the nodes one drain each through a new version, containerd, patch level and reboot. What holds up a new version
+ * stops the plan. What holds up only the others is given back, and the rest of the plan goes on.
+ */
+export function planUpgrade(draft: Draft, situation: Situation, aim: Aim): Obstacle | undefined {
+  const { members } = situation;
+  const isUnderWay = (member: Joined): boolean => isNodeUnderWay(member, situation, aim);
+  // A reboot may be what an unwell node needs.
+  const isRescued = (member: Joined): boolean => tasksOf(member, aim).join() === 'reboot' && !isWell(member, situation);
+  const goesFirst = (member: Joined): boolean => isUnderWay(member) || isRescued(member);
   const due = members
-    .filter(({ membership }) => membership.version !== version)
-    .toSorted((a, b) => Number(isUnderWay(b)) - Number(isUnderWay(a)));
+    .filter((member) => isDue(member, aim))
+    .toSorted((a, b) => Number(goesFirst(b)) - Number(goesFirst(a)));
+  if (due.length === 0) return undefined;
 
-  draft.stopAt(unreachableObstacle(situation.unreachable, facts));
+  const upgrades = needsUpgrade(situation, aim.version);
+  const mended = due.filter((member) => isRescued(member) || member.host.patches?.open);
   const unhealthy = [
     ...members
-      .filter((member) => !isUnderWay(member) && !isWell(member, situation))
+      .filter((member) => !goesFirst(member) && !isWell(member, situation))
       .map(({ node }) => `${node.name} is not Ready`),
-    ...draft.etcd.filter(({ healthy }) => !healthy).map(etcdFault),
+    ...draft.etcd
+      .filter(({ name, healthy }) => !healthy && !mended.some(({ node }) => node.name === name))
+      .map(etcdFault),
   ];
-  if (unhealthy.length) return draft.stopAt(unhealthyObstacle('The upgrade', unhealthy));
+  const obstacle =
+    whyPatchIsStuck(situation) ??
+    unreachableObstacle(situation.unreachable, situation.facts) ??
+    (unhealthy.length
+      ? unhealthyObstacle(upgrades ? 'The upgrade' : 'The next patch or reboot', unhealthy)
+      : undefined);
+  if (upgrades) draft.stopAt(obstacle);
+  if (obstacle) return obstacle;
 
+  const add = (batch: Joined[]): void => {
+    const nodes = batch.map((member) => ({ ...member.node, tasks: tasksOf(member, aim) }));
+    // With nowhere to move its pods, the only node could never satisfy a disruption budget.
+    const drain = members.length > 1 && !batch.some(isRescued);
+    const isPlain = batch.every((member) => tasksOf(member, aim).join() === 'kubelet' && !member.host.patches?.open);
+    if (isPlain) draft.add('upgrade', { kind: 'upgradeKubelets', nodes: nodesOf(batch), version: aim.version, drain });
+    else draft.add('upgrade', { kind: 'patchNodes', nodes, drain, snapshots: !upgrades });
+  };
+  // No other node goes down while one of these is. The rest is planned when they are back.
+  const isBehind = (member: Joined): boolean => tasksOf(member, aim).includes('kubelet');
+  const wouldBeOvertaken = mastersOf(due).length > 0 && !mastersOf(due).some(isBehind);
+  const first = due.filter((member) => goesFirst(member) && (!isBehind(member) || wouldBeOvertaken));
+  for (const member of first) add([member]);
+  if (first.length) return void (draft.isPartial = true);
+
+  if (upgrades) planControlPlanes(draft, situation, due.filter(isBehind), aim.version);
+  for (const batch of [...mastersOf(due).map((master) => [master]), ...batchesOf(workersOf(due), situation)])
+    add(batch);
+  return undefined;
+}
+
+function isNodeUnderWay(member: Joined, { facts }: Situation, aim: Aim): boolean {
+  const { node, host, membership } = member;
+  const isDraining = facts.cluster?.nodes.get(node.name)?.draining === true;
+  return isDue(member, aim) && (membership.version !== membership.newestVersion || isDraining || !!host.patches?.open);
+}
+
+/** Every control plane goes before any kubelet, since no kubelet may be newer than an API server. */
+function planControlPlanes(draft: Draft, { members }: Situation, due: Joined[], version: string): void {
   const masters = mastersOf(members);
   const earlier = masters.flatMap(({ host }) => host.snapshotFor ?? []);
   if (!earlier.includes(version) && members.every(({ membership }) => membership.newestVersion !== version)) {
@@ -42,9 +89,5 @@ export function planUpgrade(draft: Draft, situation: Situation, version: string)
   for (const { node, membership } of mastersOf(due)) {
     if (membership.upgraded !== version)
       draft.add('upgrade', { kind: 'upgradeControlPlane', node, version, alone: masters.length === 1 });
-  }
-  for (const batch of [...mastersOf(due).map((master) => [master]), ...batchesOf(workersOf(due), situation)]) {
-    // With nowhere to move its pods, the only node could never satisfy a disruption budget.
-    draft.add('upgrade', { kind: 'upgradeKubelets', nodes: nodesOf(batch), version, drain: members.length > 1 });
   }
 }

@@ -1,5 +1,6 @@
 import { steps, waits } from '../activities.js';
 import { phase } from '../plan-run.js';
+import { patchNodes } from './patch.js';
 import { prepare, publishKubeconfig, reset, route } from './shared.js';
 
 const namesOf = (nodes: { name: string }[]): string[] => nodes.map(({ name }) => name);
@@ -8,6 +9,7 @@ export const installFirstMaster = phase('install', {
   adopt: ({ nodes }, plan, summary) => steps.adoptNodes(summary, plan.context, plan.nodes(nodes)),
   reset,
   prepare,
+  patchNodes,
   init: ({ node }, plan, summary) => steps.createCluster(summary, plan.context, plan.node(node)),
   publishKubeconfig,
 });
@@ -15,6 +17,7 @@ export const installFirstMaster = phase('install', {
 export const joinNodes = phase('join', {
   publishKubeconfig,
   prepare,
+  patchNodes,
   joinMaster: ({ node }, plan, summary) => steps.joinCluster(summary, plan.context, [plan.node(node)]),
   joinWorkers: ({ nodes }, plan, summary) =>
     plan.inGroups(nodes, (group) => steps.joinCluster(summary, plan.context, group)),

@@ -1,6 +1,7 @@
 import { steps, waits } from '../activities.js';
 import { phase, type Handler } from '../plan-run.js';
 import { awaitChart } from './charts.js';
+import { finishPatch } from './patch.js';
 import { prepare, publishKubeconfig, reset } from './shared.js';
 
 export const restoreIfAsked = phase('restore', {
@@ -34,4 +35,5 @@ export const repairNodes = phase('repair', {
   rewriteManifests: (step, plan, summary) =>
     waits.rewriteManifests(summary, plan.context, plan.node(step.node), step.pods, step.waits),
   registerAgain: ({ node }, plan, summary) => waits.registerAgain(summary, plan.context, plan.node(node)),
+  finishPatch,
 });

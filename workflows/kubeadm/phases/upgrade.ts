@@ -3,12 +3,14 @@ import { reconciling } from '../../../domain/resource/status.js';
 import { steps, waits } from '../activities.js';
 import { drain } from '../drain.js';
 import { phase, type PlanRun } from '../plan-run.js';
+import { patchNodes } from './patch.js';
 
 export const upgrade = phase('upgrade', {
   snapshot: ({ prunes }, plan, summary) =>
     steps.snapshotBeforeUpgrade(summary, plan.context, new Date().toISOString(), prunes),
   upgradeControlPlane: ({ node }, plan, summary) => waits.runKubeadmUpgrade(summary, plan.context, plan.node(node)),
   upgradeKubelets: (step, plan) => plan.eachNode(step.nodes, (node) => upgradeKubelet(plan, node, step.drain)),
+  patchNodes,
 });
 
 async function upgradeKubelet(plan: PlanRun, node: ClusterNode, drainsFirst: boolean): Promise<void> {

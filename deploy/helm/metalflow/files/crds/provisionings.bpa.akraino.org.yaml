@@ -435,6 +435,48 @@ spec:
                         useHostSources:
                           type: boolean
                           description: "Adds no repository: the hosts' own sources have the packages."
+                    containerd:
+                      type: object
+                      description: Pins containerd. Raising its version upgrades it node by node.
+                      required:
+                        - version
+                      properties:
+                        version:
+                          type: string
+                          pattern: ^v?(1\.[67]|[2-9]\.(0|[1-9][0-9]*))\.(0|[1-9][0-9]*)$
+                          maxLength: 16
+                        package:
+                          type: string
+                          description: The default is the one that a host has, or else containerd.
+                          enum:
+                            - containerd
+                            - containerd.io
+                        repository:
+                          type: object
+                          description: The default is the hosts' own sources.
+                          required:
+                            - url
+                            - keyUrl
+                          properties:
+                            url:
+                              type: string
+                              pattern: ^https?:\/\/[-A-Za-z0-9.:]+(\/[-A-Za-z0-9._~:/%+=?&{}]*)?$
+                              maxLength: 1000
+                            keyUrl:
+                              type: string
+                              pattern: ^https?:\/\/[-A-Za-z0-9.:]+(\/[-A-Za-z0-9._~:/%+=?&{}]*)?$
+                              maxLength: 1000
+                            suite:
+                              type: string
+                              description: With none, the repository is flat.
+                              pattern: ^[-A-Za-z0-9._/]{1,100}$
+                            components:
+                              type: array
+                              minItems: 1
+                              maxItems: 10
+                              items:
+                                type: string
+                                pattern: ^[-A-Za-z0-9._/]{1,100}$
                     proxy:
                       type: object
                       description: A Secret with the keys HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
@@ -583,6 +625,27 @@ spec:
                         type: string
                         pattern: ^[-a-z0-9]+\/(deployment|statefulset|daemonset)\/[-a-z0-9.]+$
                         maxLength: 330
+                os:
+                  type: object
+                  description: Patches and reboots the nodes' operating system. Needs kubeadm.
+                  properties:
+                    patchLevel:
+                      type: string
+                      description: Any text. A new one installs all updates on every node.
+                      minLength: 1
+                      maxLength: 100
+                    reboot:
+                      type: string
+                      description: Whether a patch reboots a node. The default is IfNeeded.
+                      enum:
+                        - IfNeeded
+                        - Always
+                        - Never
+                    rebootTimeout:
+                      type: string
+                      description: How long a node may take to return. The default is 30m.
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                      maxLength: 32
                 suspend:
                   type: boolean
                   description: Finishes the current step and starts no other.
@@ -849,9 +912,33 @@ spec:
                             type: boolean
                           cordoned:
                             type: boolean
+                          patchLevel:
+                            type: string
+                          kernel:
+                            type: string
+                          containerd:
+                            type: string
+                          rebootRequired:
+                            type: boolean
                     unreachable:
                       type: array
                       description: The nodes whose hosts give no answer, joined or not.
+                      items:
+                        type: object
+                        required:
+                          - name
+                          - record
+                          - since
+                        properties:
+                          name:
+                            type: string
+                          record:
+                            type: string
+                          since:
+                            type: string
+                    rebooting:
+                      type: array
+                      description: The nodes that have been asked to reboot, and are not back yet.
                       items:
                         type: object
                         required:

@@ -1,0 +1,71 @@
+import type { Obstacle } from '../../resource/problem.js';
+import { timestamp } from '../../resource/status.js';
+import type { NodeRef } from '../facts.js';
+import { etcdFault, refuseWorseHealth } from '../gate.js';
+import { quote } from '../node-health.js';
+import { STATIC_PODS } from '../paths.js';
+import { rebootPolicyOf } from '../patches.js';
+import type { Step } from '../steps.js';
+import type { Draft } from './draft.js';
+import { whyUnwell } from './outages.js';
+import type { Joined } from './roster.js';
+import { faultsOf, isWell, type Situation } from './situation.js';
+
+const RECHECK_MS = { least: 10_000, most: 240_000 };
+
+/** What a node needs that has its updates and is not through yet: a step, or a person. */
+function nextFor(node: NodeRef, situation: Situation): Step<'finishPatch'> | Obstacle | undefined {
+  const { goal, facts, members } = situation;
+  const host = facts.hosts.get(node.record);
+  const open = host?.patches?.open;
+  const member = members.find((each) => each.node.record === node.record);
+  if (open?.stage === 'checking') {
+    const isForgiven = !member || open.retry !== (goal.retry ?? '');
+    return (
+      (isForgiven ? undefined : refuseWorseHealth(faultsOf(situation), open.knownFaults)) ?? {
+        kind: 'finishPatch',
+        node,
+      }
+    );
+  }
+
+  const askedAt = host ? open?.askedAt : goal.rebooting?.get(node.record);
+  if (askedAt === undefined) return undefined;
+  const isSameBoot = host !== undefined && host.system.boot?.id === open?.bootId;
+  // A worker died between noting the reboot and asking for it.
+  if (isSameBoot && !host.system.boot?.isEnding) return { kind: 'finishPatch', node };
+  const overdueMs = facts.now - askedAt - rebootPolicyOf(goal.settings).rebootTimeout;
+  const isBack = host && !isSameBoot && (!member || (isWell(member, situation) && !whyMasterIsDown(member, situation)));
+  if (isBack || overdueMs < 0) return { kind: 'finishPatch', node, askedAt };
+
+  const fault = member && (whyMasterIsDown(member, situation) ?? whyUnwell(member, situation));
+  const cause = isSameBoot ? 'It has not gone down.' : (fault ?? facts.unreachable.get(node.record)?.message);
+  return {
+    remedy: 'stall',
+    reason: 'NodeDidNotReturn',
+    message:
+      `${node.name} was asked to reboot at ${timestamp(new Date(askedAt))}, and is not back. No other node is patched or ` +
+      `rebooted meanwhile. Bring it up and the work goes on by itself, or remove it from the spec.\n${cause ?? ''}`,
+    recheckMs: Math.min(Math.max(overdueMs / 4, RECHECK_MS.least), RECHECK_MS.most),
+  };
+}
+
+function whyMasterIsDown({ node, host: { health } }: Joined, { facts }: Situation): string | undefined {
+  if (!node.controlPlane || !health?.kubelet.running) return undefined;
+  const name = STATIC_PODS.find((pod) => !health.pods[pod]?.running);
+  const pod = name && health.pods[name];
+  if (name) return pod ? quote(name, pod) : `No ${name} has started.`;
+  return facts.etcd?.filter((member) => member.name === node.name && !member.healthy).map(etcdFault)[0];
+}
+
+/** Goes before all other work, so that no second node is disturbed while one is away. True if there is such a node. */
+export function planReturns(draft: Draft, situation: Situation): boolean {
+  for (const next of situation.goal.nodes.map((node) => nextFor(node, situation)))
+    if (next && 'kind' in next) draft.add('repair', next);
+  return !draft.isEmpty;
+}
+
+/** Why a patch cannot get past one of these nodes. */
+export function whyPatchIsStuck(situation: Situation, nodes = situation.goal.nodes): Obstacle | undefined {
+  return nodes.map((node) => nextFor(node, situation)).find((next) => next !== undefined && 'remedy' in next);
+}

@@ -37,6 +37,8 @@ async function bundleClientLibrary() {
     absWorkingDir: root,
     entryPoints: ['adapters/kubernetes/client-library.ts'],
     banner: { js: "import { createRequire } from 'node:module';\nconst require = createRequire(import.meta.url);" },
+    // The package loads `punycode`, of which Node.js 22 and later warn on every start.
+    alias: { 'whatwg-url': 'node:url' },
     ...{ bundle: true, platform: 'node', format: 'esm', write: false, metafile: true, logLevel: 'error' },
   });
   const folders = Object.keys(metafile.inputs).flatMap(

@@ -131,7 +131,7 @@ test('kubectl takes a master that is listed as a worker with nothing after its c
     { roles: ['master', 'worker'], address: vm.address, addressSource: 'pod' },
   ]);
   expect((await metalflow.kubectl(['get', 'bpa', '-n', site.namespace])).stdout).toMatch(
-    /CLUSTER +READY +NODES +REASON +AGE\n\S+ +\S+ +False +1 +Installing/,
+    /CLUSTER +READY +NODES +REASON +AGE +VERSION .*\n\S+ +\S+ +False +1 +Installing/,
   );
 });
 

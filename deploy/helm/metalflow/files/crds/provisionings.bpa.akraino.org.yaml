@@ -1087,6 +1087,9 @@ spec:
         - name: Reason
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
         - name: Version
           type: string
           jsonPath: .status.kubeadm.version
@@ -1102,9 +1105,6 @@ spec:
         - name: Certificates
           type: string
           jsonPath: .status.kubeadm.certificatesExpireAt
-        - name: Age
-          type: date
-          jsonPath: .metadata.creationTimestamp
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message

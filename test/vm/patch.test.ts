@@ -6,13 +6,14 @@ import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kube
 import { story } from '../support/story.js';
 import { createOn, startVirtualMachine } from './emulated-master.js';
 
-// The first call is lost with the worker. The second goes through as the worker dies.
+// Neither call answers the worker. The first is lost, and the second takes effect once the worker is dead.
 const HELD_SYSTEMCTL = `#!/bin/sh
 if [ "$1" = reboot ]; then
+  [ ! -e /var/log/reboot-calls ] ||
+    systemd-run --quiet sh -c 'until [ -e /run/go-on ]; do sleep 1; done; sleep 5; /bin/systemctl reboot'
   echo asked >>/var/log/reboot-calls
-  call=$(wc -l </var/log/reboot-calls)
-  until [ -e "/run/go-on-$call" ]; do sleep 0.1; done
-  [ "$call" -gt 1 ] || exit 1
+  sleep 600
+  exit 1
 fi
 exec /bin/systemctl "$@"
 `;
@@ -39,9 +40,8 @@ describeWithKubernetesLab('a patch of a virtual machine', () => {
     for (const calls of [1, 2]) {
       const isAsked = async () => expect(await vm.readFile('/var/log/reboot-calls')).toBe('asked\n'.repeat(calls));
       await eventually(isAsked, { ...SLOWLY, intervalMs: 5000 });
-      if (calls === 2) await vm.run('touch /run/go-on-2; sleep 1');
       await m.worker.kill();
-      if (calls === 1) await vm.run('touch /run/go-on-1');
+      if (calls === 2) await vm.run('touch /run/go-on');
       await m.worker.start();
     }
 

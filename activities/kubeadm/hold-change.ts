@@ -72,8 +72,9 @@ export async function holdChange({ api, fleet }: Fleet, provisioning: Provisioni
   const defersUndo = (): boolean =>
     !window.isOpen && health?.status === 'True' && hasWithdrawnChange(situationOf(goal, facts));
   const awaitsWindow = (): boolean => {
+    if (window.isOpen) return false;
     const { members, wanted } = situationOf(goal, facts);
-    return defersUndo() || (!window.isOpen && members.some((member) => isDue(member, wanted)));
+    return defersUndo() || members.some((member) => isDue(member, wanted));
   };
   const windowEndsAt = window.until === Infinity ? undefined : window.isOpen ? window.until : facts.now;
   const hasDue = !values?.running || Object.keys(differenceOf(values.running, values.wanted)).length > 0;

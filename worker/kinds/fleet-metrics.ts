@@ -1,8 +1,7 @@
-import { Gauge, type Registry } from 'prom-client';
+import type { Registry } from 'prom-client';
 import { STAGES, type Rollout } from '../../domain/fleet/rollout.js';
 import { stateOf } from '../../domain/resource/status.js';
-
-type Sample = [labels: Record<string, string>, value: number];
+import { addGauge, type Sample } from './gauges.js';
 
 const GAUGES: { name: string; help: string; labelNames: string[]; read: (rollout: Rollout) => Sample[] }[] = [
   {
@@ -32,14 +31,12 @@ const GAUGES: { name: string; help: string; labelNames: string[]; read: (rollout
 
 export function measureRollouts(rollouts: { list(): Rollout[] }, registry: Registry): void {
   for (const { read, ...settings } of GAUGES) {
-    new Gauge({
-      ...settings,
-      registers: [registry],
-      collect() {
-        this.reset();
-        for (const rollout of rollouts.list())
-          for (const [labels, value] of read(rollout)) this.set({ rollout: rollout.metadata.name, ...labels }, value);
-      },
-    });
+    addGauge(registry, settings, () =>
+      rollouts
+        .list()
+        .flatMap((rollout) =>
+          read(rollout).map(([labels, value]): Sample => [{ rollout: rollout.metadata.name, ...labels }, value]),
+        ),
+    );
   }
 }

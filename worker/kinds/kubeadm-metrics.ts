@@ -1,7 +1,8 @@
-import { Gauge, type Registry } from 'prom-client';
+import type { Registry } from 'prom-client';
 import { overdueConditionOf } from '../../domain/kubeadm/backup-age.js';
 import { clusterNameOf } from '../../domain/provisioning/cluster.js';
 import type { Provisioning, ProvisioningStatus } from '../../domain/provisioning/schema.js';
+import { addGauge, type Sample } from './gauges.js';
 
 const secondsAt = (time = ''): number | undefined => Date.parse(time) / 1000 || undefined;
 
@@ -56,30 +57,19 @@ const STATES: { name: string; help: string; labelNames: string[]; read: (status:
 ];
 
 export function measureClusters(provisionings: { list(): Provisioning[] }, registry: Registry): void {
-  for (const { read, ...settings } of STATES) {
-    new Gauge({
-      ...settings,
-      registers: [registry],
-      collect() {
-        this.reset();
-        for (const item of provisionings.list())
-          for (const labels of read(item.status ?? {}))
-            this.set({ namespace: item.metadata.namespace, cluster: clusterNameOf(item), ...labels }, 1);
-      },
+  const ofEach = (read: (status: NonNullable<Provisioning['status']>) => Sample[]): Sample[] =>
+    provisionings.list().flatMap((item) => {
+      const own = { namespace: item.metadata.namespace, cluster: clusterNameOf(item) };
+      return read(item.status ?? {}).map(([labels, value]): Sample => [{ ...own, ...labels }, value]);
     });
-  }
+  for (const { read, ...settings } of STATES)
+    addGauge(registry, settings, () => ofEach((status) => read(status).map((labels) => [labels, 1])));
   for (const { read, ...settings } of GAUGES) {
-    new Gauge({
-      ...settings,
-      registers: [registry],
-      collect() {
-        this.reset();
-        for (const item of provisionings.list()) {
-          const value = read(item.status ?? {});
-          if (value !== undefined)
-            this.set({ namespace: item.metadata.namespace, cluster: clusterNameOf(item) }, value);
-        }
-      },
-    });
+    addGauge(registry, settings, () =>
+      ofEach((status) => {
+        const value = read(status);
+        return value === undefined ? [] : [[{}, value]];
+      }),
+    );
   }
 }

@@ -1,4 +1,4 @@
-import pWaitFor from 'p-wait-for';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeadmHost, KubeadmHosts } from '../../adapters/kubeadm/kubeadm-host.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import type { InstallState } from '../../domain/kubeadm/facts.js';
@@ -9,6 +9,8 @@ import type { ClusterIdentity } from '../../domain/kubeadm/step-context.js';
 import type { ClusterNode } from '../../domain/provisioning/cluster.js';
 import { Problem, retryable } from '../../domain/resource/problem.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
+
+const SLOW_LOOK_MS = 1_000;
 
 /** The management cluster, and the way to the hosts. */
 export interface Clients {
@@ -83,19 +85,26 @@ export async function unlessFailing<T>(looking: Promise<T>): Promise<T | undefin
   }
 }
 
-/** For hosts and their clusters, which we cannot watch. Looks once a second, and gives what it saw last. */
+/**
+ * For hosts and their clusters, which we cannot watch. Looks once a second, and gives what it saw last. After a slow look
+ * it rests about as long, since on a host that is overloaded our looks would hold up what we wait for.
+ */
 export async function lookUntil<T>(
   { clock }: Pick<KubeadmHosts, 'clock'>,
   seconds: number,
   look: () => Promise<T>,
   isEnough: (seen: T) => boolean,
 ): Promise<T> {
-  let seen = await look();
-  if (isEnough(seen) || seconds === 0) return seen;
-  const deadline = (await clock.now()) + seconds;
-  const isOver = async (): Promise<boolean> => isEnough((seen = await look())) || (await clock.now()) >= deadline;
-  await pWaitFor(isOver, { interval: clock.secondMs, before: false });
-  return seen;
+  let deadline: number | undefined;
+  for (;;) {
+    const start = performance.now();
+    const seen = await look();
+    if (isEnough(seen) || seconds === 0) return seen;
+    const [now, tookMs] = [await clock.now(), performance.now() - start];
+    deadline ??= now + seconds;
+    if (now >= deadline) return seen;
+    await sleep(Math.max(clock.secondMs, Math.min(tookMs - SLOW_LOOK_MS, (deadline - now) * clock.secondMs)));
+  }
 }
 
 /** `missing` gives what is still lacking, or nothing. */

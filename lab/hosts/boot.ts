@@ -12,6 +12,8 @@ export interface Hardware {
   links: [Link, ...Link[]];
   systemd: boolean;
   virtual: boolean;
+  /** Of a virtual machine. */
+  processors: number;
 }
 
 /** One life of a host, from power on to power off. */

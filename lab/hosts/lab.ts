@@ -18,6 +18,8 @@ export interface HostOptions {
   systemd?: boolean;
   /** The default is `debian-12`. `npm run test:vm` builds the virtual machine, and `npm run test:cluster` the others. */
   system?: keyof typeof SYSTEMS;
+  /** Of a virtual machine. The default is the two that a master needs. */
+  processors?: number;
   /** Puts the host on the hidden segment, which only a bastion reaches. */
   behind?: Host;
   /** On its disk from the first boot, and again after a wipe. */
@@ -151,7 +153,7 @@ export class Lab {
 
   async #start(links: [Link, ...Link[]], options: HostOptions): Promise<Host> {
     const index = this.#hosts.length + 1;
-    const { name = `host-${index}`, system = 'debian-12' } = options;
+    const { name = `host-${index}`, system = 'debian-12', processors = 2 } = options;
     const { root, sources } = SYSTEMS[system];
     const virtual = system === 'virtual-machine';
     const systemd = virtual || !!options.systemd;
@@ -169,7 +171,7 @@ export class Lab {
     const place = { sandbox: this.sandbox, folder: join(this.folder, 'hosts', String(index)) };
     const layers = [this.image, ...(virtual ? [] : [this.#namespaceLayer]), root().path];
     const host = new Host(
-      { id: `${this.number}-${index}`, name, ...place, layers, links, systemd, virtual },
+      { id: `${this.number}-${index}`, name, ...place, layers, links, systemd, virtual, processors },
       files,
       this.publicKey,
     );

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Makes a virtual machine's disks if it has none, plugs it in, and becomes its QEMU.
-# Settings: FOLDER, LAYERS, LINKS (words of the form tap,bridge,mac), ACCELERATOR.
+# Settings: FOLDER, LAYERS, LINKS (words of the form tap,bridge,mac), PROCESSORS, ACCELERATOR.
 set -euo pipefail
 cd "$FOLDER"
 
@@ -28,12 +28,13 @@ for link in $LINKS; do
 done
 
 # Emulated, each of these features is slower than the code that does without it.
-processor=(-accel 'tcg,thread=multi' -cpu 'max,-avx,-avx2,-erms,-la57,-smap,-pku')
+# QEMU 7.2 also spoils the flags in cmpxchg16b, on which Linux 6.12 panics as it boots.
+processor=(-accel 'tcg,thread=multi' -cpu 'max,-avx,-avx2,-erms,-la57,-smap,-pku,-cx16')
 if [ -n "${ACCELERATOR-}" ]; then processor=(-accel "$ACCELERATOR" -cpu max); fi
 
 # With no trust in the processor's counter, each look at the clock would stop both processors for an emulated device.
 # With cache=unsafe a write that has reached the disk still survives QEMU, as on a controller with a battery.
-exec qemu-system-x86_64 -nodefaults -display none "${processor[@]}" -smp 2 -m 3072 \
+exec qemu-system-x86_64 -nodefaults -display none "${processor[@]}" -smp "$PROCESSORS" -m 3072 \
   -no-reboot -kernel vmlinuz -initrd initrd.img \
   -append 'root=/dev/vda rw console=ttyS0 mitigations=off tsc=reliable net.ifnames=0' \
   -drive file=root.img,format=raw,if=virtio,cache=unsafe -drive file=swap.img,format=raw,if=virtio,cache=unsafe \

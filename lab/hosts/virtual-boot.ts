@@ -43,6 +43,7 @@ export class VirtualBoot implements Boot {
     this.#process = spawn('setpriv', ['--pdeathsig', 'KILL', 'bash', labScript('hosts/virtual-boot.sh')], {
       env: {
         ...{ PATH, FOLDER: folder, LAYERS: layers.join(':'), LINKS: cables.join(' ') },
+        PROCESSORS: String(hardware.processors),
         ACCELERATOR: process.env.METALFLOW_VM_ACCELERATOR,
       },
       stdio: ['ignore', log, log],

@@ -1,10 +1,9 @@
 import { newerKernelPackages } from '../../lab/hosts/artifacts.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import { SLOWLY } from '../support/kubeadm-cluster.js';
+import { LabCluster, nodeList } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { story } from '../support/story.js';
-import { createOn, startVirtualMachine } from './emulated-master.js';
 
 // Neither call answers the worker. The first is lost, and the second takes effect once the worker is dead.
 const HELD_SYSTEMCTL = `#!/bin/sh
@@ -24,9 +23,12 @@ describeWithKubernetesLab('a patch of a virtual machine', () => {
   const chapter = story(45 * 60_000);
   let vm, cluster;
 
-  chapter('it becomes a cluster', async () => {
-    vm = await startVirtualMachine(site());
-    cluster = await createOn(vm, m, site(), { skipPodTrafficCheck: true });
+  // An emulated API server would hardly start under the new kernel, and with two processors QEMU 7.2 may crash its boot.
+  chapter('it joins a cluster', async () => {
+    const master = await site().startNode();
+    vm = await site().startNode({ system: 'virtual-machine', processors: 1 });
+    cluster = new LabCluster(m, site(), 'virtual', master);
+    await cluster.create({ masters: nodeList({ cp: master }), workers: nodeList({ vm }) });
     await cluster.reaches('Ready');
   });
 
@@ -39,7 +41,7 @@ describeWithKubernetesLab('a patch of a virtual machine', () => {
     await cluster.edit((spec) => (spec.os = { patchLevel: 'december' }));
     for (const calls of [1, 2]) {
       const isAsked = async () => expect(await vm.readFile('/var/log/reboot-calls')).toBe('asked\n'.repeat(calls));
-      await eventually(isAsked, { ...SLOWLY, intervalMs: 5000 });
+      await eventually(isAsked, { ...cluster.pace, intervalMs: 5000 });
       await m.worker.kill();
       if (calls === 2) await vm.run('touch /run/go-on');
       await m.worker.start();
@@ -48,7 +50,8 @@ describeWithKubernetesLab('a patch of a virtual machine', () => {
     const { kubeadm } = await cluster.reaches('Ready');
     const kernel = (await vm.run('uname -r')).trim();
     expect([vm.reboots, kernel === before.trim()]).toEqual([1, false]);
-    expect(kubeadm.members).toEqual([expect.objectContaining({ kernel, patchLevel: 'december' })]);
-    expect(kubeadm.members[0].rebootRequired).toBeUndefined();
+    const member = kubeadm.members.find(({ name }) => name === 'vm');
+    expect([member.kernel, member.patchLevel, member.rebootRequired]).toEqual([kernel, 'december', undefined]);
+    expect(await cluster.nodes()).toEqual({ cp: 'v1.34.3', vm: 'v1.34.3' });
   });
 });

@@ -20,8 +20,12 @@ import { createMetrics, measureController, type Metrics } from './metrics.js';
 import type { WorkerOptions } from './options.js';
 import { stepInterceptor } from './step-interceptor.js';
 
-/** Runs the worker and the controller until `stop`. The lab gives it simulated `kubeadmHosts`. */
-export async function runWorker(options: WorkerOptions, stop: AbortSignal, kubeadmHosts?: KubeadmHosts): Promise<void> {
+/** Runs the worker and the controller until `stop`. The lab puts `otherHosts` in the place of the real ones. */
+export async function runWorker(
+  options: WorkerOptions,
+  stop: AbortSignal,
+  otherHosts = (real: KubeadmHosts): KubeadmHosts => real,
+): Promise<void> {
   setMaxListeners(0, stop);
   // On a large machine V8 lets a heap grow to four times what is in use before it collects.
   setFlagsFromString('--heap-growing-percent=20');
@@ -64,7 +68,7 @@ export async function runWorker(options: WorkerOptions, stop: AbortSignal, kubea
     namespace,
     api,
     ssh,
-    kubeadmHosts: kubeadmHosts ?? overSsh(ssh),
+    kubeadmHosts: otherHosts(overSsh(ssh)),
     status,
     workflows,
     controller,

@@ -1,21 +1,15 @@
-import { fileURLToPath } from 'node:url';
 import { drawWaves } from '../../client/cli/waves.js';
-import { mapConcurrently } from '../../adapters/concurrently.js';
 import { ROLLOUTS, type Rollout } from '../../domain/fleet/rollout.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
-import { SECRETS } from '../../domain/resource/builtin.js';
 import { conditionOf, stateOf } from '../../domain/resource/status.js';
-import { SiteServer } from '../simulated/server.js';
-import { SimulatedSite } from '../simulated/site.js';
+import { SimulatedFleet } from '../simulated/fleet.js';
 import type { ControlPlane } from './control-plane.js';
 import { heading, note } from './narration.js';
 import pWaitFor from 'p-wait-for';
 import { stringify } from 'yaml';
 
-const WORKER = fileURLToPath(new URL('../simulated/worker.js', import.meta.url));
 const SITES = 200;
 const NAME = 'stores';
-const SECONDS_PER_TICK = 20;
 const DRAW_EVERY_MS = 8000;
 
 const WAVES = [
@@ -24,26 +18,12 @@ const WAVES = [
   { name: 'rest', soak: '0s', approval: true, maxParallel: 50, maxFailures: '2%' },
 ];
 
-const ringOf = (index: number): string => (index < 2 ? 'canary' : index < 20 ? 'early' : 'rest');
-const nameOf = (index: number): { namespace: string; name: string } => ({
-  namespace: 'default',
-  name: `store-${String(index + 1).padStart(3, '0')}`,
-});
-const forEachSite = (work: (index: number) => Promise<unknown>): Promise<unknown> =>
-  mapConcurrently(8, Array(SITES).keys(), work);
-
 /** A good change goes through 200 simulated sites in waves, and a bad one halts at the canary. */
 export async function playFleet(plane: ControlPlane): Promise<void> {
   const { api } = plane;
-  const sites = new Map<string, SimulatedSite>();
-  const nowhere = new SimulatedSite();
-  const server = await new SiteServer((address) => sites.get(address) ?? nowhere).start();
-  await plane.startWorker([process.execPath, WORKER, server.url, '--no-vino', '--no-machines']);
+  const fleet = await new SimulatedFleet(SITES).start();
+  await plane.startWorker([process.execPath, ...fleet.worker]);
 
-  const commit = (KubeletConfiguration: object): Promise<unknown> =>
-    forEachSite((index) =>
-      api.patch(PROVISIONINGS, nameOf(index), { spec: { kubeadm: { config: { KubeletConfiguration } } } }),
-    );
   const watchUntil = async (isOver: (rollout: Rollout) => boolean): Promise<void> => {
     let drawnAt = Date.now();
     const look = async (): Promise<boolean> => {
@@ -64,18 +44,7 @@ export async function playFleet(plane: ControlPlane): Promise<void> {
   heading(`${SITES} sites of one node each`);
   note('The hosts are simulated, and take a fraction of the time that real ones do. Temporal, the management cluster');
   note('and the worker are real.');
-  await api.create(SECRETS, {
-    metadata: { namespace: 'default', name: 'ssh-key-secret' },
-    stringData: { id_rsa: 'unused' },
-  });
-  await forEachSite((index) => {
-    const site = new SimulatedSite(SECONDS_PER_TICK);
-    const { address } = site.addMachine(nowhere.spareAddress());
-    sites.set(address, site);
-    const masters = [{ 'cp-1': { address } }];
-    const spec = { masters, rollout: NAME, kubeadm: { version: '1.34.3', network: 'none' } };
-    return api.create(PROVISIONINGS, { metadata: { ...nameOf(index), labels: { ring: ringOf(index) } }, spec });
-  });
+  await fleet.describe(api, NAME);
   await pWaitFor(
     async () => {
       const built = (await api.list(PROVISIONINGS)).filter((item) => conditionOf(item, 'UpToDate')?.status === 'True');
@@ -93,7 +62,7 @@ export async function playFleet(plane: ControlPlane): Promise<void> {
   await plane.metalflow('apply', '-f', 'rollout.yaml');
 
   heading('One commit gives every kubelet `maxPods: 150`');
-  await commit({ maxPods: 150 });
+  await fleet.commit(api, { maxPods: 150 });
   await watchUntil(
     (rollout) =>
       stateOf(rollout)?.reason === 'WaitingForApproval' &&
@@ -105,9 +74,10 @@ export async function playFleet(plane: ControlPlane): Promise<void> {
   await watchUntil((rollout) => stateOf(rollout)?.phase === 'Ready');
 
   heading('The next commit has a setting that no kubelet starts with');
-  for (const { journal } of sites.values()) journal.length = 0;
-  await commit({ imageGCHighThresholdPercent: 70 });
+  const journals = fleet.stores.map(({ host }) => host.site.journal);
+  for (const journal of journals) journal.length = 0;
+  await fleet.commit(api, { imageGCHighThresholdPercent: 70 });
   await watchUntil((rollout) => stateOf(rollout)?.reason === 'Halted' && waitingIn(rollout) === inLastWave);
-  const touched = [...sites.values()].filter(({ journal }) => journal.length > 0).length;
+  const touched = journals.filter((journal) => journal.length > 0).length;
   note(`\nHosts on which anything restarted: ${touched} of ${SITES}.`);
 }

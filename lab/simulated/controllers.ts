@@ -21,6 +21,8 @@ const RENEWAL_SECONDS = 10;
 const GRACE_SECONDS = 50;
 const TEMPLATE_LABEL = 'controller-revision-hash';
 
+const hashes = new WeakMap<object, string>();
+
 const timeOf = (seconds: number): string => new Date(seconds * 1000).toISOString();
 const readiness = (status: string, message: string): object => ({ conditions: [{ type: 'Ready', status, message }] });
 
@@ -143,7 +145,8 @@ function runDaemonSet({ objects }: SimulatedCluster): void {
     .map(({ metadata }) => metadata.name)
     .filter((name) => !excluded.includes(name));
   const pods = objects.list(PODS).filter(({ metadata }) => metadata.labels?.['k8s-app'] === 'kube-proxy');
-  const hash = digestOf(template);
+  const hash = hashes.get(template) ?? digestOf(template);
+  hashes.set(template, hash);
 
   for (const pod of pods) if (!names.includes(pod.spec?.nodeName ?? '')) objects.delete(PODS, pod.metadata);
   const outdated = pods.find(({ metadata }) => metadata.labels?.[TEMPLATE_LABEL] !== hash);

@@ -1,5 +1,4 @@
-import { once } from 'node:events';
-import { request, type IncomingMessage } from 'node:http';
+import { connect } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { deserialize, serialize } from 'node:v8';
@@ -9,6 +8,7 @@ import { KubeConfig } from '../../adapters/kubernetes/client-library.js';
 import type { Files } from '../../adapters/os/operating-system.js';
 import { Problem, type Obstacle } from '../../domain/resource/problem.js';
 import { labelOf, type SshTarget } from '../../domain/ssh/target.js';
+import { ask } from '../ask.js';
 import { SECOND_MS, type Call } from './calls.js';
 
 /** The kubeadm installer's way to the hosts of a `SimulatedSite`. */
@@ -26,14 +26,6 @@ export function simulatedHosts(url: string): KubeadmHosts {
       return work(hostAt(url, target, api)).finally(() => api.close());
     },
   };
-}
-
-/** A step makes dozens of these, and `fetch` would cost several times as much. */
-async function ask(url: string, payload?: Buffer): Promise<Buffer> {
-  const [response] = (await once(request(url, { method: 'POST' }).end(payload), 'response')) as [IncomingMessage];
-  const body = await buffer(response);
-  if (response.statusCode !== 200) throw new Error(body.toString());
-  return body;
 }
 
 function clockAt(url: string, address = ''): Clock {
@@ -75,7 +67,11 @@ function hostAt(url: string, target: SshTarget, api: KubeApi): KubeadmHost {
     etcd: remote('etcd'),
     changes: remote('changes'),
     api: () => api,
-    connectToApi: () => Promise.reject(problem('stall', 'TunnelFailed', 'Helm needs a real API server.')),
+    async connectToApi() {
+      const port = Number((await ask(`${url}/tunnel/${target.address}`)).toString());
+      if (!port) throw problem('stall', 'TunnelFailed', 'Helm needs a real API server.');
+      return connect(port, '127.0.0.1');
+    },
     problem,
   };
 }

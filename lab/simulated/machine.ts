@@ -23,6 +23,20 @@ const MANIFEST_DELAY_SECONDS = 14;
 const [SHUTDOWN_SECONDS, BOOT_SECONDS] = [4, 25];
 const FIRST_KERNEL = '6.1.0';
 
+const CA = `${PKI}/ca.crt`;
+
+/** Files are read in every simulated second, and a write replaces the buffer. */
+function parsedOnce<T>(parse: (text: string) => T): (file: Buffer | undefined) => T | undefined {
+  const known = new WeakMap<Buffer, T>();
+  return (file) => {
+    if (file && !known.has(file)) known.set(file, parse(file.toString()));
+    return file && known.get(file);
+  };
+}
+const textIn = parsedOnce((text) => text);
+const memberIn = parsedOnce((text) => parseJson(memberFile, text));
+const identityIn = parsedOnce(identityOf);
+
 /** What all machines of a site share. */
 export interface Surroundings {
   /** In seconds. */
@@ -48,6 +62,8 @@ export interface StoredChange extends Omit<KeptChange, 'replaced'> {
 /** A host: its disk, and the processes that Kubernetes needs. */
 export class SimulatedMachine {
   isOn = true;
+  /** The worker cannot reach it, though its site can. */
+  isCutOff = false;
   swapOn = false;
   certificatesEndAt?: number;
   /** How long a backup has been waiting for its restore. */
@@ -77,7 +93,7 @@ export class SimulatedMachine {
   ) {}
 
   text(path: string): string | undefined {
-    return this.files.get(path)?.toString();
+    return textIn(this.files.get(path));
   }
 
   write(path: string, content: string | Buffer): boolean {
@@ -99,7 +115,7 @@ export class SimulatedMachine {
   }
 
   get markedAs(): MemberFile | undefined {
-    return parseJson(memberFile, this.text(PATHS.member) ?? '');
+    return memberIn(this.files.get(PATHS.member));
   }
 
   /** Turns a node into one that Metalflow has never touched. */
@@ -109,11 +125,8 @@ export class SimulatedMachine {
   }
 
   get identity(): string | undefined {
-    const ca = this.text(`${PKI}/ca.crt`);
-    if (ca !== this.knownCa.text) this.knownCa = { text: ca, identity: identityOf(ca ?? '') };
-    return this.knownCa.identity;
+    return identityIn(this.files.get(CA));
   }
-  private knownCa: { text?: string; identity?: string } = {};
 
   get isMaster(): boolean {
     return this.files.has(ADMIN_CONF);
@@ -124,7 +137,7 @@ export class SimulatedMachine {
   }
 
   get isReachable(): boolean {
-    return this.isOn && !(this.kubelet.running && this.kubelet.fault?.effect === 'cutsLink');
+    return this.isOn && !this.isCutOff && !(this.kubelet.running && this.kubelet.fault?.effect === 'cutsLink');
   }
 
   service(name: string): SimulatedProcess {
@@ -200,11 +213,21 @@ export class SimulatedMachine {
     const { now } = this.site;
     this.isOn = now < endsAt;
     if (now < endsAt + BOOT_SECONDS || this.staysOff) return;
+    this.note('boot');
+    this.powerOn();
+  }
+
+  /** Nothing runs, and no reboot goes on, until `powerOn`. */
+  cutPower(): void {
+    this.isOn = false;
+    this.run.endsAt = undefined;
+  }
+
+  powerOn(): void {
     this.isOn = true;
     this.run = { id: randomUUID(), kernel: this.newestKernel };
-    this.note('boot');
     this.pods.clear();
-    for (const service of this.services.values()) if (service.running) service.start(now);
+    for (const service of this.services.values()) if (service.running) service.start(this.site.now);
   }
 
   tick(): void {

@@ -14,6 +14,18 @@ export function mergePatch(target: unknown, patch: unknown): unknown {
   return merged;
 }
 
+function holds(target: unknown, patch: unknown): boolean {
+  if (!isPlainMap(patch)) return patch === undefined || isSame(target ?? null, patch);
+  return isPlainMap(target) && Object.keys(patch).every((key) => holds(target[key], patch[key]));
+}
+
+// Node's own deep comparison is several times slower, and this runs for every object in every simulated second.
+function isSame(a: unknown, b: unknown): boolean {
+  if (a === b || !a || !b || typeof a !== 'object' || typeof b !== 'object') return a === b;
+  const keys = Object.keys(a) as (keyof object)[];
+  return keys.length === Object.keys(b).length && keys.every((key) => isSame(a[key], b[key]));
+}
+
 /** What a cluster's etcd holds. */
 export class ObjectStore {
   private version = 0;
@@ -53,8 +65,7 @@ export class ObjectStore {
   /** Writes only if the patch changes something. */
   patch<T extends KubeObject>(type: Type<T>, name: ObjectName, patch: object): void {
     const stored = this.get(type, name);
-    const next = mergePatch(stored, patch) as T;
-    if (stored && JSON.stringify(stored) !== JSON.stringify(next)) this.put(type, next);
+    if (stored && !holds(stored, patch)) this.put(type, mergePatch(stored, patch) as T);
   }
 
   delete<T extends KubeObject>({ plural }: Type<T>, name: ObjectName): boolean {

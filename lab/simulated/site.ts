@@ -14,6 +14,8 @@ import { SiteServer, type SiteAnswer, type SiteRequest } from './server.js';
 import { systemOf } from './system.js';
 import { updatesOf } from './updates.js';
 
+const CONTROLLER_RUNS_PER_TICK = 5;
+
 /**
  * Simulated hosts that share a network. Their clock moves only while someone asks them
  * something, so neither a slow machine nor a killed worker makes time run off.
@@ -29,11 +31,16 @@ export class SimulatedSite implements Surroundings {
   /** Runs before each call to a host. It may wait, or throw in the call's place. */
   beforeCall?: (call: Call) => Promise<void> | void;
   private tickedAt = 0;
-  private added = 0;
   private readonly server = new SiteServer(() => this);
 
-  /** `secondsPerTick` above 1 spares a worker most of its looks, and hides all that lasts less long. */
-  constructor(private readonly secondsPerTick = 1) {}
+  /**
+   * `secondsPerTick` above 1 spares a worker most of its looks, and hides all that lasts less long. Sites behind one
+   * server share their `addresses`.
+   */
+  constructor(
+    private readonly secondsPerTick = 1,
+    private readonly addresses = { taken: 0 },
+  ) {}
 
   async start(): Promise<this> {
     await this.server.start();
@@ -50,8 +57,8 @@ export class SimulatedSite implements Surroundings {
 
   /** From a range that is set aside for benchmarks. It only names the host, and is never dialled. */
   spareAddress(): string {
-    this.added++;
-    return `198.18.${Math.floor(this.added / 250)}.${(this.added % 250) + 1}`;
+    const number = ++this.addresses.taken;
+    return `198.18.${Math.floor(number / 250)}.${(number % 250) + 1}`;
   }
 
   /** A blank host. One that has the address already is replaced. */
@@ -65,6 +72,7 @@ export class SimulatedSite implements Surroundings {
     for (let second = 0; second < seconds; second++) {
       this.now++;
       for (const machine of this.machines.values()) machine.tick();
+      if (this.now % Math.ceil(this.secondsPerTick / CONTROLLER_RUNS_PER_TICK) > 0) continue;
       for (const cluster of this.clusters.values()) runControllers(cluster);
     }
   }
@@ -76,6 +84,7 @@ export class SimulatedSite implements Surroundings {
     }
     if (kind === 'now') return { code: 200, body: String(this.now) };
     if (kind === 'knock') return { code: 200, body: this.machines.get(address)?.isReachable ? 'SSH' : '' };
+    if (kind === 'tunnel') return { code: 200, body: '' };
     if (kind === 'call') return { code: 200, body: serialize(await this.call(deserialize(payload) as Call)) };
 
     const machine = this.machines.get(address);

@@ -168,6 +168,7 @@ function reportOf(machine: SimulatedMachine): NodeReport {
     prepared: text(PATHS.prepared),
     configured: text(PATHS.configured),
     restored: text(PATHS.restored),
+    restoring: files.has(PATHS.restoring) || undefined,
     routes: text(PATHS.routes),
     staged: machine.below(PATHS.staged).map((path) => {
       const request = path.slice(PATHS.staged.length + 1).replace('.tar.gz', '');

@@ -1,3 +1,4 @@
+import { fileURLToPath } from 'node:url';
 import { KubeApi } from '../../adapters/kubernetes/api.js';
 import { loadKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { connectTemporal } from '../../adapters/temporal/connection.js';
@@ -45,12 +46,17 @@ export class Installation {
   }
 
   /** It has the Helm chart's permissions and no others, unless `env` names a KUBECONFIG. */
-  async startWorker(flags = [], env = {}) {
+  async startWorker(flags = [], env = {}, program = undefined) {
     const name = `worker-${(this.launched = (this.launched ?? 0) + 1)}`;
     const workerEnv = { ...this.env, KUBECONFIG: env.KUBECONFIG ?? (await chartKubeconfig(this, flags, env)), ...env };
-    const worker = await TestWorker.launch({ name, folder: this.stack.folder, env: workerEnv, flags });
+    const worker = await TestWorker.launch({ name, folder: this.stack.folder, env: workerEnv, flags, program });
     this.workers.push(worker);
     return worker;
+  }
+
+  /** One that also takes `--site` and `--report-to`. */
+  startLabWorker(flags, env) {
+    return this.startWorker(flags, env, [fileURLToPath(new URL('../../dist/lab/worker.js', import.meta.url))]);
   }
 
   cli(args, { env = {}, ...options } = {}) {

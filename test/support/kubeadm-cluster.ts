@@ -1,11 +1,10 @@
-import { appendFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { SECRETS } from '../../domain/resource/builtin.js';
 import { secretData } from '../../domain/resource/secret-data.js';
 import { stateOf } from '../../domain/resource/status.js';
 import { eventually } from './eventually.js';
+import { noteProgress } from './progress.js';
 
 /** Deadlines only end a test that has failed, so they allow for a very busy machine. */
 export const SLOWLY = { timeoutMs: 20 * 60_000, intervalMs: 1000 };
@@ -64,7 +63,6 @@ export const nodeList = (hosts) => Object.entries(hosts).map(([name, host]) => (
 
 /** A Provisioning with `spec.kubeadm`, and the cluster that it builds on lab hosts. */
 export class LabCluster {
-  #said;
   pace = { ...SLOWLY, intervalMs: 500 };
 
   /** `master` is the host on which `kubectl` runs. */
@@ -126,7 +124,7 @@ export class LabCluster {
       const provisioning = await this.read();
       const state = stateOf(provisioning);
       const line = `${this.name.name}: ${state?.reason}: ${state?.message}`;
-      this.#say(line);
+      noteProgress(this.name.name, line);
       // Until the hosts have been seen to match, a Ready is that of before the change.
       const isCurrent = wanted !== 'Ready' || provisioning.status?.kubeadm?.digest;
       if (isCurrent && [state?.phase, state?.reason].includes(wanted)) return { ...provisioning.status, state };
@@ -204,13 +202,5 @@ export class LabCluster {
   async containersOf(selector) {
     const { items } = await this.get(`pods ${selector}`);
     return items.flatMap(({ status }) => status.containerStatuses.map(({ containerID }) => containerID)).sort();
-  }
-
-  /** With METALFLOW_TEST_PROGRESS set to a folder, each story's states go to a file there. */
-  #say(line) {
-    const folder = process.env.METALFLOW_TEST_PROGRESS;
-    if (folder && line !== this.#said)
-      appendFileSync(join(folder, `${this.name.name}.log`), `${new Date().toISOString()} ${line}\n`);
-    this.#said = line;
   }
 }

@@ -1,21 +1,15 @@
-import { fileURLToPath } from 'node:url';
 import { previewOn } from '../../client/kubeadm-preview.js';
-import { freePort } from '../../client/stack/ports.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { revisionOf } from '../../domain/resource/object.js';
 import { clusterOf } from '../../lab/simulated/cluster.js';
 import { simulatedHosts } from '../../lab/simulated/hosts.js';
 import { SimulatedSite } from '../../lab/simulated/site.js';
 import { chartKubeconfig } from './chart.js';
-import { isolatedEnv } from './cli.js';
 import { useInstallation } from './installation.js';
 import { LabCluster, nodeList } from './kubeadm-cluster.js';
-import { TestWorker } from './worker.js';
-
-const WORKER = fileURLToPath(new URL('../../dist/lab/simulated/worker.js', import.meta.url));
 
 const config = () => ({ ClusterConfiguration: {}, KubeletConfiguration: {}, KubeProxyConfiguration: {} });
-const SETTINGS = {
+export const SIMULATED_SETTINGS = {
   lab: { privateKey: 'never read' },
   kubeadm: (version = '1.34.3') => ({ version, network: 'bridge', config: config() }),
 };
@@ -32,13 +26,23 @@ class SimulatedProvisioning extends LabCluster {
   hosts = {};
 
   constructor(installation, simulation, name) {
-    super(installation, SETTINGS, name);
+    super(installation, SIMULATED_SETTINGS, name);
     this.simulation = simulation;
   }
 
   /** Entries for `spec.masters` or `spec.workers`, each with a blank host. */
   newNodes(...names) {
     return nodeList(Object.fromEntries(names.map((name) => [name, (this.hosts[name] = this.simulation.addMachine())])));
+  }
+
+  /** Those named cp… are masters, and several get a virtual IP. `edit` changes the spec first. */
+  createOn(names, edit = () => {}) {
+    const masters = this.newNodes(...names.filter((name) => name.startsWith('cp')));
+    const workers = this.newNodes(...names.filter((name) => !name.startsWith('cp')));
+    const virtualIP = masters.length > 1 ? { address: this.simulation.spareAddress() } : undefined;
+    const spec = { masters, workers, kubeadm: { virtualIP, config: config() } };
+    edit(spec, this);
+    return this.create(spec);
   }
 
   /** The simulated cluster: its objects, etcd and virtual IP. */
@@ -78,11 +82,9 @@ export function useSimulatedSite(flags = []) {
   const made = [];
   beforeAll(async () => {
     await site.start();
-    const env = isolatedEnv({ ...m.env, KUBECONFIG: await chartKubeconfig(m, flags, {}) });
-    const command = [process.execPath, WORKER, site.url, '--leader-lease', '6', ...flags];
-    m.worker = new TestWorker({ name: 'worker', folder: m.stack.folder, command, env }, await freePort());
-    m.workers.push(m.worker);
-    await m.worker.start();
+    m.worker = await m.startLabWorker(['--site', site.url, ...flags], {
+      KUBECONFIG: await chartKubeconfig(m, flags, {}),
+    });
   });
   afterEach(async () => {
     site.beforeCall = undefined;
@@ -95,16 +97,9 @@ export function useSimulatedSite(flags = []) {
   afterAll(() => site.stop());
 
   let count = 0;
-  /** Several masters get a virtual IP. `edit` changes the spec first. */
-  const create = (names, edit = () => {}) => {
-    const cluster = new SimulatedProvisioning(m, site, `site-${++count}`);
-    const masters = cluster.newNodes(...names.filter((name) => name.startsWith('cp')));
-    const workers = cluster.newNodes(...names.filter((name) => !name.startsWith('cp')));
-    const virtualIP = masters.length > 1 ? { address: site.spareAddress() } : undefined;
-    const spec = { masters, workers, kubeadm: { virtualIP, config: config() } };
-    edit(spec, cluster);
-    made.push(cluster);
-    return cluster.create(spec);
+  const create = (names, edit = undefined) => {
+    made.push(new SimulatedProvisioning(m, site, `site-${++count}`));
+    return made.at(-1).createOn(names, edit);
   };
   const running = async (names, edit = undefined) => {
     const cluster = await create(names, edit);

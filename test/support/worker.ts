@@ -5,8 +5,8 @@ import { CLI, isolatedEnv } from './cli.js';
 
 /** A real `metalflow worker` process. `kill()` is kill -9, and `start()` brings it back. */
 export class TestWorker extends WorkerService {
-  static async launch({ name, folder, env, flags }) {
-    const command = [process.execPath, CLI, 'worker', '--leader-lease', '6', ...flags];
+  static async launch({ name, folder, env, flags, program = [CLI, 'worker'] }) {
+    const command = [process.execPath, ...program, '--leader-lease', '6', ...flags];
     const worker = new TestWorker({ name, folder, command, env: isolatedEnv(env) }, await freePort());
     await worker.start();
     return worker;

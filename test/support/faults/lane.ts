@@ -36,14 +36,8 @@ export class Lane {
   writes: string[] = [];
   /** A second creation of one object would mean that a finished thing was done twice. */
   private readonly created: string[] = [];
-  private readonly ownText: RegExp;
 
-  constructor(readonly story: Story) {
-    const texts = Object.keys(story.names).sort((a, b) => b.length - a.length);
-    const alternatives = texts.join('|').replace(/[.+]/g, '\\$&');
-    // Inside JSON, a text may follow an escaped line break. The start of a subnet may also be the end of an address.
-    this.ownText = new RegExp(`(?<=\\\\n|^|[^a-z0-9])(?<![0-9]\\.)(${alternatives})(?![0-9])`, 'g');
-  }
+  constructor(readonly story: Story) {}
 
   /** Makes the phase's change, and waits until the resource has converged and its workflow has ended. */
   async play({ api, workflows }, phase: Phase, isStuck: () => boolean) {
@@ -77,6 +71,10 @@ export class Lane {
       .replace(/^events\/.*/, 'events');
     const write = `${method} ${object.replace(/-[0-9a-f]{8}$/, '')}`;
     if (status === 201 && object !== 'events') this.created.push(write);
+    return this.numbered(write);
+  }
+
+  numbered(write: string) {
     this.writes.push(`${write} #${this.writes.filter((earlier) => earlier.startsWith(`${write} #`)).length + 1}`);
     return this.writes.at(-1);
   }
@@ -99,8 +97,13 @@ export class Lane {
     return JSON.parse(this.generalized(general));
   }
 
-  private generalized(text: string) {
-    return text.replace(this.ownText, (own) => `<${this.story.names[own]}>`);
+  generalized(text: string) {
+    const { names } = this.story;
+    const texts = Object.keys(names).sort((a, b) => b.length - a.length);
+    const alternatives = texts.join('|').replace(/[.+]/g, '\\$&');
+    // Inside JSON, a text may follow an escaped line break. The start of a subnet may also be the end of an address.
+    const ownText = new RegExp(`(?<=\\\\n|^|[^a-z0-9])(?<![0-9]\\.)(${alternatives})(?![0-9])`, 'g');
+    return text.replace(ownText, (own) => `<${names[own]}>`);
   }
 }
 

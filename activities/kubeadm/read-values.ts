@@ -35,7 +35,9 @@ export async function readValues(
   const keyed = keyedHash(hasSecrets ? await readKey() : '');
   const wanted = nodeValuesOf(settings, keyed);
   const known = status.values?.running;
-  const running = situation.keeper ? nodeValuesOf(accepted, keyed) : known && { ...known };
+  // The values of a cluster that was last seen before its first master ran say nothing of what it runs now.
+  const remembered = known?.version === undefined ? undefined : { ...known };
+  const running = situation.keeper ? nodeValuesOf(accepted, keyed) : remembered;
   // The node that is away may be the one that lacks them.
   if (running && known && situation.unreachable.length > 0)
     for (const path of PER_NODE)

@@ -90,6 +90,7 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
     prepared: text('prepared') || undefined,
     configured: text('configured') || undefined,
     restored: text('restored') || undefined,
+    restoring: text('restoring') !== '' || undefined,
     routes: text('routes.sh') || undefined,
     staged: [...text('staged').matchAll(/^(\d+) .*\/([-\w]+)\.tar\.gz$/gm)].map(([, at, request = '']) => ({
       request,

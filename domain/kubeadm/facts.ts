@@ -143,6 +143,8 @@ export interface HostFacts {
   /** The host's pod routes are those that the cluster's nodes call for. */
   routed: boolean;
   staged: StagedBackup[];
+  /** A restore whose control plane has started, and whose step was then cut short. */
+  unfinishedRestore?: string;
   changes: KeptChange[];
   health?: NodeHealth;
   /** kubeadm is at work on the host. Only a preview sees that, since the workflow waits for it. */

@@ -59,6 +59,8 @@ export function hostFactsOf(report: NodeReport, cluster: Claimant, controlPlane:
     patches: claimed ? report.patches : undefined,
     membership,
     staged: holds === 'foreign' ? [] : report.staged,
+    unfinishedRestore:
+      holds === 'member' && report.restoring && report.staged.length === 0 ? report.restored : undefined,
     changes: membership ? report.changes : [],
     ...(membership && { record: report.record, lastConfig: report.lastConfig, snapshotFor: report.snapshotFor }),
     busy: report.busy,

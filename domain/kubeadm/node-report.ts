@@ -36,6 +36,7 @@ export interface NodeReport {
   prepared?: string;
   configured?: string;
   restored?: string;
+  restoring?: boolean;
   routes?: string;
   staged: StagedBackup[];
   certificatesEndAt?: number;

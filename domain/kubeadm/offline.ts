@@ -34,7 +34,10 @@ export function silentHostsOf(provisioning: Provisioning): SshTarget[] {
   const { cluster: name, kubeadm } = provisioning.status ?? {};
   if (!name || !kubeadm?.unreachable || provisioning.metadata.deletionTimestamp) return [];
   const ssh = sshSettingsOf(provisioning);
-  if (!ssh || stateOf(provisioning)?.phase !== 'Reconciling' || isSuspended(provisioning)) return [];
+  const phase = stateOf(provisioning)?.phase;
+  // A running cluster that has stalled would otherwise go on naming a host that is back.
+  const awaitsThem = phase === 'Reconciling' || (phase === 'Stalled' && kubeadm.identity !== undefined);
+  if (!ssh || !awaitsThem || isSuspended(provisioning)) return [];
   const silent = new Set(kubeadm.unreachable.map(({ record }) => record));
   return heldNodes(provisioning)
     .filter(({ record }) => silent.has(record))

@@ -42,6 +42,8 @@ export const PATHS = {
   staged: `${STATE}/restore`,
   unpacked: `${STATE}/restore-in-progress`,
   restored: `${STATE}/restored`,
+  /** There until the restored cluster has been brought in line with its hosts. */
+  restoring: `${STATE}/restoring`,
 };
 
 export const PKI = '/etc/kubernetes/pki';

@@ -60,7 +60,9 @@ export function isKubeadmSettled(provisioning: Provisioning, cluster: Cluster, n
 /** `inputs` is the hash of the objects that the spec refers to. */
 export function needsNoLook(provisioning: Provisioning, held: HeldCluster, inputs: string, now: number): boolean {
   const { kubeadm, nextCheckAt = '' } = provisioning.status ?? {};
-  if (!held.refusal) return kubeadm?.inputs === inputs && isKubeadmSettled(provisioning, held, now);
+  // A crash may have come between the look that found a node well and the writing of its row.
+  const hasNodeDown = held.nodes.some(({ state }) => state === 'NotReady');
+  if (!held.refusal) return kubeadm?.inputs === inputs && isKubeadmSettled(provisioning, held, now) && !hasNodeDown;
   // A refused edit does nothing, so it calls for no look unless work was under way or upkeep is due.
   return (
     !kubeadm?.identity ||

@@ -82,6 +82,17 @@ async function fleetOf(rings, { canary = {}, rest = {}, edit = () => {} } = {}) 
 }
 
 describe('a Rollout', () => {
+  test('does not take the rest of an install for a change when the master goes silent in it', async () => {
+    const cluster = await create(['cp-1'], (spec) => (spec.rollout = 'none-yet'));
+    site.beforeCall = ({ method }) => void (method === 'addRoutes' && (cluster.hosts['cp-1'].isCutOff = true));
+    await eventually(async () => expect((await cluster.status()).unreachable).toBeDefined());
+    expect((await cluster.status()).change).toMatchObject({ state: 'Installing', values: {} });
+
+    site.beforeCall = undefined;
+    cluster.hosts['cp-1'].isCutOff = false;
+    expect((await cluster.reaches('Ready')).kubeadm.values.previous).toBeUndefined();
+  });
+
   test("holds a late wave's edit that comes first, and lets it follow the canary after an approval", async () => {
     const { name, clusters, reaches } = await fleetOf(['canary', 'rest'], { rest: { approval: true } });
     const [canary, late] = clusters;

@@ -1,9 +1,10 @@
 import { stagedPath } from '../../domain/kubeadm/backup.js';
 import { DISRUPTION_BUDGETS } from '../../domain/kubeadm/drain-warnings.js';
+import { KUBE_PROXY } from '../../domain/kubeadm/kube-proxy.js';
 import { BACKUP_WORKFLOW, RESTORE_ANNOTATION } from '../../domain/kubeadm/names.js';
 import { manifestPath, PATHS } from '../../domain/kubeadm/paths.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
-import { EVENTS, NODES, PODS } from '../../domain/resource/builtin.js';
+import { DAEMON_SETS, EVENTS, NODES, PODS } from '../../domain/resource/builtin.js';
 import { eventually } from '../support/eventually.js';
 import { earlier, useSimulatedSite } from '../support/simulated.js';
 
@@ -142,6 +143,23 @@ describe('backups and restores', () => {
     },
   );
 
+  test('a restore is finished though its step never hears that the control plane has started', async () => {
+    const cluster = await running(['cp-1'], scheduled);
+    const host = cluster.hosts['cp-1'];
+    await backUp(cluster);
+    site.beforeCall = async () => {
+      if (!host.text(PATHS.restored)) return;
+      site.beforeCall = undefined;
+      await cluster.edit((spec) => (spec.kubeadm.drainTimeout = '7m'));
+      throw new Error('The call is lost.');
+    };
+    await askForRestore(cluster, host, archiveOn(host));
+    await eventually(async () => expect((await cluster.status()).lastRestore).toBeDefined());
+    await cluster.reaches('Ready');
+    const { annotations } = cluster.inside.objects.get(DAEMON_SETS, KUBE_PROXY).spec.template.metadata;
+    expect([cluster.whereDid('restore'), Object.values(annotations)]).toEqual([['cp-1'], ['restore-1']]);
+  });
+
   test('a schedule that never comes is warned of, and a backup that fails on one master names it', async () => {
     const cluster = await running(
       ['cp-1', 'cp-2', 'cp-3'],
@@ -172,6 +190,17 @@ describe('backups and restores', () => {
 });
 
 describe('an edit', () => {
+  test('that was rolled back keeps nobody from noticing that a host is back', async () => {
+    const cluster = await running(['cp-1', 'w-1']);
+    await cluster.edit((spec) => (spec.kubeadm.config.KubeletConfiguration.imageGCHighThresholdPercent = 70));
+    await cluster.reaches('ChangeRolledBack');
+    cluster.hosts['w-1'].isCutOff = true;
+    expect(await lookAgain(cluster, 'ChangeRolledBack')).toContain('does not answer');
+    await m.rests(PROVISIONINGS, cluster.name);
+    cluster.hosts['w-1'].isCutOff = false;
+    await eventually(async () => expect((await cluster.status()).unreachable).toBeUndefined());
+  });
+
   test('that drops a worker and has an unknown setting does nothing, and plan says so', async () => {
     const cluster = await running(['cp-1', 'w-1']);
     const misspell = (spec) => (spec.kubeadm.config.KubeletConfiguration.maxPodz = 50);

@@ -48,18 +48,19 @@ export function checkPodTraffic(
           scope.settings,
         ),
       );
-      const proven = endpoints.filter(({ node }) => nodes.includes(node));
-      await onEach(scope, proven, ({ os }) => os.files.remove([PATHS.unproven]));
     } finally {
       await deleteProbePods(cluster);
     }
+    // Last, since no later plan has this step, and so none would remove the pods.
+    const proven = nodes.map((node) => ({ node }));
+    await onEach(scope, proven, ({ os }) => os.files.remove([PATHS.unproven]));
   });
 }
 
-function onEach<T>(
+function onEach<E extends Pick<Endpoint, 'node'>, T>(
   scope: StepScope,
-  endpoints: Endpoint[],
-  work: (host: KubeadmHost, endpoint: Endpoint) => Promise<T>,
+  endpoints: E[],
+  work: (host: KubeadmHost, endpoint: E) => Promise<T>,
 ): Promise<T[]> {
   return Promise.all(
     endpoints.map((endpoint) =>

@@ -19,6 +19,7 @@ import { listNamedFiles } from '../named-files.js';
 import { withInspectedHost } from '../node-access.js';
 import { configuredNode, type StepScope } from '../step-scope.js';
 import { addressOfNewcomer, newNodeOf } from './init-cluster.js';
+import { markUnproven } from './prepare-host.js';
 
 const TOKEN_LIFE_MS = 30 * 60_000;
 
@@ -58,6 +59,8 @@ function joinNode(scope: StepScope, node: ClusterNode, master: Master, token: st
     const server = `https://${innerEndpoint(scope.settings)}`;
     const discovery = writeKubeconfig(scope.name, { server, ca: master.credentials.ca, user: { token } });
     const config = joinConfig(scope, configuredNode(scope, found), { file: DISCOVERY_FILE, token });
+    // A host that joins again is not prepared again.
+    await markUnproven(scope, found);
     await found.host.kubeadm.join(newNodeOf(scope, found, config, record), { discovery, token, files });
   });
 }

@@ -34,11 +34,10 @@ export function prepareHost(scope: StepScope, node: ClusterNode): Promise<void> 
     await configureHost(scope, found);
     // A restore prepares a member too, which has shown that it runs.
     if (found.holds !== 'member') {
-      const { files } = found.host.os;
       await confirmContainerd(scope, found.host);
       await mendFiles(scope, found);
       if (scope.reboot) await writePatchRecord(found, { ...found.report.patches, spared: scope.reboot });
-      await (checksPodTraffic(scope.settings) ? files.write(PATHS.unproven, '') : files.remove([PATHS.unproven]));
+      await markUnproven(scope, found);
     }
     await mendDrift(scope, { ...found, report: await readReport(found.host, node) }, 'all');
     if (isMaster(node)) await found.host.kubeadm.pullImages(config);
@@ -90,6 +89,10 @@ export async function configureHost(scope: StepScope, found: InspectedHost): Pro
       await host.os.files.write(path, text);
   }
   await host.node.pointStableName(scope.apiAddress);
+}
+
+export async function markUnproven({ settings }: StepScope, { host: { os } }: InspectedHost): Promise<void> {
+  await (checksPodTraffic(settings) ? os.files.write(PATHS.unproven, '') : os.files.remove([PATHS.unproven]));
 }
 
 export async function markPrepared({ digests }: StepScope, { node, host }: InspectedHost): Promise<void> {

@@ -110,6 +110,7 @@ export function restoreCluster(scope: StepScope, node: ClusterNode, request: str
       // A master that failed half-way through an upgrade may still have the older ones.
       await installPackages(scope, host, KUBERNETES_PACKAGES);
       const config = initConfig(restored, { ...configuredNode(scope, found), ip: addressOfNewcomer(found, scope) });
+      await host.os.files.write(PATHS.restoring, '');
       await host.kubeadm.restore(newNodeOf(restored, found, config, record), request);
     }
     const { cluster } = await awaitApi(host);
@@ -120,5 +121,6 @@ export function restoreCluster(scope: StepScope, node: ClusterNode, request: str
         MARKS_ANNOTATION in (metadata.annotations ?? {}) && scope.marks.size > 0 && !scope.marks.has(metadata.name);
       if (hasLeftSince) await cluster.delete(NODES, metadata);
     }
+    await host.os.files.remove([PATHS.restoring]);
   });
 }

@@ -59,7 +59,7 @@ sed -n 's/^ *image: .*://p' /etc/kubernetes/manifests/etcd.yaml | field etcd
 for name in owner.json member.json accepted.json prepared configured upgraded upgrading restored routes.sh snapshot-for patches.json; do
   field "$name" <"$STATE/$name"
 done
-for name in begun unproven as-adopted; do [ -e "$STATE/$name" ] && echo yes | field "$name"; done
+for name in begun unproven as-adopted restoring; do [ -e "$STATE/$name" ] && echo yes | field "$name"; done
 [ -e /etc/kubernetes/admin.conf ] && [ ! -e "$STATE/accepted.json" ] && field lastConfig <"$STATE/kubeadm.yaml"
 lock=/var/lib/metalflow/commands/kubeadm/lock
 [ -e "$lock" ] && ! flock -n -s "$lock" true && echo yes | field busy

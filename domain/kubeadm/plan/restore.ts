@@ -22,10 +22,21 @@ export function hasRestoreExpired(goal: Goal, facts: Facts): boolean {
   return !!backup && !backup.begun && Math.min(backup.ageMs, goal.restore?.ageMs ?? Infinity) > RESTORE_EXPIRES_MS;
 }
 
+/** With no backup staged, the step does only what follows the start of the control plane. */
+function planEndOfRestore(draft: Draft, goal: Goal, facts: Facts): ReachableNode | undefined {
+  const master = mastersOf(reachableAmong(goal.nodes, facts)).find(({ node }) => node.record === facts.cluster?.via);
+  const request = master?.host.unfinishedRestore;
+  if (!request) return undefined;
+  draft.add('restore', { kind: 'restore', node: master.node, request }, { kind: 'publishKubeconfig' });
+  draft.isPartial = true;
+  return master;
+}
+
 /** The cluster starts again from one master, which it gives. The next plan joins the others. */
 export function planRestore(draft: Draft, { goal, facts, unreachable }: Situation): ReachableNode | undefined {
   const target = stagedRestore(goal, facts);
-  if (!target || hasRestoreExpired(goal, facts)) return undefined;
+  if (!target) return planEndOfRestore(draft, goal, facts);
+  if (hasRestoreExpired(goal, facts)) return undefined;
   const { node, backup } = target;
   const { request } = backup;
   const masters = mastersOf(reachableAmong(goal.nodes, facts));

@@ -5,8 +5,10 @@ import type { HeldCluster } from '../../domain/provisioning/installer.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { NODES } from '../../domain/resource/builtin.js';
 import type { ResourceRef, ResourceRevision } from '../../domain/resource/object.js';
+import { superseded } from '../../domain/resource/problem.js';
 import { timestamp, type State } from '../../domain/resource/status.js';
 import { uncordonNode } from '../drain/cordon.js';
+import { forRevision } from '../provisioning/status.js';
 import { adoptNodes } from './adoption/adopt.js';
 import { snapshotBeforePatch, snapshotBeforeUpgrade } from './backups.js';
 import { withCluster } from './cluster-access.js';
@@ -133,11 +135,8 @@ export function createKubeadmActivities(clients: KubeadmContext): KubeadmActivit
       return awaitReturn(clients, context, node, askedAt);
     },
     async announceStep(revision, state, stepNodes) {
-      await readRevision(api, PROVISIONINGS, revision);
-      await status.setState(PROVISIONINGS, revision, state, (stored) => ({
-        ...stored,
-        kubeadm: { ...stored.kubeadm, stepNodes },
-      }));
+      const change = forRevision(revision, (stored) => ({ ...stored, kubeadm: { ...stored.kubeadm, stepNodes } }));
+      if (!(await status.setState(PROVISIONINGS, revision, state, change))) throw superseded();
     },
     async upgradeNodeKubelet(context, node, isDrained) {
       await runStep(clients, context, (scope) => upgradeKubelet(scope, node, isDrained));

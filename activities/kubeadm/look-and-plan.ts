@@ -49,9 +49,11 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
   if (earlier?.identity && !held.refusal) await schedules.set(revision, spec.backup?.schedule);
   if (needsNoLook(provisioning, held, inputs, Date.now()) && !(await hasNewPermit(api, provisioning))) return undefined;
 
-  if (!stateOf(provisioning) || !earlier) {
-    await status.setState(PROVISIONINGS, revision, reconciling('CheckingHosts', 'Looking at the hosts.'));
-  }
+  const checking = reconciling('CheckingHosts', 'Looking at the hosts.');
+  const read =
+    stateOf(provisioning) && earlier
+      ? provisioning
+      : await status.setState(PROVISIONINGS, revision, checking, undefined, provisioning);
   const found = await survey(clients, provisioning, held);
   const { goal, facts } = found;
   const gating = await holdChange(clients, provisioning, found);
@@ -93,8 +95,8 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
   // In one write, so that nobody who waits for a request takes the state before it for its outcome.
   const keepsState =
     length === 0 && (held.awaitsHosts === true || (matches && stateOf(provisioning)?.phase === 'Ready'));
-  if (keepsState) await status.update(PROVISIONINGS, revision, record);
-  else await status.setState(PROVISIONINGS, revision, stateAfter(plan), record);
+  if (keepsState) await status.update(PROVISIONINGS, revision, record, read);
+  else await status.setState(PROVISIONINGS, revision, stateAfter(plan), record, read);
 
   const nodeOf = (ref?: { record: string }): ClusterNode | undefined =>
     [...held.nodes, ...held.leaving].find((node) => node.record === ref?.record);

@@ -93,10 +93,11 @@ export async function startInstaller(
   if (isPast(run, provisioning.status ?? {})) return;
 
   // Written first, so that no host is ever released as untouched while a Job may be working on it.
-  await changeStatus(deps, revision, (status) => {
+  const begun = (status: ProvisioningStatus): ProvisioningStatus => {
     if (isPast(run, status)) throw superseded();
     return withFindings(withRun(status, run), { requests });
-  });
+  };
+  const written = await changeStatus(deps, revision, begun, provisioning);
   if (warning)
     await recordEvent(api, PROVISIONINGS, revision, { type: 'Warning', reason: 'PodSubnetMayFail', message: warning });
   const wanted = kudJob(cluster, parseProvisioning(provisioning).spec, run, kudImage);
@@ -107,7 +108,10 @@ export async function startInstaller(
   if (!job || !isControlledBy(job, revision.uid) || job.metadata.annotations?.[RUN_ANNOTATION] !== String(run.number))
     throw superseded();
 
-  await deps.status.update(PROVISIONINGS, revision, (status) =>
-    isPast(run, status) ? status : { ...status, kud: withJob(run, job.metadata) },
+  await deps.status.update(
+    PROVISIONINGS,
+    revision,
+    (status) => (isPast(run, status) ? status : { ...status, kud: withJob(run, job.metadata) }),
+    written,
   );
 }

@@ -34,7 +34,7 @@ export async function claimHosts(deps: ProvisioningDependencies, cluster: Cluste
     await writeRecords(deps, cluster, nodes);
     await refuseTwins(deps, cluster, fresh);
     await mapConcurrently(8, nodes, (node) => markHost(deps, cluster, node, !held.has(node.record)));
-    await changeStatus(deps, revision, (status) => withNodes(status, [...cluster.nodes, ...cluster.leaving]));
+    await changeStatus(deps, revision, (status) => withNodes(status, [...cluster.nodes, ...cluster.leaving]), before);
   } catch (error) {
     if (error instanceof Problem && error.reason === SUPERSEDED) await undo(deps, cluster, fresh);
     throw error;

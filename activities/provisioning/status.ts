@@ -1,7 +1,12 @@
 import { rivalsOf } from '../../domain/provisioning/cluster-name.js';
 import { isClaimed, PROVISIONING_FINALIZER, type Cluster } from '../../domain/provisioning/cluster.js';
 import type { Findings } from '../../domain/provisioning/plan-types.js';
-import { PROVISIONINGS, type NodeStatus, type ProvisioningStatus } from '../../domain/provisioning/schema.js';
+import {
+  PROVISIONINGS,
+  type NodeStatus,
+  type Provisioning,
+  type ProvisioningStatus,
+} from '../../domain/provisioning/schema.js';
 import type { ResourceRevision } from '../../domain/resource/object.js';
 import { superseded } from '../../domain/resource/problem.js';
 import { reconciling, stateOf, withState } from '../../domain/resource/status.js';
@@ -26,12 +31,22 @@ export async function changeStatus(
   { status }: Pick<ProvisioningDependencies, 'status'>,
   revision: ResourceRevision,
   change: (status: ProvisioningStatus) => ProvisioningStatus,
-): Promise<void> {
-  const written = await status.update(PROVISIONINGS, revision, (stored, resource) => {
-    if (!isRevision(resource, revision)) throw superseded();
-    return change(stored);
-  });
+  read?: Provisioning,
+): Promise<Provisioning> {
+  const written = await status.update(PROVISIONINGS, revision, forRevision(revision, change), read);
   if (!written) throw superseded();
+  return written;
+}
+
+/** The same rule, for a change that goes with a state. */
+export function forRevision(
+  revision: ResourceRevision,
+  change: (status: ProvisioningStatus) => ProvisioningStatus,
+): (status: ProvisioningStatus, resource: Provisioning) => ProvisioningStatus {
+  return (status, resource) => {
+    if (!isRevision(resource, revision)) throw superseded();
+    return change(status);
+  };
 }
 
 /** Writes nothing unless the spec has moved on from `revision`, and has no status of its own yet. */
@@ -54,12 +69,10 @@ export async function registerCluster(
   revision: ResourceRevision,
   { name, installer }: Pick<Cluster, 'name' | 'installer'>,
 ): Promise<void> {
-  await addFinalizer(deps.api, PROVISIONINGS, revision, PROVISIONING_FINALIZER);
+  const read = await addFinalizer(deps.api, PROVISIONINGS, revision, PROVISIONING_FINALIZER);
   const state = reconciling('FindingHosts', `Finding and claiming the hosts of ${name}.`);
-  const written = await deps.status.setState(PROVISIONINGS, revision, state, (status, resource) => {
-    if (!isRevision(resource, revision)) throw superseded();
-    return { ...status, cluster: name, installer };
-  });
+  const named = forRevision(revision, (status) => ({ ...status, cluster: name, installer }));
+  const written = await deps.status.setState(PROVISIONINGS, revision, state, named, read);
   if (!written) throw superseded();
   await deps.seen('provisionings', written.metadata.resourceVersion);
 

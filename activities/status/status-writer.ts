@@ -26,22 +26,30 @@ export class StatusWriter {
   /**
    * Writes what `change` makes of the stored status, if that differs, and records an Event when the state turns.
    * `change` runs again if someone else wrote first. Gives nothing if the resource is gone or has been made again.
+   * A copy that the caller has `read` spares a request: the server refuses the write if that is out of date.
    */
   update<T extends WithStatus>(
     type: ResourceType<T>,
     target: ResourceRef & { uid?: string },
     change: StatusChange<T>,
+    read?: T,
   ): Promise<T | undefined> {
-    return redoOnConflict(async () => {
-      const before = await this.api.get(type, target);
+    let guess = read;
+    const write = async (): Promise<T | undefined> => {
+      const before = guess ?? (await this.api.get(type, target));
+      const isGuess = before === guess;
+      guess = undefined;
       if (!before || (target.uid && target.uid !== before.metadata.uid)) return undefined;
       const status = change(structuredClone(before.status ?? {}), before);
-      if (digestOf(status) === digestOf(before.status ?? {})) return before;
+      if (digestOf(status) === digestOf(before.status ?? {})) return isGuess ? write() : before;
 
-      const after = await unlessMissing(this.api.replace(type, { ...before, status }, 'status'));
+      // The server keeps its own list of managed fields, which is half of the object.
+      const metadata = { ...before.metadata, managedFields: undefined };
+      const after = await unlessMissing(this.api.replace(type, { ...before, metadata, status }, 'status'));
       if (after) await this.announce(type, before, after);
       return after;
-    });
+    };
+    return redoOnConflict(write);
   }
 
   /** Sets the kstatus conditions, unless the spec has moved on, together with any other `change`. */
@@ -50,14 +58,16 @@ export class StatusWriter {
     target: ResourceRef | ResourceRevision,
     state: State,
     change: StatusChange<T> = (status) => status,
+    read?: T,
   ): Promise<T | undefined> {
-    return this.update(type, target, (stored, resource) => {
+    const withConditions: StatusChange<T> = (stored, resource) => {
       const status = change(stored, resource);
       const generation = resource.metadata.generation ?? 0;
       if ('generation' in target && target.generation !== generation) return status;
       const linked: StatusOf<T> & ResourceStatus = { ...status, workflowId: this.workflowIdOf(target) };
       return withState(linked, state, generation, new Date());
-    });
+    };
+    return this.update(type, target, withConditions, read);
   }
 
   private async announce(type: ResourceType, before: Resource, after: Resource): Promise<void> {

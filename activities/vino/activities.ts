@@ -93,7 +93,7 @@ export function createVinoActivities(
       };
     },
 
-    addVinoFinalizer: (revision) => addFinalizer(api, VINOES, revision, VINO_FINALIZER),
+    addVinoFinalizer: async (revision) => void (await addFinalizer(api, VINOES, revision, VINO_FINALIZER)),
     removeVinoFinalizer: (revision) => removeFinalizer(api, VINOES, revision, VINO_FINALIZER),
 
     async reportVino(target, state, stages) {

@@ -18,16 +18,18 @@ export async function readRevision<T extends KubeObject>(
   return resource;
 }
 
-export function addFinalizer(
+/** Gives the resource as it then is. */
+export function addFinalizer<T extends KubeObject>(
   api: KubeApi,
-  type: ResourceType,
+  type: ResourceType<T>,
   revision: ResourceRevision,
   finalizer: string,
-): Promise<void> {
+): Promise<T> {
   return redoOnConflict(async () => {
-    const { finalizers = [], resourceVersion, deletionTimestamp } = (await readRevision(api, type, revision)).metadata;
-    if (finalizers.includes(finalizer) || deletionTimestamp) return;
-    await api.patch(type, revision, { metadata: { resourceVersion, finalizers: [...finalizers, finalizer] } });
+    const resource = await readRevision(api, type, revision);
+    const { finalizers = [], resourceVersion, deletionTimestamp } = resource.metadata;
+    if (finalizers.includes(finalizer) || deletionTimestamp) return resource;
+    return api.patch(type, revision, { metadata: { resourceVersion, finalizers: [...finalizers, finalizer] } });
   });
 }
 

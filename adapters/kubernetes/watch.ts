@@ -1,6 +1,6 @@
+import { EventEmitter, once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import pWaitFor from 'p-wait-for';
 import { backoffMs } from '../../domain/resource/backoff.js';
 import { keyOf, type KubeObject, type ResourceType } from '../../domain/resource/object.js';
 import { hasCode, KubeApiError } from './api-error.js';
@@ -44,6 +44,7 @@ export class Watch<T extends KubeObject> extends Store<T> {
   private version: string | undefined;
   private markSynced = (): void => undefined;
   private readonly listeners: Listener<T>[] = [];
+  private readonly progress = new EventEmitter().setMaxListeners(0);
   private failures = 0;
   private nap = new AbortController();
 
@@ -63,7 +64,9 @@ export class Watch<T extends KubeObject> extends Store<T> {
   /** Waits a little for the watch to reach a resource version. False if it has not. */
   async reach(version: string, patienceMs = 5_000): Promise<boolean> {
     const isThere = (): boolean => Number(this.version) >= Number(version);
-    await pWaitFor(isThere, { interval: 5, timeout: { milliseconds: patienceMs, fallback: () => undefined } });
+    if (isThere()) return true;
+    const signal = AbortSignal.timeout(patienceMs);
+    while (!isThere() && !signal.aborted) await once(this.progress, 'version', { signal }).catch(() => undefined);
     return isThere();
   }
 
@@ -95,6 +98,7 @@ export class Watch<T extends KubeObject> extends Store<T> {
     }
     this.isServed = true;
     this.version = version;
+    this.progress.emit('version');
     this.replaceAll(listed, run);
   }
 
@@ -144,6 +148,7 @@ export class Watch<T extends KubeObject> extends Store<T> {
     if (event.type === 'ERROR') throw new KubeApiError(event.object.code, event.object.message);
     const { metadata } = event.object;
     this.version = metadata.resourceVersion;
+    this.progress.emit('version');
     if (event.type === 'BOOKMARK') return;
     this.lastEvent = { version: metadata.resourceVersion ?? '', at: Date.now() };
     this.store(keyOf(metadata), event.type === 'DELETED' ? undefined : this.trimmed(event.object), run);

@@ -19,6 +19,8 @@ export interface ServiceSpec {
 
 // Descriptor 3 is a pipe from this process. When it closes, even through kill -9, the service's process group ends.
 const TETHER = '(trap "" TERM INT; read -r _ <&3; kill -s KILL 0) & exec "$@" 3<&-';
+// The servers' heaps are small, and with Go's default they spend much of their time collecting.
+const GOGC = '300';
 const START_TIMEOUT_MS = 300_000;
 const LOG_ROTATION_BYTES = 16 * 1024 * 1024;
 
@@ -88,7 +90,7 @@ export class Service {
     const child = spawn('/bin/sh', ['-c', TETHER, this.name, ...command], {
       cwd,
       // The user's ETCD_*, TEMPORAL_*, proxy and kubeconfig settings are meant for other servers.
-      env: env ?? { PATH: process.env.PATH, HOME: folder, TEMPORAL_VERSION_CHECK_DISABLED: '1' },
+      env: env ?? { PATH: process.env.PATH, HOME: folder, TEMPORAL_VERSION_CHECK_DISABLED: '1', GOGC },
       stdio: ['ignore', output, output, 'pipe'],
       detached: true,
     });

@@ -55,4 +55,5 @@ export function inventorySecretName(cluster: string): string {
   return `${cluster}-inventory`;
 }
 
+export const VERSION_LABEL = 'provisioning-version';
 export const PROVISIONING_FINALIZER = `${BPA_GROUP}/release-hosts`;

@@ -4,7 +4,14 @@ import type { Obstacle } from '../resource/problem.js';
 import { listSome } from '../resource/text.js';
 import { invalidSpec } from '../resource/validation.js';
 import { holdsName, refuseRenaming, refuseSharedName } from './cluster-name.js';
-import { addressConfigMapName, heldNodes, PROVISIONING_FINALIZER, type Cluster, type ClusterNode } from './cluster.js';
+import {
+  addressConfigMapName,
+  heldNodes,
+  PROVISIONING_FINALIZER,
+  VERSION_LABEL,
+  type Cluster,
+  type ClusterNode,
+} from './cluster.js';
 import type { ProvisioningFacts } from './facts.js';
 import { obstacleFor, placeNodes, type Placement } from './hosts/placement.js';
 import { releaseOf } from './hosts/records.js';
@@ -106,7 +113,7 @@ function toCluster<Facts extends ProvisioningFacts>(
   const nodes = placement.nodes.map((node) => (placement.faults.has(node.name) ? node : withState(node, facts, rules)));
   const cluster: Cluster = { revision, name, installer, ssh: spec.ssh, nodes, leaving: placement.leaving };
   const version = String(rules.generationOf?.(cluster, parsed, facts) ?? revision.generation);
-  const labels = { ...facts.provisioning.metadata.labels, cluster: name, 'provisioning-version': version };
+  const labels = { ...facts.provisioning.metadata.labels, cluster: name, [VERSION_LABEL]: version };
   return { ...cluster, labels };
 }
 

@@ -42,7 +42,7 @@ export function stepsOf<A>(options: ActivityOptions = API_STEP): Steps<A> {
   return proxy((name, summary, args) => scheduleActivity(name, args, { ...options, summary }));
 }
 
-/** Local activities, at a third of the cost. They cannot heartbeat, so they suit only quick reads and status. */
+/** Local activities, at a third of the cost. They cannot heartbeat, so they suit only a few quick reads and writes. */
 export function quickStepsOf<A>(): Steps<A> {
   const retry = { ...RETRY, maximumAttempts: 3 };
   return proxy((name, summary, args) =>

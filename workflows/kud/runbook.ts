@@ -5,6 +5,7 @@ import { NO_NEWS } from '../../domain/provisioning/outcome.js';
 import type { PlannedStep } from '../../domain/provisioning/plan-types.js';
 import { Problem, superseded } from '../../domain/resource/problem.js';
 import { reconciling } from '../../domain/resource/status.js';
+import { objectStepsOf } from '../convergence/object-steps.js';
 import type { Pass } from '../convergence/pass.js';
 import { HOST_STEP, stepsOf } from '../convergence/steps.js';
 
@@ -24,9 +25,10 @@ export async function convergeWithKud(pass: Pass, cluster: HeldCluster, planned:
 
   const verify = kudStepOf(planned, 'verifyHosts');
   if (verify) await hostSteps.verifyHosts(verify.summary, cluster);
+  const objects = objectStepsOf<KudActivities>(cluster);
   const inventory = kudStepOf(planned, 'writeInventory');
-  if (inventory) await steps.writeInventory(inventory.summary, cluster, inventory.etcd);
-  if (start) await steps.startInstaller(start.summary, cluster, start);
+  if (inventory) await objects.writeInventory(inventory.summary, cluster, inventory.etcd);
+  if (start) await objects.startInstaller(start.summary, cluster, start);
 
   const wait = kudStepOf(planned, 'awaitInstaller');
   if (wait) return { ...NO_NEWS, obstacle: wait.obstacle };

@@ -4,6 +4,7 @@ import type { Outcome } from '../../domain/provisioning/installer.js';
 import { isComplete, newsOf } from '../../domain/provisioning/outcome.js';
 import { stepOf } from '../../domain/provisioning/plan-types.js';
 import { listSome } from '../../domain/resource/text.js';
+import { objectStepsOf } from '../convergence/object-steps.js';
 import { quickStepsOf, stepsOf } from '../convergence/steps.js';
 import type { Work } from './steps.js';
 
@@ -22,7 +23,8 @@ export async function handOver(work: Work, outcome: Outcome): Promise<void> {
 async function publishAddresses(work: Work, outcome: Outcome): Promise<void> {
   const step = stepOf(work, 'publishAddresses');
   if (!step) return;
-  if (isComplete(work.cluster, outcome)) return steps.publishAddresses(step.summary, work.cluster);
+  const objects = objectStepsOf<ProvisioningActivities>(work.cluster);
+  if (isComplete(work.cluster, outcome)) return objects.publishAddresses(step.summary, work.cluster);
   const { ready: joined, removed } = outcome;
   if (joined.length + removed.length > 0) await steps.amendAddresses(step.summary, work.cluster, { joined, removed });
 }

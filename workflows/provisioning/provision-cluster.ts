@@ -1,16 +1,17 @@
 import { ApplicationFailure, patched } from '@temporalio/workflow';
 import type { ResourceRef } from '../../domain/resource/object.js';
 import type { State } from '../../domain/resource/status.js';
+import { LOCAL_STEPS } from '../convergence/object-steps.js';
 import { untilSettled } from '../convergence/until-settled.js';
 import { handOver, releaseAllHosts } from './hand-over.js';
 import { claimHosts, conclude, findHostsAndPlan, finishDeletion, removeObjects, runInstaller } from './steps.js';
 
-/** Only a worker with the same mark can replay a run. Any other run ends, and the controller starts a new one. */
+/** A run with neither this mark nor a later one ends, and the controller starts a new one. */
 const RUNBOOK = 'runbook-2';
 
 /** Turns a Provisioning's hosts into a cluster. Each step runs only if the plan holds it. */
 export function provisionCluster(ref: ResourceRef): Promise<State | undefined> {
-  if (!patched(RUNBOOK)) return refuseReplay();
+  if (!patched(LOCAL_STEPS) && !patched(RUNBOOK)) return refuseReplay();
 
   return untilSettled(ref, async (pass) => {
     const work = await findHostsAndPlan(pass);

@@ -5,6 +5,7 @@ import { stepOf, type ProvisioningPlan } from '../../domain/provisioning/plan-ty
 import { readyMessage } from '../../domain/provisioning/ready-message.js';
 import { Problem } from '../../domain/resource/problem.js';
 import { ready, reconciling } from '../../domain/resource/status.js';
+import { objectStepsOf } from '../convergence/object-steps.js';
 import type { Pass } from '../convergence/pass.js';
 import { quickStepsOf, stepsOf } from '../convergence/steps.js';
 import { answeringEdits } from './answer-edits.js';
@@ -42,7 +43,7 @@ export async function findHostsAndPlan(pass: Pass): Promise<Work | undefined> {
 
 export async function claimHosts(work: Work): Promise<void> {
   const step = stepOf(work, 'claimHosts');
-  if (step) await steps.claimHosts(step.summary, work.cluster, step);
+  if (step) await objectStepsOf<ProvisioningActivities>(work.cluster).claimHosts(step.summary, work.cluster, step);
 }
 
 /** With no step for the installer, nothing is left for it to do, and so the dropped nodes are out. */

@@ -4,7 +4,7 @@ import { describeHost } from '../../../domain/hosts/identity.js';
 import { inspectedAddresses } from '../../../domain/hosts/inventory.js';
 import { virtletNics } from '../../../domain/hosts/virtlet.js';
 import { internalAddressOf } from '../../../domain/machine/machine.js';
-import { clusterNameOf } from '../../../domain/provisioning/cluster.js';
+import { clusterNameOf, VERSION_LABEL } from '../../../domain/provisioning/cluster.js';
 import { isProvisioningRef } from '../../../domain/provisioning/hosts/ownership.js';
 import { ANY_HOST, ANYTHING_FREED, interestsOf, objectInterest } from '../../../domain/provisioning/interests.js';
 import { kudInterestsOf } from '../../../domain/kud/interests.js';
@@ -26,9 +26,17 @@ function differs<T>({ current, previous }: { current?: T; previous?: T }, part: 
   return digestOf(current && part(current)) !== digestOf(previous && part(previous));
 }
 
+type ObjectChange = { current?: KubeObject; previous?: KubeObject };
+
 /** Our own workflow made this object, and needs no telling. */
-function isOurNewObject({ current, previous }: { current?: KubeObject; previous?: KubeObject }): boolean {
+function isOurNewObject({ current, previous }: ObjectChange): boolean {
   return !previous && current !== undefined && controllerOf(current)?.kind === PROVISIONINGS.kind;
+}
+
+/** Our own workflow has brought this object to the next version of its Provisioning. */
+function isOurUpdate({ current, previous }: ObjectChange): boolean {
+  const [now, before] = [current, previous].map((object) => Number(object?.metadata.labels?.[VERSION_LABEL]));
+  return Number(now) > Number(before) && isOurNewObject({ current });
 }
 
 /** Passes each change on to the Provisionings that it concerns, found through an index. */
@@ -154,7 +162,8 @@ function signalObjectChanges(notify: Notify, { configMaps, secrets, jobs, instal
   const tell = (kind: string, name: ObjectName, what: string): void =>
     notify([objectInterest(kind, name)], `${objectInterest(kind, name)} ${what}`);
   configMaps.onChange((change) => {
-    if (!isOurNewObject(change)) tell('ConfigMap', change.object.metadata, change.current ? 'changed' : 'was deleted');
+    if (!isOurNewObject(change) && !isOurUpdate(change))
+      tell('ConfigMap', change.object.metadata, change.current ? 'changed' : 'was deleted');
   });
   secrets.onChange((change) => {
     if (!isOurNewObject(change)) tell('Secret', change.object.metadata, change.current ? 'changed' : 'was deleted');

@@ -16,7 +16,7 @@ export function define(program: Command): void {
     .command('delete')
     .summary('delete resources, and release their hosts')
     .description(
-      'Deletes Provisionings, Softwares, Vinos and Machines. Other objects in the files stay, since a deletion may need its Secrets. ' +
+      'Deletes Provisionings, Softwares, Rollouts, Vinos and Machines. Other objects in the files stay, since a deletion may need its Secrets. ' +
         'A cluster keeps running unless its deletionPolicy is Reset, which asks first. With kubectl: `kubectl delete`.',
     )
     .argument('[name]', 'a resource, as NAME or KIND/NAME')

@@ -9,7 +9,7 @@ export function define(program: Command): void {
   withConnectionFlags(program.command('doctor'))
     .summary('check the servers, the CRDs, your permissions and the workers')
     .description(
-      'Checks all that Metalflow needs, and says how to mend what is missing. It exits with 1 if anything is.',
+      'Checks all that Metalflow needs, and says how to fix what is missing. It exits with 1 if anything is.',
     )
     .addOption(outputFlag())
     .addHelpText('after', examples('metalflow doctor -n edge'))

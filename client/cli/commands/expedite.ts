@@ -10,7 +10,8 @@ export function define(program: Command): void {
     .command('expedite')
     .summary("let one cluster's held change go now")
     .description(
-      'Lets the change that waits on this cluster skip waves, windows, freezes and the need to be healthy. It covers no later change.',
+      'Lets the change that waits on this cluster skip waves, approvals, windows, freezes and the need to be healthy. ' +
+        'It does so even if its Rollout is suspended or has halted that change. It covers no later change.',
     )
     .argument('<name>', 'a Provisioning or its cluster');
   withConnectionFlags(withWaitFlags(command, 'the change is done'))

@@ -11,7 +11,7 @@ export function define(program: Command): void {
     .command('images')
     .summary('list the images, packages and charts to mirror')
     .description(
-      'Lists all that the kubeadm clusters in the files fetch. It downloads their kubeadm and renders their charts, and dials no host. ' +
+      'Lists all that the kubeadm clusters in the files fetch. It downloads their kubeadm and renders their charts, and connects to no host. ' +
         'ConfigMaps and Secrets that the files lack are read from the management cluster.',
     )
     .addOption(filesFlag().makeOptionMandatory());

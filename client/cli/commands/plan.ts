@@ -15,10 +15,10 @@ export function define(program: Command): void {
     .command('plan')
     .summary('show the hosts and steps that apply would take')
     .description(
-      'Checks the files, finds the hosts, looks at those of kubeadm clusters, and lists the steps that the workflows would run. It writes nothing, and exits with 1 if a cluster would stall.',
+      'Checks the files, finds the hosts, inspects those of kubeadm clusters, and lists the steps that the workflows would run. It writes nothing, and exits with 1 if a cluster would stall.',
     )
     .addOption(filesFlag().makeOptionMandatory())
-    .option('--offline', 'dial no host');
+    .option('--offline', 'connect to no host');
   withConnectionFlags(command)
     .addOption(outputFlag())
     .addHelpText('after', examples('metalflow plan -f cluster.yaml', 'metalflow plan -f sites/ -o json'))

@@ -12,7 +12,7 @@ export function define(program: Command): void {
     .command('retry')
     .summary('try again what has stalled')
     .description(
-      'Tries again every resource of this name or cluster that is not Ready, and looks at the hosts of a kubeadm cluster even if it is. A failed installer never runs again without this, or an edit.',
+      'Tries again every resource of this name or cluster that is not Ready, and checks the hosts of a kubeadm cluster even if it is. A failed installer never runs again without this, or an edit.',
     )
     .argument('<name>', 'a resource or a cluster');
   withConnectionFlags(withWaitFlags(command, 'it is Ready, or has stalled again'))

@@ -10,7 +10,7 @@ export default {
   testTimeout: 180_000,
   globalSetup: '<rootDir>/scripts/run/shared-servers.js',
   globalTeardown: '<rootDir>/scripts/run/stop-shared-servers.js',
-  reporters: ['default', '<rootDir>/scripts/run/closing-line.js'],
+  reporters: ['default', '<rootDir>/scripts/run/passed-files.js', '<rootDir>/scripts/run/closing-line.js'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023', parser: { syntax: 'typescript' } } }] },
   moduleNameMapper: {

@@ -5,6 +5,7 @@ import { once } from 'node:events';
 import { buildRelease } from './release/build.js';
 import { fetchStack, fetchTestTools, LeftOut } from './run/downloads.js';
 import { mayUseLab } from './run/lab-use.js';
+import { listFor, passedIn } from './run/passed-files.js';
 import { build, installDependencies, root, say } from './run/set-up.js';
 
 // These prepare the lab and enter the sandbox themselves.
@@ -35,7 +36,7 @@ async function test(task, args, leftOut) {
     await prepareLab({
       kubernetes: true,
       tools: true,
-      upgrades: ['cluster', 'release'].includes(suite),
+      upgrades: ['cluster', 'faults', 'release'].includes(suite),
       newerParts: suite === 'cluster',
       virtualMachines: suite === 'vm',
       onProgress: say,
@@ -44,7 +45,18 @@ async function test(task, args, leftOut) {
 
   const env = { METALFLOW_TEST_SUITE: suite, METALFLOW_LEFT_OUT: leftOut.toString() };
   if (suite === 'release') env.METALFLOW_RELEASE_DIR = await buildRelease();
-  return obstacle ? runToEnd([...JEST, ...args], env) : runInSandbox([...JEST, ...args], { env, cwd: root });
+  if (suite) env.METALFLOW_PASSED_LIST = listFor(suite);
+  const jest = [...JEST, ...args.filter((arg) => arg !== '--resume')];
+  if (suite && args.includes('--resume')) jest.push(...skipPassed(env.METALFLOW_PASSED_LIST));
+  return obstacle ? runToEnd(jest, env) : runInSandbox(jest, { env, cwd: root });
+}
+
+/** Gives jest's flags. */
+function skipPassed(list) {
+  const passed = passedIn(list);
+  for (const { file, tests, seconds } of passed)
+    say(`Passed earlier on this code: ${file}, ${tests} tests in ${seconds} s`);
+  return ['--passWithNoTests', ...passed.map(({ file }) => `--testPathIgnorePatterns=<rootDir>/${file}`)];
 }
 
 try {

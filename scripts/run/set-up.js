@@ -35,8 +35,11 @@ export function installDependencies() {
   run('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund']);
 }
 
-function fingerprintOfSources() {
-  const folders = readJson('tsconfig.json').include.filter((folder) => existsSync(join(root, folder)));
+export function sourceFolders() {
+  return readJson('tsconfig.json').include.filter((folder) => existsSync(join(root, folder)));
+}
+
+export function fingerprintOf(folders) {
   const sources = folders.flatMap((folder) =>
     readdirSync(join(root, folder), { recursive: true }).map((file) => join(folder, file)),
   );
@@ -49,7 +52,7 @@ function fingerprintOfSources() {
 
 export function build() {
   const stamp = join(root, 'dist/sources.sha256');
-  const fingerprint = fingerprintOfSources();
+  const fingerprint = fingerprintOf(sourceFolders());
   if (existsSync(stamp) && readFileSync(stamp, 'utf8') === fingerprint) return;
   say('Building');
   run(process.execPath, ['scripts/build.js']);

@@ -24,8 +24,11 @@ export class Installation {
   #watches = new Map();
   #sites = 0;
   #podsOfJob;
+  #healthPort;
+  #stepSeconds = new Map();
 
-  /** Gives what `work` gives, and stops everything afterwards. The options go to `startStack`. */
+  /** Gives what `work` gives, and stops everything afterwards. `worker` replaces Node's arguments for the
+   * worker, and the other options go to `startStack`. */
   static async use(work, options = {}) {
     const installation = new Installation();
     try {
@@ -36,7 +39,7 @@ export class Installation {
     }
   }
 
-  async #start(options) {
+  async #start({ worker = [CLI, 'worker'], ...options }) {
     const stack = await startStack({ crds: crdsFor({ metal3: true }), temporalFlags: IN_MEMORY, ...options });
     const { folder, kubeconfig, temporalAddress } = (this.stack = stack);
     this.api = new KubeApi(loadKubeconfig({ kubeconfig }));
@@ -47,8 +50,8 @@ export class Installation {
     const node = [process.execPath, ...(profile ? ['--cpu-prof', `--cpu-prof-dir=${profile}`] : [])];
     const env = { PATH: process.env.PATH, HOME: folder, KUBECONFIG: kubeconfig, TEMPORAL_ADDRESS: temporalAddress };
     this.worker = new WorkerService(
-      { name: 'worker', folder, command: [...node, CLI, 'worker'], env },
-      await freePort(),
+      { name: 'worker', folder, command: [...node, ...worker], env },
+      (this.#healthPort = await freePort()),
     );
     await this.startWorker();
   }
@@ -68,6 +71,19 @@ export class Installation {
 
   async stopWorker() {
     await this.worker?.stop(30_000);
+  }
+
+  /** Prints the steps that have taken half a second or more since the last call, by the worker's own metrics. */
+  async printSteps() {
+    const metrics = await (await fetch(`http://127.0.0.1:${this.#healthPort}/metrics`)).text();
+    const steps = [...metrics.matchAll(/^metalflow_step_duration_seconds_sum\{step="(\w+)",outcome="(\w+)"\} (\S+)/gm)];
+    const lines = steps.flatMap(([, step, outcome, sum]) => {
+      const name = outcome === 'done' ? step : `${step} (${outcome})`;
+      const spent = sum - (this.#stepSeconds.get(name) ?? 0);
+      this.#stepSeconds.set(name, Number(sum));
+      return spent < 0.5 ? [] : `${name} ${spent.toFixed(1)} s`;
+    });
+    console.error(`  ${lines.join(', ')}`);
   }
 
   /** Gives a new namespace, which holds the lab's SSH key. */

@@ -10,6 +10,9 @@ const PARTS = {
   burst: './kud/burst.js',
   software: './software/measure.js',
   kubeadm: './kubeadm/measure.js',
+  upgrade: './kubeadm/upgrade.js',
+  status: './status/measure.js',
+  fleet: './fleet/measure.js',
   vino: './vino/measure.js',
   offline: './offline/measure.js',
   scale: './kud/scale.js',
@@ -21,8 +24,8 @@ function printTable(rows) {
       ? 'smoke run'
       : [isReached === undefined ? '' : isReached ? 'reached' : 'MISSED', result].filter(Boolean).join(': ');
   const lines = [
-    ['Work', 'Metalflow', 'Floor', 'Baseline', 'Aim', 'Result', 'Load'],
-    ...rows.map((row) => [row.work, row.ours, row.floor, row.baseline, row.aim, verdictOf(row), row.load]),
+    ['Work', 'Metalflow', 'Baseline', 'Aim', 'Result', 'Load'],
+    ...rows.map((row) => [row.work, row.ours, row.baseline, row.aim, verdictOf(row), row.load]),
   ];
   const widths = lines[0].map((_, column) => Math.max(...lines.map((cells) => cells[column]?.length ?? 0)));
   lines.splice(

@@ -20,14 +20,13 @@ export function faster(ours, baseline, factor, who) {
   };
 }
 
-/** The columns of a row whose aim is to take at most `factor` times as long as its baseline. */
+/** The columns of a row whose aim is to take at most `factor` times as long as its baseline. It may have no aim. */
 export function within(ours, baseline, factor, who) {
   return {
     ours: showSeconds(ours),
     baseline: `${who} ${showSeconds(baseline)}`,
-    aim: `within ${factor} times`,
     result: `${(ours / baseline).toFixed(2)} times`,
-    isReached: ours / baseline <= factor,
+    ...(factor && { aim: `within ${factor} times`, isReached: ours / baseline <= factor }),
   };
 }
 

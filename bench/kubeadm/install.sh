@@ -5,11 +5,8 @@
 set -euo pipefail
 hosts=("$@") master=$1
 
-# Usage: on HOST <SCRIPT
-on() {
-  ssh -F /dev/null -i "$SSH_KEY" -o BatchMode=yes -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null \
-    -o LogLevel=ERROR "root@$1" 'bash -ec "$(cat)"'
-}
+# shellcheck source=/dev/null
+. "$(dirname "$0")/on.sh"
 
 prepare() {
   local index=$1 peer routes=
@@ -76,12 +73,25 @@ kubeadm init --config kubeadm.yaml --skip-token-print
 install -D /etc/kubernetes/admin.conf /root/.kube/config
 SCRIPT
 
-join_command=$(on "$master" <<<'kubeadm token create --print-join-command')
-join() { on "$1" <<<"$join_command"; }
+# With a discovery file, as Metalflow joins. Discovery by token would wait for the cluster to sign its description.
+token=$(on "$master" <<<'kubeadm token create')
+discovery=$(on "$master" <<<"kubectl get --namespace kube-public configmap/cluster-info -o jsonpath='{.data.kubeconfig}'")
+join() {
+  on "$1" <<SCRIPT
+echo '$discovery' >discovery.conf
+kubeadm join --discovery-file discovery.conf --tls-bootstrap-token $token
+SCRIPT
+}
 together join "${hosts[@]:1}"
 
 on "$master" <<SCRIPT
 kubectl wait --timeout=10m --for=condition=Ready nodes --all
 kubectl wait --timeout=10m --for=condition=Available --namespace kube-system deployment/coredns
+pause=\$(kubeadm config images list --config kubeadm.yaml | grep /pause:)
+for node in \$(kubectl get nodes -o jsonpath='{..metadata.name}'); do
+  kubectl run "probe-\$node" --image "\$pause" --overrides "{\"spec\": {\"nodeName\": \"\$node\"}}"
+done
+kubectl wait --timeout=10m --for=condition=Ready pods --all
+kubectl delete pods --all --grace-period=0 --force
 kubectl get nodes
 SCRIPT

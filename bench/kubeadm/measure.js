@@ -1,10 +1,8 @@
-import { PROVISIONINGS } from '../../dist/domain/provisioning/schema.js';
-import { KubernetesLab } from '../../dist/lab/hosts/kubernetes-lab.js';
-import { Lab } from '../../dist/lab/hosts/lab.js';
 import { prepareLab } from '../../dist/lab/hosts/prepare.js';
 import { Installation } from '../installation.js';
 import { median, range, seconds, sized, within } from '../timing.js';
-import { installWithScript } from './plain-script.js';
+import { runScript } from './plain-script.js';
+import { installWithMetalflow, onBlankHosts, withSite } from './site.js';
 
 const ROUNDS = sized(3, 1);
 
@@ -12,34 +10,18 @@ export const prepare = () => prepareLab({ kubernetes: true });
 
 async function timeMetalflow(m, site, hosts) {
   const ref = { namespace: await m.addSite(site.lab), name: 'bench' };
-  const [master, ...workers] = hosts.map(({ name, address }) => ({ [name]: { address } }));
-  const provisioning = { metadata: ref, spec: { masters: [master], workers, kubeadm: site.kubeadm() } };
-  return seconds(() =>
-    Promise.all([m.reaches(PROVISIONINGS, ref, 'Ready'), m.api.create(PROVISIONINGS, provisioning)]),
-  );
+  const time = await seconds(() => installWithMetalflow(m, ref, hosts, site.kubeadm()));
+  await m.printSteps();
+  return time;
 }
 
-/** The hosts are switched off afterwards, so that no cluster runs beside the next install. */
-async function onBlankHosts(site, work) {
-  const hosts = await site.startNodes(2);
-  try {
-    return await work(hosts);
-  } finally {
-    await Promise.all(hosts.map((host) => host.kill()));
-  }
-}
-
-export async function measure() {
-  const lab = await Lab.start();
-  const [ours, script] = [[], []];
-  try {
-    const site = await KubernetesLab.start(lab);
+export function measure() {
+  return withSite(async (site) => {
+    const [ours, script] = [[], []];
     for (const round of range(ROUNDS)) {
-      script[round] = await onBlankHosts(site, (hosts) => seconds(() => installWithScript(site, hosts)));
-      ours[round] = await Installation.use((m) => onBlankHosts(site, (hosts) => timeMetalflow(m, site, hosts)));
+      script[round] = await onBlankHosts(site, 2, (hosts) => seconds(() => runScript('install.sh', site, hosts)));
+      ours[round] = await Installation.use((m) => onBlankHosts(site, 2, (hosts) => timeMetalflow(m, site, hosts)));
     }
-  } finally {
-    await lab.stop();
-  }
-  return [{ work: 'Two-node kubeadm install', ...within(median(ours), median(script), 1.2, 'a plain script') }];
+    return [{ work: 'Two-node kubeadm install', ...within(median(ours), median(script), 1, 'a plain script') }];
+  });
 }

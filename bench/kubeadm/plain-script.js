@@ -7,9 +7,9 @@ const API_VERSIONS = {
   KubeletConfiguration: 'kubelet.config.k8s.io/v1beta1',
 };
 
-/** Runs install.sh on hosts of a KubernetesLab, the first as master, and returns what it printed. */
-export async function installWithScript(site, hosts) {
-  const { version, imageRepository, packageRepository, config } = site.kubeadm();
+/** Runs one of this folder's scripts on hosts of a KubernetesLab, the first as master, and returns what it printed. */
+export async function runScript(name, site, hosts, wantedVersion = undefined) {
+  const { version, imageRepository, packageRepository, config } = site.kubeadm(wantedVersion);
   const documents = Object.entries(API_VERSIONS).map(([kind, apiVersion]) => ({ apiVersion, kind, ...config[kind] }));
   const env = {
     PATH: process.env.PATH,
@@ -20,7 +20,7 @@ export async function installWithScript(site, hosts) {
     ETCD_TAG: config.ClusterConfiguration.etcd.local.imageTag,
     CONFIG: documents.map((document) => JSON.stringify(document)).join('\n---\n'),
   };
-  const script = fileURLToPath(new URL('install.sh', import.meta.url));
+  const script = fileURLToPath(new URL(name, import.meta.url));
   const { stdout } = await promisify(execFile)('bash', [script, ...hosts.map((host) => host.address)], { env });
   return stdout;
 }

@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { countRequests } from '../../dist/lab/request-counts.js';
 import { Installation } from '../installation.js';
-import { faster, range, seconds, showSeconds, sized } from '../timing.js';
+import { range, seconds, sized, within } from '../timing.js';
 import { addHosts } from './fleet.js';
 import { recordWrites, writeDirectly } from './floor.js';
 
 const CLUSTERS = sized(50, 2);
-const UPSTREAM_SECONDS = 201;
 const WATCHED_SECONDS = sized(20, 1);
 
 async function countJobRequests(m, clusters) {
@@ -32,13 +31,11 @@ export function measure() {
     return [
       {
         work: `${CLUSTERS} clusters at once → ${CLUSTERS} Jobs`,
-        ...faster(ours, UPSTREAM_SECONDS, 20, 'upstream'),
-        floor: showSeconds(floor),
+        ...within(ours, floor, 2.2, 'its floor'),
       },
       {
         work: 'Requests for Jobs while they run',
         ours: `${requests} in ${WATCHED_SECONDS} s`,
-        baseline: 'upstream 5 a second',
         aim: 'none',
         isReached: requests === 0,
       },

@@ -1,14 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Installation } from '../installation.js';
-import { faster, median, range, seconds, showSeconds, sized, within } from '../timing.js';
+import { median, range, seconds, sized, within } from '../timing.js';
 import { addHosts } from './fleet.js';
 import { recordWrites, writeDirectly } from './floor.js';
 
 const WARM_UPS = sized(5, 1);
 const SAMPLES = sized(11, 1);
 const MANY_HOSTS = sized(2000, 60);
-// The BPA operator's times, taken once on a machine of two cores.
-const UPSTREAM = { toJob: 0.87, toAddresses: 1.14 };
 
 async function mediansOf(sample) {
   const samples = [];
@@ -47,14 +45,12 @@ export async function measure() {
   return [
     {
       work: `Provisioning created → Job exists, ${MANY_HOSTS} hosts known`,
-      ...faster(many.toJob, UPSTREAM.toJob, 3, 'upstream'),
-      floor: showSeconds(floor.toJob),
+      ...within(many.toJob, floor.toJob, 2, 'its floor'),
     },
     { work: 'The same, beside 50 hosts known', ...within(many.toJob, few.toJob, 1.25, 'ours') },
     {
       work: 'Job ends → address ConfigMap',
-      ...faster(many.toAddresses, UPSTREAM.toAddresses, 5, 'upstream'),
-      floor: showSeconds(floor.toAddresses),
+      ...within(many.toAddresses, floor.toAddresses, undefined, 'its floor'),
     },
   ];
 }

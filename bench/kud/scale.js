@@ -48,7 +48,10 @@ export async function measure() {
     const memory = memoryColumns(m.worker);
     const restarted = await activityAround(m, () => m.stopWorker().then(() => m.startWorker()));
     return [
-      { work: `${CLUSTERS} clusters on ${CLUSTERS * HOSTS_PER_CLUSTER} hosts`, ...within(whole, tenth, 12, 'a tenth') },
+      {
+        work: `${CLUSTERS} KUD clusters, which claim ${CLUSTERS * NODES_PER_CLUSTER} of ${CLUSTERS * HOSTS_PER_CLUSTER} hosts`,
+        ...within(whole, tenth, 12, 'a tenth'),
+      },
       { work: "The worker's peak memory in that run", ...memory },
       { work: 'Once they have converged', ...atRest },
       { work: 'After a restart of the worker', ...restarted },

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { installWithScript } from '../../bench/kubeadm/plain-script.js';
+import { runScript } from '../../bench/kubeadm/plain-script.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
@@ -26,7 +26,7 @@ describeWithKubernetesLab('the KUD Job under a real kubelet', () => {
 
   beforeAll(async () => {
     node = await site().startNode({ name: 'management' });
-    await installWithScript(site(), [node]);
+    await runScript('install.sh', site(), [node]);
     env = { KUBECONFIG: join(m.stack.folder, 'management.conf') };
     await writeFile(env.KUBECONFIG, await node.readFile('/etc/kubernetes/admin.conf'));
     await node.run('kubectl apply --server-side -f -', { input: (await m.cli(['crds'])).stdout });

@@ -12,6 +12,7 @@ const { lookAndPermit } = stepsOf<FleetActivities>();
 /** Every cause of a change is signalled, so this is only a safety net. */
 const LONGEST_REST_MS = 6 * 3_600_000;
 const SHORTEST_REST_MS = 100;
+const STANDINGS = ['done', 'soaking', 'running', 'waiting', 'offline', 'failed'] as const;
 
 /** Runs for as long as a value is on its way. Soaks are its timers, and approvals and finished clusters its signals. */
 export function runRollout(ref: ResourceRef): Promise<State | undefined> {
@@ -36,13 +37,15 @@ function isOnItsWay({ state, waves, dueLooks }: RolloutProgress): boolean {
 
 function show(pass: Pass, progress: RolloutProgress | undefined): RolloutProgress | undefined {
   if (!progress?.state) return progress;
-  const rows = progress.waves.map(
-    ({ name, done, soaking, running, waiting, offline, failed }) =>
-      `| ${[name, done, soaking, running, waiting, offline, failed].join(' | ')} |`,
-  );
-  const heading = ['| Wave | Done | Soaking | Running | Waiting | Offline | Failed |', `${'| --- '.repeat(7)}|`];
+  // A list, since the Web UI runs the cells of a table together.
+  const rows = progress.waves.map((wave) => {
+    const counts = STANDINGS.filter((standing) => wave[standing] > 0).map(
+      (standing) => `${wave[standing]} ${standing}`,
+    );
+    return `- Wave \`${wave.name}\`: ${counts.join(', ') || 'no clusters'}`;
+  });
   pass.show(progress.state);
-  pass.showDetails([...heading, ...rows].join('\n'));
+  pass.showDetails(rows.join('\n'));
   return progress;
 }
 

@@ -2,7 +2,7 @@ import type { KubeadmHost, KubeadmHosts } from '../adapters/kubeadm/kubeadm-host
 import { KubeApiError } from '../adapters/kubernetes/api-error.js';
 import type { KubeApi } from '../adapters/kubernetes/api.js';
 import type { PackageChanges } from '../adapters/os/operating-system.js';
-import { ask } from './ask.js';
+import { ask } from './simulated/ask.js';
 
 /** Every other call counts as a write, so that a new one cannot be overlooked. */
 const READS = new Set([

@@ -8,7 +8,7 @@ import { KubeConfig } from '../../adapters/kubernetes/client-library.js';
 import type { Files } from '../../adapters/os/operating-system.js';
 import { Problem, type Obstacle } from '../../domain/resource/problem.js';
 import { labelOf, type SshTarget } from '../../domain/ssh/target.js';
-import { ask } from '../ask.js';
+import { ask } from './ask.js';
 import { SECOND_MS, type Call } from './calls.js';
 
 /** The kubeadm installer's way to the hosts of a `SimulatedSite`. */

@@ -16,6 +16,9 @@ import { bareMetalHost, newHost, newSite, provisioning } from '../support/provis
 // These tests start many processes side by side.
 jest.setTimeout(600_000);
 
+/** Steps that keep the status, and that a plan leaves out. */
+const BOOKKEEPING = /^(Find the hosts|Take the cluster name|Record |Status: )/;
+
 const metalflow = useInstallation();
 const documents = (...objects) => objects.map((object) => stringify(object, { version: '1.1' })).join('---\n');
 
@@ -62,9 +65,10 @@ test.concurrent(
     const taken = await eventually(async () => {
       const runs = (await metalflow.histories()).filter(({ workflowId }) => workflowId.includes(`/${site.name}@`));
       const events = runs.reverse().flatMap(({ history }) => history.events);
-      const summaries = events.flatMap((event) =>
-        event.activityTaskScheduledEventAttributes ? JSON.parse(Buffer.from(event.userMetadata.summary.data)) : [],
-      );
+      const summaries = events
+        .filter((event) => event.activityTaskScheduledEventAttributes ?? event.markerRecordedEventAttributes)
+        .flatMap(({ userMetadata }) => (userMetadata ? JSON.parse(Buffer.from(userMetadata.summary.data)) : []))
+        .filter((summary) => !BOOKKEEPING.test(summary));
       expect(summaries.at(-1)).toMatch(/^Publish/);
       return summaries;
     });

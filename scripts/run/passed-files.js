@@ -7,7 +7,12 @@ import { fingerprintOf, root, sourceFolders } from './set-up.js';
 /** Another version of the code or its tests, or another seed, has a list of its own. */
 export function listFor(suite, env = process.env) {
   const code = fingerprintOf([...sourceFolders(), 'test', 'bench', 'scripts', 'deploy', 'examples']);
-  const settings = JSON.stringify([env.METALFLOW_FAULT_SEED, env.METALFLOW_FAULT_SMOKE, process.version]);
+  const settings = JSON.stringify([
+    env.METALFLOW_FAULT_SEED,
+    env.METALFLOW_FAULT_SMOKE,
+    env.METALFLOW_FAULT_POINTS,
+    process.version,
+  ]);
   return join(
     root,
     '.cache/passed',

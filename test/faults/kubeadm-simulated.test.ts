@@ -13,6 +13,7 @@ const STORIES = [
   { story: rollout, size: 6 },
 ];
 const IS_SMOKE = Boolean(process.env.METALFLOW_FAULT_SMOKE);
+const CHOSEN = new RegExp(process.env.METALFLOW_FAULT_POINTS ?? '');
 const LONGEST_MS = 90 * 60_000;
 
 test(
@@ -30,7 +31,13 @@ test(
           return lives;
         }),
       );
-    await tellWith(({ clean, size }) => deal(clean.points, size).slice(0, IS_SMOKE ? 1 : size));
+    await tellWith(({ clean, size }) =>
+      deal(clean.points, size)
+        .slice(0, IS_SMOKE ? 1 : size)
+        .map((hand) => new Map([...hand].filter(([point]) => CHOSEN.test(point))))
+        .filter((hand) => hand.size > 0),
+    );
+    expect(tellings.flatMap(({ lives }) => lives).length).toBeGreaterThan(0);
     expect(tellings.flatMap(({ lives, clean }) => shortfallsOf(lives, clean))).toEqual([]);
     // Each point that was missed gets a life to itself.
     await tellWith(({ lives }) => [...missedBy(lives)].map((point) => new Map([point])));

@@ -45,7 +45,7 @@ export async function holdChange({ api, fleet }: Fleet, provisioning: Provisioni
   const { metadata, status = {} } = provisioning;
   const spec = fleetSpecOf(provisioning);
   const situation = situationOf(goal, facts);
-  const kubeadm = observe(status.kubeadm ?? {}, goal, facts);
+  const kubeadm = observe(status.kubeadm ?? {}, situation);
   const health = facts.identity ? healthIn(situation) : undefined;
   // What a refused spec refers to may be unread, so its values are unknown.
   const values = goal.refusal ? undefined : await readValues(found, situation, kubeadm, fleet.readKey);

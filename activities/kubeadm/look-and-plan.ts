@@ -5,6 +5,7 @@ import { withRest } from '../../domain/kubeadm/offline.js';
 import { planCluster } from '../../domain/kubeadm/plan/index.js';
 import { outcomeOf } from '../../domain/kubeadm/plan/outcome.js';
 import { hasRestoreExpired } from '../../domain/kubeadm/plan/restore.js';
+import { situationOf } from '../../domain/kubeadm/plan/situation.js';
 import { stepsInFirstUnit } from '../../domain/kubeadm/plan/units.js';
 import type { KubeadmStatus } from '../../domain/provisioning/kubeadm-schema.js';
 import { needsNoLook, requestsOf, specDigest } from '../../domain/kubeadm/settled.js';
@@ -58,6 +59,7 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
   const { goal, facts } = found;
   const gating = await holdChange(clients, provisioning, found);
   const plan = planCluster(goal, facts);
+  const situation = situationOf(goal, facts);
   await noteExpedition(api, provisioning, gating);
   const expiredRestore = hasRestoreExpired(goal, facts) ? goal.restore?.request : undefined;
   if (expiredRestore) {
@@ -77,7 +79,7 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
   const isBlank = !facts.identity && ![...facts.hosts.values()].some(({ claimed }) => claimed);
   const record = (stored: ProvisioningStatus): ProvisioningStatus => {
     const kubeadm = {
-      ...withRestore(observe(stored.kubeadm ?? {}, goal, facts), found),
+      ...withRestore(observe(stored.kubeadm ?? {}, situation), found),
       ...(expiredRestore && { expiredRestore }),
       ...(matches && { server: `https://${plan.target.server}` }),
       digest: matches ? specDigest(provisioning, held) : undefined,
@@ -120,7 +122,7 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
     phases: firstSteps(plan, Math.min(MOST_STEPS, windowEndsAt ? stepsInFirstUnit(plan) : Infinity)),
     length,
     listed: steps.filter(isListed).length,
-    outcome: { ...outcomeOf(goal, facts, joined), obstacle },
+    outcome: { ...outcomeOf(situation, joined), obstacle },
   };
 }
 

@@ -1,15 +1,20 @@
 import { cronWarning } from './cron.js';
-import { RENEW_AHEAD_MS, type Facts, type Goal } from './facts.js';
+import { RENEW_AHEAD_MS } from './facts.js';
 import type { KubeadmStatus, Member } from '../provisioning/kubeadm-schema.js';
 import { silentNodes } from './offline.js';
 import { patchStateOf, patchWarnings, rebootingNodes } from './patch-status.js';
+import { hasLeft } from './plan/removals.js';
+import type { Situation } from './plan/situation.js';
 import { oldest } from './version.js';
 import { warningsOf } from './warnings.js';
 
 const LOOK_AGAIN_MS = 86_400_000;
 
 /** What a survey adds to the status. What it could not see stays as it was. */
-export function observe(earlier: KubeadmStatus, goal: Goal, facts: Facts): KubeadmStatus {
+export function observe(earlier: KubeadmStatus, situation: Situation): KubeadmStatus {
+  const { facts } = situation;
+  // No look follows the one that finds a node gone.
+  const goal = { ...situation.goal, leaving: situation.goal.leaving.filter((node) => !hasLeft(node, situation)) };
   const known = new Map(earlier.members?.map((member) => [member.record, member]));
   const members = [...goal.nodes, ...goal.leaving].flatMap(({ record }): Member[] => {
     const host = facts.hosts.get(record);

@@ -65,6 +65,16 @@ test('while one worker is off, the address of a new one is published, and the ho
   expect((await m.api.get(HOST_RECORDS, { name: record }))?.spec.owner).toBeUndefined();
 });
 
+test('a dead worker that is dropped leaves no trace in the status', async () => {
+  const cluster = await running(['cp-1', 'w-1']);
+  cluster.hosts['w-1'].isOn = false;
+  site.advance(60);
+  await cluster.edit((spec) => (spec.workers = []));
+  await cluster.reaches('Ready');
+  const { members, unreachable } = await cluster.status();
+  expect([nodesIn(cluster), members.map(({ name }) => name), unreachable]).toEqual([['cp-1'], ['cp-1'], undefined]);
+});
+
 test('a drain that a budget blocks ends apply --wait with the reason, and the upgrade goes on when it allows', async () => {
   const cluster = await running(['cp-1', 'w-1', 'w-2'], (spec) => {
     earlier(spec);

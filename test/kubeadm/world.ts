@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { toAccepted, withAccepted } from '../../domain/kubeadm/accepted.js';
 import { planCluster } from '../../domain/kubeadm/plan/index.js';
 import { outcomeOf } from '../../domain/kubeadm/plan/outcome.js';
+import { situationOf } from '../../domain/kubeadm/plan/situation.js';
 import { kubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
 import { fixedSettingsOf, settingsOf } from '../../domain/kubeadm/settings.js';
 import { describeStep } from '../../domain/kubeadm/step-text.js';
@@ -138,7 +139,7 @@ export class World {
     for (let round = 0; round < 10; round++) {
       const plan = this.plan();
       if (plan.steps.length === 0) {
-        const { removed } = outcomeOf(...this.#look(), []);
+        const { removed } = outcomeOf(situationOf(...this.#look()), []);
         this.leaving = this.leaving.filter((name) => !removed.includes(name));
         return plan.obstacle;
       }

@@ -1,15 +1,13 @@
 import type { Outcome } from '../../provisioning/installer.js';
-import type { Facts, Goal } from '../facts.js';
 import { checksPodTraffic } from '../pod-traffic.js';
 import { whyUnwell } from './outages.js';
 import { hasLeft } from './removals.js';
 import type { Joined } from './roster.js';
-import { isWell, situationOf } from './situation.js';
+import { isWell, type Situation } from './situation.js';
 
 /** Where each node stands. `joined` are the records that the status knows as members. */
-export function outcomeOf(goal: Goal, facts: Facts, joined: string[]): Outcome {
-  const situation = situationOf(goal, facts);
-  const { members, unreachable } = situation;
+export function outcomeOf(situation: Situation, joined: string[]): Outcome {
+  const { goal, facts, members, unreachable } = situation;
   const removed = goal.leaving.filter((node) => hasLeft(node, situation)).map(({ record }) => record);
   const isProven = ({ membership }: Joined): boolean => !membership.unproven || !checksPodTraffic(goal.settings);
   return {

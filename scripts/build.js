@@ -4,9 +4,8 @@ import { createHash } from 'node:crypto';
 import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { BUILD_STAMP, fingerprintOf, root, sourceFolders } from './run/set-up.js';
 
-const root = fileURLToPath(new URL('..', import.meta.url));
 const dist = join(root, 'dist');
 
 function compile() {
@@ -31,14 +30,12 @@ function copyScripts() {
 }
 
 // With the licence of each package that goes in, since the result is published.
-async function bundleClientLibrary() {
+async function bundleLibrary(module, options = {}) {
   const { build } = await import('esbuild');
   const { outputFiles, metafile } = await build({
     absWorkingDir: root,
-    entryPoints: ['adapters/kubernetes/client-library.ts'],
-    banner: { js: "import { createRequire } from 'node:module';\nconst require = createRequire(import.meta.url);" },
-    // The package loads `punycode`, of which Node.js 22 and later warn on every start.
-    alias: { 'whatwg-url': 'node:url' },
+    entryPoints: [`${module}.ts`],
+    ...options,
     ...{ bundle: true, platform: 'node', format: 'esm', write: false, metafile: true, logLevel: 'error' },
   });
   const folders = Object.keys(metafile.inputs).flatMap(
@@ -50,7 +47,7 @@ async function bundleClientLibrary() {
       .map((name) => `${folder.replace(/.*node_modules\//, '')}\n\n${readFileSync(join(root, folder, name), 'utf8')}`),
   );
   const notices = licences.join('\n\n').replace(/^/gm, '// ');
-  writeFileSync(join(dist, 'adapters/kubernetes/client-library.js'), `${outputFiles[0].text}${notices}\n`);
+  writeFileSync(join(dist, `${module}.js`), `${outputFiles[0].text}${notices}\n`);
 }
 
 function digestOfBundleInputs() {
@@ -75,8 +72,15 @@ async function bundleWorkflows() {
   writeFileSync(stamp, digest);
 }
 
+const fingerprint = fingerprintOf(sourceFolders());
 compile();
 removeOrphans();
 copyScripts();
-await bundleClientLibrary();
+await bundleLibrary('domain/resource/zod');
+await bundleLibrary('adapters/kubernetes/client-library', {
+  banner: { js: "import { createRequire } from 'node:module';\nconst require = createRequire(import.meta.url);" },
+  // The package loads `punycode`, of which Node.js 22 and later warn on every start.
+  alias: { 'whatwg-url': 'node:url' },
+});
 await bundleWorkflows();
+writeFileSync(BUILD_STAMP, fingerprint);

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { networkInterfaces } from 'node:os';
 import { promisify } from 'node:util';
-import { z } from 'zod';
+import { z } from '../../domain/resource/zod.js';
 
 const listing = z.array(
   z.object({ ifname: z.string(), addr_info: z.array(z.object({ local: z.string().optional() })) }),

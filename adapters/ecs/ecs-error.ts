@@ -1,5 +1,5 @@
-import { z } from 'zod';
 import { classifyFault, type FaultClass } from '../../domain/machine/ecs-faults.js';
+import { z } from '../../domain/resource/zod.js';
 import type { Answer } from './post.js';
 
 /** The only error that leaves the adapter. It never has a cause, and holds no text of the request or the reply. */

@@ -1,7 +1,7 @@
-import { z } from 'zod';
 import { instanceSchema, type Instance } from '../../domain/machine/instance.js';
 import type { Tags } from '../../domain/machine/ownership.js';
 import type { Query, RunRequest } from '../../domain/machine/run-request.js';
+import { z } from '../../domain/resource/zod.js';
 import { EcsError, unreadableReply } from './ecs-error.js';
 import { allByToken } from './paging.js';
 import type { Call } from './transport.js';

@@ -1,7 +1,7 @@
-import { z } from 'zod';
 import { firstOfEachKey } from '../../domain/machine/ownership.js';
 import type { ProviderSpec, Reference } from '../../domain/machine/provider-spec.js';
 import type { Placement, Query } from '../../domain/machine/run-request.js';
+import { z } from '../../domain/resource/zod.js';
 import { EcsError } from './ecs-error.js';
 import { tagQuery } from './instances.js';
 import { allByNumber, allByToken } from './paging.js';

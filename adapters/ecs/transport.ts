@@ -1,7 +1,7 @@
 import { stringify } from 'node:querystring';
-import type { z } from 'zod';
 import type { AccessKey } from '../../domain/machine/credentials.js';
 import { flattenParameters, type Query } from '../../domain/machine/run-request.js';
+import type { z } from '../../domain/resource/zod.js';
 import { proxyRoute } from '../proxy.js';
 import { EcsError, noAnswer, refusal, unreadableReply } from './ecs-error.js';
 import { defaultEndpoint, type Service } from './endpoints.js';

@@ -1,8 +1,8 @@
-import { z } from 'zod';
 import { stagedPath } from '../../domain/kubeadm/backup.js';
 import type { EtcdMember } from '../../domain/kubeadm/facts.js';
 import { PATHS, PKI } from '../../domain/kubeadm/paths.js';
 import { parseJson } from '../../domain/resource/json.js';
+import { z } from '../../domain/resource/zod.js';
 import { sh } from '../../domain/ssh/shell.js';
 import type { Host } from '../ssh/host.js';
 import type { Commands } from './commands.js';

@@ -1,8 +1,8 @@
 import { execFile, type ExecFileException } from 'node:child_process';
 import type { RequestOptions } from 'node:https';
 import type { User } from '@kubernetes/client-node';
-import { z } from 'zod';
 import { clip } from '../../domain/resource/text.js';
+import { z } from '../../domain/resource/zod.js';
 
 const PROVIDER = 'metalflow-exec';
 

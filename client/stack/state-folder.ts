@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { chmod, mkdir, readdir, readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { z } from 'zod';
 import { decodeLossily } from '../../domain/manifests/encoding.js';
+import { z } from '../../domain/resource/zod.js';
 import { writePrivateFile } from './private-file.js';
 
 const FORMAT = 1;

@@ -1,8 +1,8 @@
 import { createReadStream } from 'node:fs';
-import { z } from 'zod';
 import { decodeText } from '../../domain/manifests/index.js';
 import { messageOf } from '../../domain/resource/problem.js';
 import { checkSchema, formatIssue } from '../../domain/resource/validation.js';
+import { z } from '../../domain/resource/zod.js';
 import { compileTemplate, dataFromJson, type Value } from '../../domain/template/index.js';
 import { network, networkInterface, nodeSet } from '../../domain/vino/schema.js';
 import { templateData } from '../../domain/vino/template-data.js';

@@ -1,7 +1,7 @@
-import { z } from 'zod';
 import type { ChartSpec } from '../provisioning/production-schema.js';
 import type { ConfigMap } from '../resource/builtin.js';
 import { parseJson } from '../resource/json.js';
+import { z } from '../resource/zod.js';
 
 /** In the cluster: how far each release is. It goes back in time with a restore, as the releases do. */
 export const CHART_RECORDS = { namespace: 'kube-system', name: 'metalflow-charts' };

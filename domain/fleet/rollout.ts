@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { BPA_API_VERSION, BPA_GROUP } from '../resource/api-group.js';
 import { clusterScoped } from '../resource/builtin.js';
 import { AGE_COLUMN, generateCrd, readyColumn } from '../resource/crd.js';
@@ -9,6 +8,7 @@ import type { KubeObject } from '../resource/object.js';
 import { NOT_YET_OBSERVED, statusFields } from '../resource/status-schema.js';
 import type { Resource } from '../resource/status.js';
 import { checkSchema, type Checked, type FieldIssue } from '../resource/validation.js';
+import { z } from '../resource/zod.js';
 
 /** Its value is `WAVE:HASH`, with the hash of the values that wait there. */
 export const APPROVE_ANNOTATION = `${BPA_GROUP}/approve`;

@@ -1,9 +1,9 @@
-import { z } from 'zod';
 import { BPA_API_VERSION } from '../resource/api-group.js';
 import { clusterScoped } from '../resource/builtin.js';
 import { AGE_COLUMN, generateCrd } from '../resource/crd.js';
 import type { KindDefinition } from '../resource/definition.js';
 import type { KubeObject } from '../resource/object.js';
+import { z } from '../resource/zod.js';
 
 export const hostObject = z.object({
   kind: z.enum(['BareMetalHost', 'Machine', 'VirtletVM']),

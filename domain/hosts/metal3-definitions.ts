@@ -1,6 +1,6 @@
-import { z } from 'zod';
 import { AGE_COLUMN, generateCrd } from '../resource/crd.js';
 import type { KindDefinition } from '../resource/definition.js';
+import { z } from '../resource/zod.js';
 import { BARE_METAL_HOSTS } from './bare-metal-host.js';
 
 const text = z.string().optional();

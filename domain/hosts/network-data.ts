@@ -1,9 +1,9 @@
-import { z } from 'zod';
 import { parseYaml } from '../manifests/yaml.js';
 import { parseIp } from '../network/address.js';
 import { parseHostMac, parseMac, type Mac } from '../network/mac.js';
 import { messageOf } from '../resource/problem.js';
 import { formatPath, type FieldPath } from '../resource/validation.js';
+import { z } from '../resource/zod.js';
 
 const MAX_ENTRIES = 4096;
 

@@ -1,8 +1,8 @@
-import { z } from 'zod';
 import { parseIp } from '../network/address.js';
 import { parseHostMac, type Mac } from '../network/mac.js';
 import type { Pod } from '../resource/builtin.js';
 import { parseJson } from '../resource/json.js';
+import { z } from '../resource/zod.js';
 
 // Multus wrote the second, misspelt key until version 4.
 const STATUS_KEYS = ['k8s.v1.cni.cncf.io/network-status', 'k8s.v1.cni.cncf.io/networks-status'];

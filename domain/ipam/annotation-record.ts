@@ -1,7 +1,7 @@
-import type { z } from 'zod';
 import { parseJson } from '../resource/json.js';
 import type { KubeObject } from '../resource/object.js';
 import { stalled } from '../resource/problem.js';
+import type { z } from '../resource/zod.js';
 
 /** Reads JSON that we keep in an annotation. A damaged record stops the work, since it says what is ours to delete. */
 export function parseRecord<T>({ metadata }: KubeObject, annotation: string, schema: z.ZodType<T>): T | undefined {

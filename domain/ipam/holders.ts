@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import { z } from '../resource/zod.js';
 import { parseRecord } from './annotation-record.js';
 import type { Allocation, Block, IpPool } from './pool.js';
 

@@ -1,6 +1,6 @@
-import { z } from 'zod';
 import { namespaced } from '../resource/builtin.js';
 import type { KubeObject } from '../resource/object.js';
+import { z } from '../resource/zod.js';
 
 export const AIRSHIP_API_VERSION = 'airship.airshipit.org/v1';
 

@@ -1,7 +1,7 @@
 import { parseAllDocuments } from 'yaml';
-import { z } from 'zod';
 import { isPlainMap, parseJson } from '../resource/json.js';
 import { digestOf } from '../resource/names.js';
+import { z } from '../resource/zod.js';
 import { encryption } from './encryption.js';
 import { fileHashes } from './files.js';
 import { COMPONENTS } from './node-health.js';

@@ -1,5 +1,5 @@
-import { z } from 'zod';
 import { parseJson } from '../resource/json.js';
+import { z } from '../resource/zod.js';
 import { refuseNewFixedSettings } from './changes.js';
 import type { NodeReport } from './node-report.js';
 import { PATHS } from './paths.js';

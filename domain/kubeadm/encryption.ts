@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { z } from 'zod';
+import { z } from '../resource/zod.js';
 import { PKI } from './paths.js';
 
 export const ENCRYPTION_FLAG = 'encryption-provider-config';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import { z } from 'zod';
+import { z } from '../resource/zod.js';
 
 /** What `{files}` stands for. */
 export const FILES_FOLDER = '/etc/metalflow/files';

@@ -1,6 +1,6 @@
 import { createHash, X509Certificate } from 'node:crypto';
 import { parse, stringify } from 'yaml';
-import { z } from 'zod';
+import { z } from '../resource/zod.js';
 
 const kubeconfigShape = z.object({
   clusters: z.array(z.object({ cluster: z.object({ server: z.string(), 'certificate-authority-data': z.base64() }) })),

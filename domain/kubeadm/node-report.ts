@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import { z } from '../resource/zod.js';
 import type { SettingsRecord } from './accepted.js';
 import type { StagedBackup, System } from './facts.js';
 import type { LiveFiles } from './files.js';

@@ -1,6 +1,6 @@
-import { z } from 'zod';
 import { osSpec } from '../provisioning/os-schema.js';
 import { parseJson } from '../resource/json.js';
+import { z } from '../resource/zod.js';
 import type { Settings } from './settings.js';
 
 const MOST_REMEMBERED = 50;

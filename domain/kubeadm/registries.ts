@@ -1,7 +1,7 @@
 import { stringify } from 'smol-toml';
-import { z } from 'zod';
 import { parseJson } from '../resource/json.js';
 import type { ServerLogin } from '../resource/login-secret.js';
+import { z } from '../resource/zod.js';
 
 export const REGISTRY_FOLDER = '/etc/containerd/certs.d';
 

@@ -1,4 +1,5 @@
-import semver from 'semver';
+import major from 'semver/functions/major.js';
+import minor from 'semver/functions/minor.js';
 import type { Obstacle } from '../resource/problem.js';
 import { refusal } from './changes.js';
 import type { System } from './facts.js';
@@ -7,7 +8,7 @@ import { isOlder, newest, oldest } from './version.js';
 
 export type RuntimePin = NonNullable<Settings['containerd']>;
 
-const seriesOf = (version: string): string => `${semver.major(version)}.${semver.minor(version)}`;
+const seriesOf = (version: string): string => `${major(version)}.${minor(version)}`;
 
 /** The binary is there as soon as it is unpacked, so the package must be too. */
 export function runsPinned({ containerd, runtimePackage }: System, pin: RuntimePin): boolean {
@@ -42,7 +43,7 @@ export function warnOfRuntimeJump(running: string[], pin: RuntimePin | undefined
   const low = oldest(running);
   if (!pin || !low || !isOlder(low, pin.version)) return undefined;
   const from = seriesOf(low);
-  const supported = [from, ...(from === '1.7' ? ['2.0', '2.3'] : [`${semver.major(low)}.${semver.minor(low) + 1}`])];
+  const supported = [from, ...(from === '1.7' ? ['2.0', '2.3'] : [`${major(low)}.${minor(low) + 1}`])];
   if (supported.includes(seriesOf(pin.version))) return undefined;
   return `containerd's makers do not support going from ${low} straight to ${pin.version}. The upgrade goes ahead.`;
 }

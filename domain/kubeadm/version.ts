@@ -1,19 +1,22 @@
-import semver from 'semver';
+import compare from 'semver/functions/compare.js';
+import lt from 'semver/functions/lt.js';
+import minor from 'semver/functions/minor.js';
+import valid from 'semver/functions/valid.js';
 
 export function minorOf(version: string): number {
-  return semver.minor(version);
+  return minor(version);
 }
 
 export function isOlder(version: string, than: string): boolean {
-  return semver.lt(version, than);
+  return lt(version, than);
 }
 
 export function oldest(versions: string[]): string | undefined {
-  return versions.toSorted(semver.compare)[0];
+  return versions.toSorted(compare)[0];
 }
 
 export function newest(versions: string[]): string | undefined {
-  return versions.toSorted(semver.compare).at(-1);
+  return versions.toSorted(compare).at(-1);
 }
 
 export function atLeast(version: string, running: string[]): string {
@@ -22,5 +25,5 @@ export function atLeast(version: string, running: string[]): string {
 
 /** The version in a package's version, an image's tag or a program's banner. */
 export function versionIn(text: string | undefined): string | undefined {
-  return semver.valid(/\d+\.\d+\.\d+/.exec(text ?? '')?.[0]) ?? undefined;
+  return valid(/\d+\.\d+\.\d+/.exec(text ?? '')?.[0]) ?? undefined;
 }

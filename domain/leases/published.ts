@@ -1,10 +1,10 @@
-import { z } from 'zod';
 import { parseIp } from '../network/address.js';
 import { dashed, parseHostMac, type Mac } from '../network/mac.js';
 import { BPA_GROUP } from '../resource/api-group.js';
 import type { ConfigMap } from '../resource/builtin.js';
 import { parseJson } from '../resource/json.js';
 import { shortHash } from '../resource/names.js';
+import { z } from '../resource/zod.js';
 import { byRecency, type DhcpLease } from './record.js';
 
 /** Its value is "true" on each ConfigMap of published leases. */

@@ -1,6 +1,6 @@
 import ini from 'ini';
-import { z } from 'zod';
 import { decodeLossily, encodingFault } from '../manifests/encoding.js';
+import { z } from '../resource/zod.js';
 
 export interface AccessKey {
   accessKeyId: string;

@@ -1,6 +1,6 @@
-import { z } from 'zod';
 import { isPlainMap } from '../resource/json.js';
 import type { FieldPath } from '../resource/validation.js';
+import { z } from '../resource/zod.js';
 
 interface Folded {
   folded: unknown;

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import { z } from '../resource/zod.js';
 
 export interface Instance {
   instanceId: string;

@@ -1,7 +1,7 @@
-import { z } from 'zod';
 import { namespaced } from '../resource/builtin.js';
 import type { KubeObject, ObjectName } from '../resource/object.js';
 import type { State } from '../resource/status.js';
+import { z } from '../resource/zod.js';
 import type { Owner } from './ownership.js';
 import { parseProviderId, type InstanceRef } from './provider-id.js';
 import { outlineProviderSpec } from './provider-spec.js';

@@ -1,5 +1,5 @@
-import { z } from 'zod';
 import { unknownField, type FieldIssue, type FieldPath } from '../resource/validation.js';
+import { z } from '../resource/zod.js';
 import { foldKeys } from './fold-keys.js';
 import { REGION_ID } from './provider-id.js';
 

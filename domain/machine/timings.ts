@@ -1,6 +1,6 @@
-import { z } from 'zod';
 import { duration } from '../resource/fields.js';
 import { checkSchema, formatIssue } from '../resource/validation.js';
+import { z } from '../resource/zod.js';
 
 /** How patient the Machine workflow is. All times are in milliseconds. */
 export interface MachineTimings {

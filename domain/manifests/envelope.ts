@@ -1,5 +1,4 @@
 import { distance } from 'fastest-levenshtein';
-import { z } from 'zod';
 import { BPA_GROUP } from '../resource/api-group.js';
 import type { KindDefinition } from '../resource/definition.js';
 import { labelMap, objectName, withoutNulls } from '../resource/fields.js';
@@ -7,6 +6,7 @@ import { isPlainMap } from '../resource/json.js';
 import { DNS_LABEL, isLabelKey } from '../resource/names.js';
 import type { KubeObject } from '../resource/object.js';
 import { checkSchema, unknownField, type FieldIssue } from '../resource/validation.js';
+import { z } from '../resource/zod.js';
 
 const COMMON_FIELDS = ['apiVersion', 'kind', 'metadata'];
 const CORE_FIELDS = new Map([

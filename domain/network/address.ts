@@ -1,5 +1,5 @@
 import ipaddr from 'ipaddr.js';
-import { z } from 'zod';
+import { z } from '../resource/zod.js';
 
 export type Ip = ipaddr.IPv4 | ipaddr.IPv6;
 

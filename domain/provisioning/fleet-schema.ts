@@ -1,6 +1,6 @@
 import { IANAZone } from 'luxon';
-import { z } from 'zod';
 import { duration, durationFromZero, objectName } from '../resource/fields.js';
+import { z } from '../resource/zod.js';
 import { osSpec } from './os-schema.js';
 
 export const DAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'] as const;

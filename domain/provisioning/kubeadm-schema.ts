@@ -1,6 +1,6 @@
-import { z } from 'zod';
 import { hostAddress, subnet } from '../network/address.js';
 import { duration, objectName } from '../resource/fields.js';
+import { z } from '../resource/zod.js';
 import { changeStatus, valuesStatus } from './fleet-schema.js';
 import { charts, files, offSite, registries } from './production-schema.js';
 

@@ -1,7 +1,7 @@
-import { z } from 'zod';
 import type { HostRecord } from '../hosts/host-record.js';
 import { recordNameOf } from '../hosts/identity.js';
 import type { Machine } from '../machine/machine.js';
+import { z } from '../resource/zod.js';
 import type { Provisioning } from './schema.js';
 
 const node = z.object({ machine: z.string().optional() }).catch({});

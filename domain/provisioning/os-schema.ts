@@ -1,5 +1,5 @@
-import { z } from 'zod';
 import { duration } from '../resource/fields.js';
+import { z } from '../resource/zod.js';
 
 const LEVEL_RULE = "must be text in quotes, such as '2026-12-15'";
 

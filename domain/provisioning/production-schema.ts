@@ -1,7 +1,7 @@
 import { bech32 } from '@scure/base';
-import { z } from 'zod';
 import { duration, objectName } from '../resource/fields.js';
 import { DNS_LABEL } from '../resource/names.js';
+import { z } from '../resource/zod.js';
 
 const HOST = '[a-z0-9]([-a-z0-9.]*[a-z0-9])?(:[0-9]{1,5})?';
 const PATH = '(/[A-Za-z0-9_][-A-Za-z0-9._~%+]*)';

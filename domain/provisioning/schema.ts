@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import { z } from '../resource/zod.js';
 import { fleetFields } from './fleet-schema.js';
 import { kubeadmSpec, kubeadmStatus } from './kubeadm-schema.js';
 import { hostAddress, subnet } from '../network/address.js';

@@ -1,7 +1,7 @@
-import { z } from 'zod';
 import { endpointOf, recordNameOf } from '../hosts/identity.js';
 import { hostAddress } from '../network/address.js';
 import { objectName } from '../resource/fields.js';
+import { z } from '../resource/zod.js';
 import { rawSpecOf } from './raw-spec.js';
 
 const user = z

@@ -1,6 +1,6 @@
-import { z } from 'zod';
 import { CRDS, type CustomResourceDefinition } from './builtin.js';
 import type { ResourceType } from './object.js';
+import { z } from './zod.js';
 
 type JsonSchema = Record<string, unknown>;
 

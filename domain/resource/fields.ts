@@ -1,6 +1,6 @@
-import { z } from 'zod';
 import { DURATION, toMilliseconds } from './duration.js';
 import { DNS_SUBDOMAIN, isLabelKey, LABEL_VALUE } from './names.js';
+import { z } from './zod.js';
 
 export const objectName = z
   .string()

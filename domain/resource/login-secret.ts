@@ -1,10 +1,10 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
-import { z } from 'zod';
 import type { Secret } from './builtin.js';
 import { parseJson } from './json.js';
 import { keyOf } from './object.js';
 import { stalled, type Problem } from './problem.js';
 import { listSome } from './text.js';
+import { z } from './zod.js';
 
 /** What a server of images, charts or backups is dialled with. The last three are PEM. */
 export interface ServerLogin {

@@ -1,7 +1,7 @@
 import { closest, distance } from 'fastest-levenshtein';
-import { z } from 'zod';
 import { stalled, type Problem } from './problem.js';
 import { clip, count, listSome } from './text.js';
+import { z } from './zod.js';
 
 export type FieldPath = (string | number)[];
 

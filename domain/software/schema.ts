@@ -1,9 +1,9 @@
-import { z } from 'zod';
 import { BPA_API_VERSION } from '../resource/api-group.js';
 import { namespaced } from '../resource/builtin.js';
 import { duration } from '../resource/fields.js';
 import { NOT_YET_OBSERVED, statusFields } from '../resource/status-schema.js';
 import type { Resource } from '../resource/status.js';
+import { z } from '../resource/zod.js';
 
 export const MAX_PACKAGES = 500;
 const MAX_PARALLEL = 200;

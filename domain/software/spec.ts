@@ -1,9 +1,9 @@
-import { z } from 'zod';
 import type { Role } from '../provisioning/schema.js';
 import { withoutNulls } from '../resource/fields.js';
 import { isPlainMap } from '../resource/json.js';
 import { clip } from '../resource/text.js';
 import { checkSchema, type Checked, type FieldIssue, type FieldPath } from '../resource/validation.js';
+import { z } from '../resource/zod.js';
 import { describeWish, PACKAGE_NAME, PACKAGE_VERSION, withoutZeroEpoch, type PackageWish } from '../ssh/packages.js';
 import { MAX_PACKAGES, softwareFields } from './schema.js';
 

@@ -1,5 +1,5 @@
-import { z } from 'zod';
 import { parseYaml } from '../manifests/yaml.js';
+import { z } from '../resource/zod.js';
 import type { HostPlan } from './host-plan.js';
 import type { VinoSpec } from './schema.js';
 

@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { parseRecord } from '../ipam/annotation-record.js';
 import { parseYaml } from '../manifests/index.js';
 import type { ConfigMap, DaemonSet } from '../resource/builtin.js';
@@ -6,6 +5,7 @@ import { digestOf } from '../resource/names.js';
 import { keyOf } from '../resource/object.js';
 import { messageOf, stalled } from '../resource/problem.js';
 import { checkSchema, formatIssue } from '../resource/validation.js';
+import { z } from '../resource/zod.js';
 import { daemonSetName, markOf, ownerLabels, rivalOf, type VinoName } from './names.js';
 import { TEMPLATE_KEY } from './network-data.js';
 import { overlay, type TextMap } from './overlay.js';

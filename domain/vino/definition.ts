@@ -1,8 +1,8 @@
-import { z } from 'zod';
 import { IP_POOLS, poolSpec } from '../ipam/pool.js';
 import { AGE_COLUMN, generateCrd, readyColumn } from '../resource/crd.js';
 import type { KindDefinition } from '../resource/definition.js';
 import { checkSchema } from '../resource/validation.js';
+import { z } from '../resource/zod.js';
 import { VINOES, vinoSpec, vinoStatus } from './schema.js';
 import { checkVino } from './validation.js';
 

@@ -1,6 +1,6 @@
-import { z } from 'zod';
 import { parseRecord } from '../ipam/annotation-record.js';
 import { keyOf, type KubeObject } from '../resource/object.js';
+import { z } from '../resource/zod.js';
 import { vmsInAnnotation } from './builder-annotation.js';
 import { BUILDER_ANNOTATION, type VinoName } from './names.js';
 

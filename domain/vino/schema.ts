@@ -1,8 +1,8 @@
-import { z } from 'zod';
 import { AIRSHIP_API_VERSION } from '../ipam/pool.js';
 import { namespaced } from '../resource/builtin.js';
 import { NOT_YET_OBSERVED, statusFields } from '../resource/status-schema.js';
 import type { Resource } from '../resource/status.js';
+import { z } from '../resource/zod.js';
 
 // The CRD takes whatever ViNO's took, so that stored objects stay editable. The rules are in validation.ts.
 const text = z.string().optional();

@@ -2,7 +2,7 @@ import { createConnection } from 'node:net';
 import { createInterface } from 'node:readline';
 import pLimit from 'p-limit';
 import { parseJson } from '../../domain/resource/json.js';
-import { z } from 'zod';
+import { z } from '../../domain/resource/zod.js';
 import type { CommandOptions, Outcome } from './command.js';
 import { waitUntil } from './wait.js';
 

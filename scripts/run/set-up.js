@@ -1,7 +1,7 @@
 // What a fresh clone needs before anything can run. Only Node's own modules are available at this point.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, lstatSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -50,11 +50,11 @@ export function fingerprintOf(folders) {
   return hash.digest('hex');
 }
 
+/** Holds the fingerprint of the sources from which dist/ was built. */
+export const BUILD_STAMP = join(root, 'dist/sources.sha256');
+
 export function build() {
-  const stamp = join(root, 'dist/sources.sha256');
-  const fingerprint = fingerprintOf(sourceFolders());
-  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === fingerprint) return;
+  if (existsSync(BUILD_STAMP) && readFileSync(BUILD_STAMP, 'utf8') === fingerprintOf(sourceFolders())) return;
   say('Building');
   run(process.execPath, ['scripts/build.js']);
-  writeFileSync(stamp, fingerprint);
 }

@@ -21,6 +21,7 @@ export function measure() {
     for (const round of range(ROUNDS)) {
       script[round] = await onBlankHosts(site, 2, (hosts) => seconds(() => runScript('install.sh', site, hosts)));
       ours[round] = await Installation.use((m) => onBlankHosts(site, 2, (hosts) => timeMetalflow(m, site, hosts)));
+      console.error(`  The script ${script[round].toFixed(1)} s, Metalflow ${ours[round].toFixed(1)} s`);
     }
     return [{ work: 'Two-node kubeadm install', ...within(median(ours), median(script), 1, 'a plain script') }];
   });

@@ -8,6 +8,7 @@ set -euo pipefail
 
 on "$1" <<SCRIPT
 install() { DEBIAN_FRONTEND=noninteractive apt-get -qy --allow-change-held-packages -o Dpkg::Options::=--force-confold install "\$@"; }
+curl -fsSo /etc/apt/keyrings/kubernetes.asc ${PACKAGE_URL}Release.key
 echo 'deb [signed-by=/etc/apt/keyrings/kubernetes.asc] $PACKAGE_URL /' >/etc/apt/sources.list.d/kubernetes.list
 apt-get -q update
 install kubeadm=$VERSION-1.1

@@ -1,6 +1,8 @@
 import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
+import { BRIDGE_CONFLIST } from '../../domain/kubeadm/bridge.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { PODS } from '../../domain/resource/builtin.js';
+import { systemOf } from '../../lab/simulated/system.js';
 import { eventually } from '../support/eventually.js';
 import { useSimulatedSite } from '../support/simulated.js';
 
@@ -25,6 +27,19 @@ test('a node whose pods cannot reach one other node is not Ready, and the one th
   await cluster.lookAgain();
   await cluster.reaches('Ready');
   expect(cluster.whereDid('')).toEqual([]);
+});
+
+test('a new node takes no pods before its kube-proxy answers', async () => {
+  site.faults.push({ process: 'kube-proxy', when: (_config, node) => node === 'w-1', effect: 'slow', seconds: 8 });
+  const cluster = await running(['cp-1']);
+  const complaints = [];
+  site.beforeCall = ({ method, args: [path] }) => {
+    if (method === 'write' && path === BRIDGE_CONFLIST)
+      complaints.push(systemOf(cluster.hosts['w-1']).node.kubeProxyHealth().complaint);
+  };
+  await cluster.edit((spec) => (spec.workers = cluster.newNodes('w-1')));
+  await cluster.reaches('Ready');
+  expect(complaints).toEqual([undefined]);
 });
 
 test('a node that has lost the name of the API gets it back, and nothing restarts', async () => {

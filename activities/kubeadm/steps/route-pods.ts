@@ -1,5 +1,7 @@
 import { mapConcurrently } from '../../../adapters/concurrently.js';
+import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
 import {
+  BRIDGE_CONFLIST,
   bridgeFiles,
   isRouted,
   podRangesOf,
@@ -7,13 +9,16 @@ import {
   routesScript,
   type PodRange,
 } from '../../../domain/kubeadm/bridge.js';
+import { healthAddressOf, type KubeProxyHealth } from '../../../domain/kubeadm/kube-proxy.js';
 import { PATHS } from '../../../domain/kubeadm/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { NODES } from '../../../domain/resource/builtin.js';
 import { listSome } from '../../../domain/resource/text.js';
 import { withCluster } from '../cluster-access.js';
-import { waitUntil, withMember } from '../node-access.js';
+import { lookUntil, waitUntil, withMember } from '../node-access.js';
 import type { StepScope } from '../step-scope.js';
+
+const PROXY_SECONDS = 10;
 
 /** The `bridge` network: each node gets a bridge for its own pods, and a route to every other node's. */
 export async function routePods(scope: StepScope, nodes: ClusterNode[]): Promise<void> {
@@ -36,9 +41,17 @@ function routeNode(scope: StepScope, node: ClusterNode, ranges: PodRange[]): Pro
     const script = own && routesScript(own, ranges, scope.settings);
     if (!script || isRouted(report, script)) return;
     await host.node.addRoutes(script);
+    if (!report.system.cniConfigs?.includes(BRIDGE_CONFLIST)) await letKubeProxyStart(scope, host);
     for (const [path, text] of Object.entries(bridgeFiles(own))) await files.write(path, text);
     await services.enable(`${ROUTES_UNIT}.timer`);
     // Last, since it is also the sign that this step is done.
     await files.write(PATHS.routes, script);
   });
+}
+
+/** The bridge makes the node Ready. A CoreDNS that starts there before kube-proxy waits 30 s for its first connection. */
+async function letKubeProxyStart({ settings }: StepScope, host: KubeadmHost): Promise<void> {
+  if (settings.kubeProxy === false) return;
+  const look = (): Promise<KubeProxyHealth> => host.node.kubeProxyHealth(healthAddressOf(settings));
+  await lookUntil(host, PROXY_SECONDS, look, ({ complaint }) => complaint === undefined);
 }

@@ -15,7 +15,7 @@ const WATCHED_SECONDS = sized(180, 1);
 const MOST_PERCENT = 5;
 const NAME = 'stores';
 const WAVES = [
-  { name: 'canary', selector: { ring: 'canary' }, soak: '1s', maxParallel: '100%' },
+  { name: 'canary', selector: { ring: 'canary' }, soak: '1s', maxParallel: 10 },
   { name: 'early', selector: { ring: 'early' }, soak: '1s', maxParallel: 20 },
   { name: 'rest', soak: '0s', maxParallel: 50 },
 ];

@@ -162,6 +162,8 @@ export class Lab {
       '/etc/hosts': `127.0.0.1 localhost\n127.0.1.1 ${name}\n${gateway} registry.lab\n`,
       // Nothing answers there, so look-ups fail at once. With a loopback address, CoreDNS would ask itself.
       '/etc/resolv.conf': `nameserver ${gateway}\n`,
+      // The kernel limits its refusals, so beside a CoreDNS each look-up of apt's would wait for ten seconds.
+      '/etc/apt/apt.conf.d/91no-dns': 'Acquire::EnableSrvRecords "false";\n',
       '/etc/apt/sources.list': [...sources, 'local']
         .map((path) => `deb [trusted=yes] http://${gateway}/${path}/ /\n`)
         .join(''),

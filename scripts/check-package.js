@@ -1,20 +1,25 @@
 // Installs the package outside the checkout and uses it as a user would. It needs the npm registry, so it is not
-// part of `npm test`. With --git it installs the last commit from a git URL instead of the output of `npm pack`.
+// part of `npm test`.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
+import { installPackage, OUTSIDE_ENV } from './release/install-package.js';
 import { root, say } from './run/set-up.js';
 
 const project = mkdtempSync(join(tmpdir(), 'metalflow-package-'));
 const installed = join(project, 'node_modules/metalflow');
-const inherited = Object.entries(process.env).filter(([name]) => !/^(TEMPORAL_|KUBE|npm_(?!config_))/.test(name));
-const env = { ...Object.fromEntries(inherited), METALFLOW_STATE_DIR: join(project, 'state') };
+const env = { ...OUTSIDE_ENV, METALFLOW_STATE_DIR: join(project, 'state') };
 
-const run = (command, args, cwd = project) =>
-  execFileSync(command, args, { cwd, env, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'], timeout: 1_800_000 });
+const run = (command, args) =>
+  execFileSync(command, args, {
+    cwd: project,
+    env,
+    encoding: 'utf8',
+    stdio: ['ignore', 'pipe', 'inherit'],
+    timeout: 1_800_000,
+  });
 const metalflow = (...args) => run(join(project, 'node_modules/.bin/metalflow'), args);
 
 // No inventory knows this MAC, so the workflow waits and nothing is ever dialled.
@@ -37,18 +42,10 @@ console.log(report?.name);
 await client.close();
 `;
 
-function source() {
-  if (process.argv.includes('--git'))
-    return `git+${pathToFileURL(root)}#${run('git', ['rev-parse', 'HEAD'], root).trim()}`;
-  const tarball = run('npm', ['pack', '--silent', '--pack-destination', project], root).trim().split('\n').at(-1);
-  return join(project, tarball);
-}
-
 function install() {
   const { devDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
   const compiler = ['typescript', '@types/node'].map((name) => `${name}@${devDependencies[name]}`);
-  writeFileSync(join(project, 'package.json'), JSON.stringify({ private: true, type: 'module' }));
-  run('npm', ['install', '--no-audit', '--no-fund', '--prefer-offline', '--loglevel=error', source(), ...compiler]);
+  installPackage(project, 'packed', compiler);
 }
 
 function checkContents() {
@@ -99,7 +96,6 @@ function checkCommands() {
 }
 
 try {
-  say(`Installing the package in ${project}`);
   install();
   checkContents();
   try {

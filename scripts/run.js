@@ -3,6 +3,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { buildRelease } from './release/build.js';
+import { installFromEachSource } from './release/install-package.js';
 import { fetchStack, fetchTestTools, LeftOut } from './run/downloads.js';
 import { mayUseLab } from './run/lab-use.js';
 import { listFor, passedIn } from './run/passed-files.js';
@@ -44,7 +45,10 @@ async function test(task, args, leftOut) {
   }
 
   const env = { METALFLOW_TEST_SUITE: suite, METALFLOW_LEFT_OUT: leftOut.toString() };
-  if (suite === 'release') env.METALFLOW_RELEASE_DIR = await buildRelease();
+  if (suite === 'release') {
+    env.METALFLOW_RELEASE_DIR = await buildRelease();
+    env.METALFLOW_INSTALLED_DIR = await installFromEachSource();
+  }
   if (suite) env.METALFLOW_PASSED_LIST = listFor(suite);
   const jest = [...JEST, ...args.filter((arg) => arg !== '--resume')];
   if (suite && args.includes('--resume')) jest.push(...skipPassed(env.METALFLOW_PASSED_LIST));

@@ -5,8 +5,8 @@ import { cacheFolder } from '../../adapters/programs/cache.js';
 import { CLI, runProgram } from '../support/cli.js';
 import { Installation } from '../support/installation.js';
 
-/** The folder of the built release, which scripts/run.js names. */
-const RELEASE = process.env.METALFLOW_RELEASE_DIR;
+/** The folders of the built release and of today's installed packages, which scripts/run.js names. */
+const { METALFLOW_RELEASE_DIR: RELEASE, METALFLOW_INSTALLED_DIR: INSTALLED } = process.env;
 
 /** One state folder, on which the release's `metalflow up` runs first and today's afterwards. */
 export class StateFolder extends Installation {
@@ -16,6 +16,10 @@ export class StateFolder extends Installation {
   /** Each runs a command that must succeed, and gives what it printed. */
   released = (args, input = '') => this.#node([join(RELEASE, 'dist/client/cli/main.js'), ...args], input);
   today = (args, input = '') => this.#node([CLI, ...args], input);
+  installedFrom =
+    (source) =>
+    (args, input = '') =>
+      this.#node([join(INSTALLED, source, 'node_modules/.bin/metalflow'), ...args], input);
 
   /** Runs `use` with a client of the release's library, in another process: it sees only its two arguments. */
   async releasedLibrary(use, argument) {

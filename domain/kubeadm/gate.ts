@@ -1,3 +1,4 @@
+import type { Pod } from '../resource/builtin.js';
 import type { Obstacle } from '../resource/problem.js';
 import { listSome } from '../resource/text.js';
 import type { EtcdMember } from './facts.js';
@@ -42,6 +43,25 @@ export function refuseMasterRestart(members: EtcdMember[], master: string): Obst
       `${master} is left alone, since a restart there could cost etcd its quorum: ${listSome(down.map(etcdFault))}. ` +
       'Bring that master back, or remove it from the spec.',
   };
+}
+
+/**
+ * Work that cannot be undone counts as done on a master once it has run there, so a later plan passes that master by even
+ * if it never came back. Only a master that was down as a whole holds nothing up.
+ */
+export function refuseBesideUnreadyMaster(
+  mirrorPods: Pod[],
+  node: string,
+  knownFaults: string[],
+): Obstacle | undefined {
+  const faults = mirrorPods.flatMap(({ metadata, spec, status }) => {
+    const master = spec?.nodeName ?? '';
+    const pod = STATIC_PODS.find((name) => metadata.name === `${name}-${master}`);
+    const isUnready = status?.containerStatuses?.some(({ ready }) => !ready);
+    const counts = master !== node && !knownFaults.includes(nodeFault(master));
+    return pod && isUnready && counts ? [`${pod} on ${master} is not ready`] : [];
+  });
+  return faults.length ? unhealthyObstacle(`The work on ${node}`, faults) : undefined;
 }
 
 /** What an act should have brought about. */

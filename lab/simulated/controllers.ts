@@ -90,6 +90,7 @@ function reportNode(cluster: SimulatedCluster, machine: SimulatedMachine): void 
     const metadata = {
       namespace: 'kube-system',
       name: `${pod}-${name}`,
+      labels: { component: pod, tier: 'control-plane' },
       annotations: { 'kubernetes.io/config.mirror': 'yes' },
     };
     if (!objects.get(PODS, metadata)) objects.put(PODS, { metadata, spec: { nodeName: name, containers: [] } });

@@ -14,6 +14,7 @@ const DAY = 86_400_000;
 const KEY = '/etc/kubernetes/pki/secrets.yaml';
 const POLICY = '/etc/audit/policy.yaml';
 const upgrade = (spec) => (spec.kubeadm.version = '1.34.3');
+const inAHurry = (spec) => (spec.kubeadm.nodeTimeout = '1m');
 const scheduled = (spec) => (spec.kubeadm.backup = { schedule: '0 3 1 1 *' });
 
 async function lookAgain(cluster, reason, options = undefined) {
@@ -254,6 +255,14 @@ describe('certificates', () => {
     expect(cluster.whereDid('kubeadm certs')).toEqual(['cp-1', 'cp-2']);
   });
 
+  test('wait while the API server of a master that has been renewed stays away', async () => {
+    const cluster = await running(['cp-1', 'cp-2', 'cp-3'], inAHurry);
+    site.faults.push({ process: 'kube-apiserver', when: (_config, node) => node === 'cp-2', effect: 'exits' });
+    endIn(cluster, 20);
+    expect(await lookAgain(cluster, 'ClusterUnhealthy')).toContain('kube-apiserver on cp-2 is not ready');
+    expect(cluster.whereDid('kubeadm certs')).toEqual(['cp-1', 'cp-2']);
+  });
+
   test.each([
     ['ChangeRolledBack', (spec) => (spec.kubeadm.config.KubeletConfiguration.imageGCHighThresholdPercent = 70)],
     ['DowngradeRefused', earlier],
@@ -327,6 +336,14 @@ describe('an upgrade', () => {
     await cluster.edit(upgrade);
     await cluster.reaches('Ready');
     expect([attempts, cluster.whereDid('back up')]).toEqual([5, ['cp-1']]);
+  });
+
+  test('stops at a master whose new API server serves nobody, though its etcd and its kubelet are well', async () => {
+    const cluster = await running(['cp-1', 'cp-2', 'cp-3'], (spec) => (earlier(spec), inAHurry(spec)));
+    site.faults.push({ process: 'kube-apiserver', when: (_config, node) => node === 'cp-2', effect: 'mute' });
+    await cluster.edit(upgrade);
+    expect((await cluster.reaches('ClusterUnhealthy')).state.message).toContain('kube-apiserver on cp-2 is not ready');
+    expect([cluster.whereDid('kubeadm upgrade'), cluster.whereDid('start kubelet')]).toEqual([['cp-1', 'cp-2'], []]);
   });
 
   test('stops at a node that does not come back', async () => {

@@ -2,13 +2,14 @@ import {
   DNS_FAULT,
   etcdFault,
   nodeFault,
+  refuseBesideUnreadyMaster,
   refuseMasterRestart,
   refuseWorseHealth,
 } from '../../../domain/kubeadm/gate.js';
 import { expectsNetwork } from '../../../domain/kubeadm/settings.js';
 import { isMaster } from '../../../domain/kubeadm/step-context.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
-import { isReady, NODES } from '../../../domain/resource/builtin.js';
+import { isReady, NODES, PODS } from '../../../domain/resource/builtin.js';
 import { Problem, type Obstacle } from '../../../domain/resource/problem.js';
 import { isDnsReady, withCluster, type Master } from '../cluster-access.js';
 import { lookUntil, unlessFailing, type InspectedHost } from '../node-access.js';
@@ -17,16 +18,17 @@ import { readWorkloadFaults } from '../workloads.js';
 
 /** What the previous node's restart has shaken may take this long to settle. */
 const SETTLING_SECONDS = 45;
+const CONTROL_PLANE_PODS = { namespace: 'kube-system', labelSelector: 'tier=control-plane' };
 
 /** The gate's check before a node is disturbed and, with no node, after the last. The plan's own look may be many nodes old. */
-export function admit(scope: StepScope, node?: ClusterNode): Promise<void> {
+export function admit(scope: StepScope, node?: ClusterNode, { canBeUndone = false } = {}): Promise<void> {
   return withCluster(scope, async (master) => {
-    const objection = await lookUntil(
-      master.host,
-      SETTLING_SECONDS,
-      () => objectionTo(node, scope, master),
-      (seen) => !seen,
-    );
+    const look = async (): Promise<Obstacle | undefined> =>
+      (await objectionTo(node, scope, master)) ??
+      (node && !canBeUndone
+        ? refuseBesideUnreadyMaster(await master.cluster.list(PODS, CONTROL_PLANE_PODS), node.name, scope.knownFaults)
+        : undefined);
+    const objection = await lookUntil(master.host, SETTLING_SECONDS, look, (seen) => !seen);
     if (objection) throw new Problem(objection);
   });
 }

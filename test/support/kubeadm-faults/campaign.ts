@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isDeepStrictEqual } from 'node:util';
 import fc from 'fast-check';
 import { cacheFolder } from '../../../adapters/programs/cache.js';
 import { SiteServer } from '../../../lab/simulated/server.js';
 import { ApiProxy } from '../api-proxy.js';
 import { chartKubeconfig } from '../chart.js';
 import { SEED } from '../faults/campaign.js';
-import { Life } from './life.js';
+import { noteProgress } from '../progress.js';
+import { differencesOf, Life } from './life.js';
 
 const [KILL, LOST_DATABASE, LOST_REPLY, CUT, POWER_CUT] = [
   'a killed worker',
@@ -19,6 +19,8 @@ export const FAULTS = [KILL, LOST_DATABASE, LOST_REPLY, CUT, POWER_CUT];
 const FLAGS = ['--no-vino', '--no-machines'];
 // Held lives share one blow. It falls before the worker gives up on a request to the management cluster.
 const LONGEST_HOLD_MS = 22_000;
+// Long enough for a host to finish a reboot, and shorter than the timer that puts a change back.
+const AWAY_SECONDS = 120;
 /** How often a status is written, and so an Event, depends on timing. Every other write must come again. */
 export const DEPENDS_ON_TIMING = /(\/status|events) #/;
 
@@ -73,6 +75,7 @@ export class KubeadmCampaign {
     const fault = life.faults.get(point);
     if (!fault) return false;
     life.struck.push(point);
+    noteProgress(life.ground.name, `${point}, and then ${fault}`);
     const place = { address, dice: seedOf(point), isBrief: life.chapter?.givesUpHosts };
     if (fault === CUT) await life.ground.cutOff(place);
     if (fault === POWER_CUT) await life.ground.cutPower(place);
@@ -88,6 +91,7 @@ export class KubeadmCampaign {
     this.held = this.held.filter((hold) => !hit.includes(hold));
     if (isKill) await this.worker.kill();
     if (hit.some(({ fault }) => fault === LOST_DATABASE)) await this.m.stack.restartTemporal({ keepDatabase: false });
+    for (const { life } of hit) life.ground.passTime(AWAY_SECONDS);
     if (isKill) await this.worker.start();
     for (const { life, release } of hit) {
       life.heardAt = Date.now();
@@ -122,15 +126,6 @@ export function shortfallsOf(lives: Life[], clean: Life): string[] {
         if (!differences.has(path)) differences.set(path, `${life.describe(title)}: ${path} ${words}`);
     return [...life.complaints, ...differences.values()];
   });
-}
-
-function differencesOf(found, wanted, path = ''): [string, string][] {
-  if (isDeepStrictEqual(found, wanted)) return [];
-  if (![found, wanted].every((value) => value && typeof value === 'object'))
-    return [[path, `is ${JSON.stringify(found)}, not ${JSON.stringify(wanted)}`]];
-  return Object.keys({ ...found, ...wanted }).flatMap((key) =>
-    differencesOf(found[key], wanted[key], `${path}/${key}`),
-  );
 }
 
 export function summarize(lives: Life[]): string {

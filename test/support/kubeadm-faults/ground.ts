@@ -57,6 +57,9 @@ export class Ground {
     return this.strike(place, (host) => (this.unpowered.add(host), this.switchOff(host)));
   }
 
+  /** Real hosts have a clock that runs by itself. */
+  passTime(_seconds) {}
+
   recovered() {
     return this.outage;
   }

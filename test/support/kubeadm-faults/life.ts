@@ -102,12 +102,17 @@ export class Life {
     for (const deadline = Date.now() + SETTLING_MS; ; await sleep(3000)) {
       const outcome = await this.outcome();
       const isClean = !this.clean || isDeepStrictEqual(outcome, this.clean.outcomes[title]);
-      if (isClean || Date.now() > Math.max(deadline, this.heardAt + SETTLING_MS)) return outcome;
+      if (isClean) return outcome;
+      if (Date.now() <= Math.max(deadline, this.heardAt + SETTLING_MS)) continue;
+      const differences = differencesOf(outcome, this.clean.outcomes[title]).map((words) => words.join(' '));
+      noteProgress(this.ground.name, `FAILED ${this.describe(title)}: ${differences.join('; ')}`);
+      return outcome;
     }
   }
 
   private complain(words) {
     this.complaints.push(`${this.describe(this.chapter.title)}: ${words}`);
+    noteProgress(this.ground.name, `FAILED ${this.complaints.at(-1)}`);
   }
 
   private pointOf(write) {
@@ -130,4 +135,13 @@ export class Life {
     };
     return { facts: general(facts, numberOf), ...general(rest, '<random>') };
   }
+}
+
+export function differencesOf(found, wanted, path = ''): [string, string][] {
+  if (isDeepStrictEqual(found, wanted)) return [];
+  if (![found, wanted].every((value) => value && typeof value === 'object'))
+    return [[path, `is ${JSON.stringify(found)}, not ${JSON.stringify(wanted)}`]];
+  return Object.keys({ ...found, ...wanted }).flatMap((key) =>
+    differencesOf(found[key], wanted[key], `${path}/${key}`),
+  );
 }

@@ -56,6 +56,10 @@ export class SimulatedGround extends Ground {
     return () => (this.site.advance(60), host.powerOn());
   }
 
+  passTime(seconds) {
+    this.site.advance(seconds);
+  }
+
   publishUpdate() {
     this.site.updates.set('linux-image', '6.2.0');
   }

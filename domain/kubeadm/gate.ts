@@ -1,4 +1,4 @@
-import type { Pod } from '../resource/builtin.js';
+import type { KubeNode, Pod } from '../resource/builtin.js';
 import type { Obstacle } from '../resource/problem.js';
 import { listSome } from '../resource/text.js';
 import type { EtcdMember } from './facts.js';
@@ -47,20 +47,31 @@ export function refuseMasterRestart(members: EtcdMember[], master: string): Obst
 
 /**
  * Work that cannot be undone counts as done on a master once it has run there, so a later plan passes that master by even
- * if it never came back. Only a master that was down as a whole holds nothing up.
+ * if it never came back. A master whose etcd is down too is left to the rule of the quorum.
  */
 export function refuseBesideUnreadyMaster(
-  mirrorPods: Pod[],
   node: string,
-  knownFaults: string[],
+  { members, nodes, mirrorPods }: { members: EtcdMember[]; nodes: KubeNode[]; mirrorPods: Pod[] },
 ): Obstacle | undefined {
-  const faults = mirrorPods.flatMap(({ metadata, spec, status }) => {
-    const master = spec?.nodeName ?? '';
-    const pod = STATIC_PODS.find((name) => metadata.name === `${name}-${master}`);
-    const isUnready = status?.containerStatuses?.some(({ ready }) => !ready);
-    const counts = master !== node && !knownFaults.includes(nodeFault(master));
-    return pod && isUnready && counts ? [`${pod} on ${master} is not ready`] : [];
-  });
+  // A master's kubelet reports to the API server beside it, so it falls silent with that server, and its pods read ready.
+  const isSilent = (name: string): boolean =>
+    nodes.some(
+      ({ metadata, status }) =>
+        metadata.name === name &&
+        status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'Unknown'),
+    );
+  const isUnready = (name: string): boolean =>
+    mirrorPods.some(
+      ({ metadata, status }) => metadata.name === name && status?.containerStatuses?.some(({ ready }) => !ready),
+    );
+  const faultsOn = (master: string): string[] =>
+    isSilent(master)
+      ? [`the kubelet or the API server on ${master} is down`]
+      : STATIC_PODS.filter((pod) => isUnready(`${pod}-${master}`)).map((pod) => `${pod} on ${master} is not ready`);
+
+  // Work on a node that is down costs nothing more, and may be what it needs.
+  if (isSilent(node)) return undefined;
+  const faults = members.filter(({ name, healthy }) => healthy && name !== node).flatMap(({ name }) => faultsOn(name));
   return faults.length ? unhealthyObstacle(`The work on ${node}`, faults) : undefined;
 }
 

@@ -31,14 +31,10 @@ export function runControllers(cluster: SimulatedCluster): void {
   const { objects, machines, site } = cluster;
   cluster.moveVirtualIp();
   for (const machine of machines) {
-    if (
-      machine.isOn &&
-      machine.kubelet.answers(site.now) &&
-      machine.kubelet.fault?.effect !== 'mute' &&
-      cluster.isReachedFrom(machine)
-    ) {
+    if (!machine.isOn || !machine.kubelet.answers(site.now) || machine.kubelet.fault?.effect === 'mute') continue;
+    // kubeadm points a master's kubelet at the API server beside it.
+    if (machine.pods.size > 0 ? cluster.hasApiOn(machine) : cluster.isReachedFrom(machine))
       reportNode(cluster, machine);
-    }
   }
   if (!machines.some((machine) => cluster.hasApiOn(machine))) return;
 

@@ -255,11 +255,15 @@ describe('certificates', () => {
     expect(cluster.whereDid('kubeadm certs')).toEqual(['cp-1', 'cp-2']);
   });
 
-  test('wait while the API server of a master that has been renewed stays away', async () => {
+  test.each([
+    ['kube-apiserver', 'the kubelet or the API server on cp-2 is down'],
+    ['kube-scheduler', 'kube-scheduler on cp-2 is not ready'],
+  ])('wait while %s stays away on a master that has been renewed', async (process, words) => {
     const cluster = await running(['cp-1', 'cp-2', 'cp-3'], inAHurry);
-    site.faults.push({ process: 'kube-apiserver', when: (_config, node) => node === 'cp-2', effect: 'exits' });
+    site.faults.push({ process, when: (_config, node) => node === 'cp-2', effect: 'mute' });
     endIn(cluster, 20);
-    expect(await lookAgain(cluster, 'ClusterUnhealthy')).toContain('kube-apiserver on cp-2 is not ready');
+    await lookAgain(cluster, 'ClusterUnhealthy');
+    expect(await lookAgain(cluster, 'ClusterUnhealthy')).toContain(words);
     expect(cluster.whereDid('kubeadm certs')).toEqual(['cp-1', 'cp-2']);
   });
 
@@ -338,11 +342,12 @@ describe('an upgrade', () => {
     expect([attempts, cluster.whereDid('back up')]).toEqual([5, ['cp-1']]);
   });
 
-  test('stops at a master whose new API server serves nobody, though its etcd and its kubelet are well', async () => {
+  test('stops at a master whose new API server serves nobody, though its etcd is well', async () => {
     const cluster = await running(['cp-1', 'cp-2', 'cp-3'], (spec) => (earlier(spec), inAHurry(spec)));
     site.faults.push({ process: 'kube-apiserver', when: (_config, node) => node === 'cp-2', effect: 'mute' });
     await cluster.edit(upgrade);
-    expect((await cluster.reaches('ClusterUnhealthy')).state.message).toContain('kube-apiserver on cp-2 is not ready');
+    await cluster.reaches('ClusterUnhealthy');
+    expect(await lookAgain(cluster, 'ClusterUnhealthy')).toContain('the kubelet or the API server on cp-2 is down');
     expect([cluster.whereDid('kubeadm upgrade'), cluster.whereDid('start kubelet')]).toEqual([['cp-1', 'cp-2'], []]);
   });
 

@@ -21,13 +21,9 @@ const SETTLING_SECONDS = 45;
 const CONTROL_PLANE_PODS = { namespace: 'kube-system', labelSelector: 'tier=control-plane' };
 
 /** The gate's check before a node is disturbed and, with no node, after the last. The plan's own look may be many nodes old. */
-export function admit(scope: StepScope, node?: ClusterNode, { canBeUndone = false } = {}): Promise<void> {
+export function admit(scope: StepScope, node?: ClusterNode, { waitsForMasters = false } = {}): Promise<void> {
   return withCluster(scope, async (master) => {
-    const look = async (): Promise<Obstacle | undefined> =>
-      (await objectionTo(node, scope, master)) ??
-      (node && !canBeUndone
-        ? refuseBesideUnreadyMaster(await master.cluster.list(PODS, CONTROL_PLANE_PODS), node.name, scope.knownFaults)
-        : undefined);
+    const look = (): Promise<Obstacle | undefined> => objectionTo(node, scope, master, waitsForMasters);
     const objection = await lookUntil(master.host, SETTLING_SECONDS, look, (seen) => !seen);
     if (objection) throw new Problem(objection);
   });
@@ -46,6 +42,7 @@ async function objectionTo(
   node: ClusterNode | undefined,
   scope: StepScope,
   { host, cluster }: Master,
+  waitsForMasters: boolean,
 ): Promise<Obstacle | undefined> {
   const [members, nodes, hasDns] = await Promise.all([host.etcd.members(), cluster.list(NODES), isDnsReady(cluster)]);
   const faults = members.filter(({ healthy }) => !healthy).map(etcdFault);
@@ -56,6 +53,14 @@ async function objectionTo(
   }
   return (
     (node && isMaster(node) ? refuseMasterRestart(members, node.name) : undefined) ??
+    // Before the rest, whose advice to retry would not help here.
+    (node && waitsForMasters
+      ? refuseBesideUnreadyMaster(node.name, {
+          members,
+          nodes,
+          mirrorPods: await cluster.list(PODS, CONTROL_PLANE_PODS),
+        })
+      : undefined) ??
     refuseWorseHealth(faults, scope.knownFaults)
   );
 }

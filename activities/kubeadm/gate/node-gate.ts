@@ -43,7 +43,7 @@ export function throughGate(scope: StepScope, node: ClusterNode, work: Disturban
 
     const objection = await work.prepare?.(member);
     // A change that a crash has left open must be judged, however the cluster looks.
-    if (!work.mends && earlier?.state !== 'open') await admit(scope, node, { canBeUndone: !!keeps });
+    if (!work.mends && earlier?.state !== 'open') await admit(scope, node, { waitsForMasters: !keeps });
 
     if (report.asAdopted) await host.os.files.remove([PATHS.asAdopted]);
 

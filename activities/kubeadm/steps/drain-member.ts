@@ -18,7 +18,8 @@ export interface DrainRound {
 export function drainMember(scope: StepScope, node: ClusterNode, keepsToWindow = false): Promise<DrainRound> {
   return withCluster(scope, async ({ cluster }) => {
     const before = await cluster.get(NODES, { name: node.name });
-    if (before && !drainStartedAt(before)) await admit(scope, node);
+    // A removal keeps to no window, and may be on its way to the very master that is not ready.
+    if (before && !drainStartedAt(before)) await admit(scope, node, { waitsForMasters: keepsToWindow });
     const { drained, message } = await drainNode(cluster, node.name);
     const cordoned = drained ? undefined : await cordon(cluster, node.name);
     const overdue = !!cordoned && Date.now() - drainStartedAt(cordoned) > scope.settings.drainTimeout;

@@ -23,7 +23,8 @@ export interface Chapter {
 const SETTLING_MS = 45_000;
 // Certificates, keys and hashes.
 const RANDOM = /-----BEGIN[^"]*?END [A-Z ]+-----|[A-Za-z0-9+/]{43,}={0,2}|\b[0-9a-f]{8,64}\b/g;
-const TIME = /\b\d{8}T\d{6}Z|(?<=\W)[12]\d{9}(\d{3})?\b/g;
+// In a file's name, since the epoch, or with a process ID at the start of a line of Kubernetes' logs.
+const TIME = /\b\d{8}T\d{6}Z|(?<=\W)[12]\d{9}(\d{3})?\b|\b[IWEF]\d{4} [\d:.]{15} +\d+/g;
 
 /** One telling of a story on a ground of its own, with a fault after each of the writes in `faults`. */
 export class Life {
@@ -128,12 +129,13 @@ export class Life {
     const { facts, ...rest } = await this.lane.outcome();
     const values = [];
     const numberOf = (value) => `<${values.includes(value) ? values.indexOf(value) + 1 : values.push(value)}>`;
-    const general = (part, random) => JSON.parse(JSON.stringify(part, (_key, value) => plain(value, random)));
-    const plain = (value, random) => {
-      if (typeof value === 'string') return ` ${value}`.replace(TIME, '<time>').replace(RANDOM, random).slice(1);
-      return value > 1e9 ? '<time>' : value;
+    const general = (part, ...marks) => JSON.parse(JSON.stringify(part, (_key, value) => plain(value, ...marks)));
+    const plain = (value, time, random) => {
+      if (typeof value === 'string') return ` ${value}`.replace(TIME, time).replace(RANDOM, random).slice(1);
+      return value > 1e9 ? time : value;
     };
-    return { facts: general(facts, numberOf), ...general(rest, '<random>') };
+    // A change's ID may happen to have digits only, and then reads as a time.
+    return { facts: general(facts, '<time>', numberOf), ...general(rest, '<varies>', '<varies>') };
   }
 }
 

@@ -97,6 +97,8 @@ export interface Membership {
   newestVersion: string;
   /** The version that `kubeadm upgrade` has finished for. */
   upgraded?: string;
+  /** Its new kubelet has been started, and the node gate has yet to see the node come back with it. */
+  awaitsVerdict?: boolean;
   configuration?: string;
   certificatesEndAt?: number;
   etcdVersion?: string;

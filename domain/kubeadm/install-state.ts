@@ -77,6 +77,7 @@ function membershipOf(report: NodeReport): Membership | undefined {
     version,
     newestVersion,
     upgraded: versions.upgraded,
+    awaitsVerdict: (versions.upgraded && versions.upgrading === versions.upgraded) || undefined,
     configuration: configured,
     certificatesEndAt,
     etcdVersion: versions.etcd,

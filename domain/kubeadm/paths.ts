@@ -19,6 +19,7 @@ export const PATHS = {
   /** The version that `kubeadm upgrade` has finished for. */
   upgraded: `${STATE}/upgraded`,
   /** The version that the kubelet runs until its restart. */
+  /** The version of the kubelet that was started last, until the node is back from its upgrade. */
   upgrading: `${STATE}/upgrading`,
   config: `${STATE}/kubeadm.yaml`,
   /** On a master: the settings that the cluster runs on, and the changes that have failed. */

@@ -129,6 +129,7 @@ export function describeStep(step: Step): StepText {
         step.alone && 'the API is down on and off for some minutes',
       );
     case 'upgradeKubelets':
+      if (step.onlyWaits) return text('Upgrading', `Wait for ${who} to come back with ${step.version}`);
       return text(
         'Upgrading',
         `Upgrade ${who} to ${step.version}`,

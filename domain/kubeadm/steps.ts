@@ -64,7 +64,7 @@ interface StepInputs {
 
   snapshot: { version: string; prunes: boolean };
   upgradeControlPlane: { node: NodeRef; version: string; alone: boolean };
-  upgradeKubelets: { nodes: NodeRef[]; version: string; drain: boolean };
+  upgradeKubelets: { nodes: NodeRef[]; version: string; drain: boolean; onlyWaits?: boolean };
   /** A node with nothing to install is left undisturbed. The first that has something `snapshots` etcd. */
   patchNodes: { nodes: (NodeRef & { tasks: Task[] })[]; drain: boolean; snapshots: boolean };
   /** With `askedAt` the node's reboot has been asked for. */

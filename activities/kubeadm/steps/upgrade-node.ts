@@ -53,9 +53,13 @@ export async function upgradeKubelet(scope: StepScope, node: ClusterNode, isDrai
         await host.os.files.write(PATHS.upgrading, upgrading ?? '');
         await installPackages(scope, host, ['kubelet', 'kubectl']);
         await host.os.services.restart('kubelet');
-        await host.os.files.remove([PATHS.upgrading]);
+        await host.os.files.write(PATHS.upgrading, scope.version);
       }
-      return nodeComesBack(scope, member);
+      return async () => {
+        const verdict = await nodeComesBack(scope, member)();
+        if (verdict.isBack) await host.os.files.remove([PATHS.upgrading]);
+        return verdict;
+      };
     },
   });
 }

@@ -22,6 +22,7 @@ export function hasUpgradeBegun({ members }: Roster): boolean {
  */
 export function planUpgrade(draft: Draft, situation: Situation, aim: Aim): Obstacle | undefined {
   const { members } = situation;
+  if (planVerdicts(draft, situation, aim)) return undefined;
   const isUnderWay = (member: Joined): boolean => isNodeUnderWay(member, situation, aim);
   // A reboot may be what an unwell node needs.
   const isRescued = (member: Joined): boolean => tasksOf(member, aim).join() === 'reboot' && !isWell(member, situation);
@@ -69,6 +70,20 @@ export function planUpgrade(draft: Draft, situation: Situation, aim: Aim): Obsta
   for (const batch of [...mastersOf(due).map((master) => [master]), ...batchesOf(workersOf(due), situation)])
     add(batch);
   return undefined;
+}
+
+/**
+ * A kubelet that keeps exiting runs for a moment each time, and its Node may read Ready. So one look that finds it well is
+ * not enough to go on from it. True if there is such a node.
+ */
+function planVerdicts(draft: Draft, situation: Situation, { version }: Aim): boolean {
+  const nodes = situation.members
+    .filter(({ membership }) => membership.awaitsVerdict && membership.version === version)
+    .filter((member) => isWell(member, situation));
+  if (nodes.length === 0) return false;
+  draft.add('upgrade', { kind: 'upgradeKubelets', nodes: nodesOf(nodes), version, drain: false, onlyWaits: true });
+  draft.isPartial = true;
+  return true;
 }
 
 function isNodeUnderWay(member: Joined, { facts }: Situation, aim: Aim): boolean {

@@ -1,11 +1,13 @@
-// scripts/run.js names one of the long suites, which `npm test` leaves out and which run one file at a time.
+// scripts/run.js names one of the long suites, which `npm test` leaves out.
 const longSuite = process.env.METALFLOW_TEST_SUITE;
+// Many tests wait for a heartbeat or a lease to run out, so three keep two cores busy. Real clusters need those cores for
+// themselves, and only one file of the fault tests has such a cluster.
+const FILES_AT_ONCE = { cluster: 1, faults: 2, release: 1, vm: 1 };
 
 export default {
   testMatch: [longSuite ? `<rootDir>/test/${longSuite}/**/*.test.ts` : '<rootDir>/test/**/*.test.ts'],
   testPathIgnorePatterns: longSuite ? [] : ['<rootDir>/test/(cluster|faults|release|vm)/'],
-  // Many tests wait for a heartbeat or a lease to run out, so three keep two cores busy.
-  maxWorkers: longSuite ? 1 : 3,
+  maxWorkers: FILES_AT_ONCE[longSuite] ?? 3,
   testSequencer: '<rootDir>/scripts/run/slow-first.js',
   testTimeout: 180_000,
   globalSetup: '<rootDir>/scripts/run/shared-servers.js',

@@ -8,7 +8,7 @@ import { eventually } from '../support/eventually.js';
 import { putSecret } from '../support/private-servers.js';
 import { earlier, useSimulatedSite } from '../support/simulated.js';
 
-const { m, site, create, running } = useSimulatedSite(['--resync', '2', '--isolate-namespaces']);
+const { m, site, create, running } = useSimulatedSite({ flags: ['--resync', '2', '--isolate-namespaces'] });
 const PATIENTLY = { timeoutMs: 90_000, intervalMs: 100 };
 
 const pods = (maxPods) => (spec) => (spec.kubeadm.config.KubeletConfiguration.maxPods = maxPods);

@@ -6,7 +6,7 @@ import { SOFTWARES } from '../../domain/software/schema.js';
 import { eventually } from '../support/eventually.js';
 import { earlier, useSimulatedSite } from '../support/simulated.js';
 
-const { m, site, running } = useSimulatedSite();
+const { m, site, running } = useSimulatedSite({ secondsPerTick: 3 });
 
 const level =
   (patchLevel, more = {}) =>

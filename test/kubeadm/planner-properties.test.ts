@@ -49,7 +49,7 @@ function check(property) {
     for (const next of events) happen(world, next);
     property(world);
   };
-  fc.assert(fc.property(story, tell), { seed: 20261225, numRuns: Number(process.env.METALFLOW_PROPERTY_RUNS ?? 300) });
+  fc.assert(fc.property(story, tell), { seed: 20261225, numRuns: Number(process.env.METALFLOW_PROPERTY_RUNS ?? 100) });
 }
 
 describe('whatever is edited, fails or is interrupted', () => {

@@ -74,10 +74,13 @@ class SimulatedProvisioning extends LabCluster {
   }
 }
 
-/** Real servers and a real worker, whose kubeadm hosts are simulated. Each test starts with a site that has no hosts. */
-export function useSimulatedSite(flags = []) {
+/**
+ * Real servers and a real worker, whose kubeadm hosts are simulated. Each test starts with a site that has no hosts.
+ * A file that times nothing on its hosts runs sooner with a higher `secondsPerTick`.
+ */
+export function useSimulatedSite({ flags = [], secondsPerTick = 1 } = {}) {
   const m = useInstallation({ worker: false });
-  const site = new SimulatedSite();
+  const site = new SimulatedSite(secondsPerTick);
   const known = site.faults.length;
   const made = [];
   beforeAll(async () => {

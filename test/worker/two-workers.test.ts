@@ -16,11 +16,8 @@ const leaderAmong = (workers) =>
     return workers[leading.indexOf(true)];
   });
 
-test.each([1, 2])(
-  'twenty Provisionings race for overlapping hosts, seed %i',
-  (seed) => raceForHosts(metalflow, seed),
-  600_000,
-);
+// The fault tests have fifty more seeds.
+test('twenty Provisionings race for overlapping hosts', () => raceForHosts(metalflow, 1), 600_000);
 
 test('when the leader is killed while a Job runs, the other takes over and nothing is done twice', async () => {
   const site = await newSite(metalflow, { hosts: 1 });

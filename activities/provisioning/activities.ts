@@ -13,7 +13,7 @@ import { claimHosts } from './claim-hosts.js';
 import type { ProvisioningDependencies } from './dependencies.js';
 import { removeOwned, writeOwned } from './owned-objects.js';
 import { releaseHosts } from './release-hosts.js';
-import { answerEdit, changeStatus, registerCluster, withFindings, withNodes } from './status.js';
+import { answerEdit, changeStatus, plannedRows, registerCluster, withFindings, withNodes } from './status.js';
 
 export interface ProvisioningActivities {
   /** Nothing if the Provisioning is gone. */
@@ -42,8 +42,10 @@ export function createProvisioningActivities(deps: ProvisioningDependencies): Pr
       return provisioning && deps.plan(provisioning);
     },
     registerCluster: (revision, cluster) => registerCluster(deps, revision, cluster),
-    async recordFindings(revision, findings) {
-      await changeStatus(deps, revision, (status) => withFindings(status, findings));
+    async recordFindings(revision, { nodes, ...findings }) {
+      await changeStatus(deps, revision, (status) =>
+        withFindings(status, { ...findings, nodes: nodes && plannedRows(status, nodes) }),
+      );
     },
     recordWarning: (revision, warning) => recordEvent(api, PROVISIONINGS, revision, { type: 'Warning', ...warning }),
     claimHosts: (cluster, { warnings }) => claimHosts(deps, cluster, warnings),

@@ -16,7 +16,7 @@ import { recordEvent } from '../status/events.js';
 import type { ProvisioningDependencies } from './dependencies.js';
 import { releaseClaims } from './release-hosts.js';
 import { writeOwned } from './owned-objects.js';
-import { changeStatus, withNodes } from './status.js';
+import { changeStatus, plannedRows, withNodes } from './status.js';
 
 /**
  * Takes all of the cluster's hosts, or none that it did not have. A lost race ends the pass, and the next plan
@@ -34,7 +34,8 @@ export async function claimHosts(deps: ProvisioningDependencies, cluster: Cluste
     await writeRecords(deps, cluster, nodes);
     await refuseTwins(deps, cluster, fresh);
     await mapConcurrently(8, nodes, (node) => markHost(deps, cluster, node, !held.has(node.record)));
-    await changeStatus(deps, revision, (status) => withNodes(status, [...cluster.nodes, ...cluster.leaving]), before);
+    const rows = [...cluster.nodes, ...cluster.leaving];
+    await changeStatus(deps, revision, (status) => withNodes(status, plannedRows(status, rows)), before);
   } catch (error) {
     if (error instanceof Problem && error.reason === SUPERSEDED) await undo(deps, cluster, fresh);
     throw error;

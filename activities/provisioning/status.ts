@@ -17,6 +17,19 @@ export function withNodes(status: ProvisioningStatus, nodes: NodeStatus[]): Prov
   return { ...status, nodes, nodeCount: nodes.filter(({ state }) => state !== 'Leaving').length };
 }
 
+/**
+ * Temporal repeats a whole run of local steps, so a plan's rows may be written again after the installer has begun on them.
+ * What it has noted must stand, or its hosts would be released as untouched.
+ */
+export function plannedRows({ nodes = [] }: ProvisioningStatus, rows: NodeStatus[]): NodeStatus[] {
+  const touched = new Map(nodes.filter(({ installed }) => installed).map((node) => [node.record, node]));
+  return rows.map((row) => {
+    const stored = touched.get(row.record);
+    if (!stored || (row.installed && row.installed.image === stored.installed?.image)) return row;
+    return { ...row, state: stored.state, message: stored.message, installed: stored.installed };
+  });
+}
+
 export function withFindings(status: ProvisioningStatus, { nodes, requests, ...fields }: Findings): ProvisioningStatus {
   const hasRequests = Object.keys(requests ?? {}).length > 0;
   return {

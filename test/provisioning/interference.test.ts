@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { BARE_METAL_HOSTS } from '../../domain/hosts/bare-metal-host.js';
 import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
@@ -11,10 +12,11 @@ import { newHost, newSite, readyCondition } from '../support/provisioning.js';
 const temporalFlags = Array.from({ length: 10 }, (_, index) => `--search-attribute=Taken${index}=Keyword`);
 const metalflow = useInstallation({ worker: false, temporalFlags });
 let proxy;
+let worker;
 
 beforeAll(async () => {
   proxy = await ApiProxy.start(metalflow.stack, await chartKubeconfig(metalflow, [], {}));
-  await metalflow.startWorker([], { KUBECONFIG: proxy.kubeconfig });
+  worker = await metalflow.startWorker(['--leader-lease', '3'], { KUBECONFIG: proxy.kubeconfig });
 });
 afterEach(() => Object.assign(proxy, { before: () => undefined, after: () => undefined }));
 afterAll(() => proxy?.stop());
@@ -110,4 +112,26 @@ test('when publishing the addresses fails after a successful Job, only that writ
 
   expect(writes.filter(publishes)).toHaveLength(2);
   expect(writes.filter(({ path }) => path.includes('/jobs'))).toHaveLength(1);
+});
+
+test('a claim that is repeated after the installer has started does not make its host count as untouched', async () => {
+  const site = await newSite(metalflow, { hosts: 1 });
+  // Temporal records local steps only at the end of a workflow task. So the plan is on record, and the later steps are not.
+  const hasPlanOnRecord = async () => {
+    const { events } = await metalflow.handle(PROVISIONINGS, site.ref).fetchHistory();
+    return JSON.stringify(events).includes('core_local_activity');
+  };
+  let killed;
+  proxy.after = async ({ method, path, body }) => {
+    if (method === 'POST' && path.endsWith('/hostrecords')) while (!(await hasPlanOnRecord())) await sleep(200);
+    if (path.endsWith('/status') && String(body).includes('"phase":"Running"')) await (killed ??= worker.kill());
+  };
+  await site.apply({ masters: { cp: site.hosts[0] } });
+  await eventually(() => expect(killed).toBeDefined());
+  await killed;
+  await worker.start();
+
+  await site.reaches('Installing');
+  const { status } = await metalflow.api.get(PROVISIONINGS, site.ref);
+  expect(status.nodes).toMatchObject([{ state: 'Installing', installed: {} }]);
 });

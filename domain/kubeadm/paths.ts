@@ -18,7 +18,6 @@ export const PATHS = {
   heldRuntime: `${STATE}/held-runtime`,
   /** The version that `kubeadm upgrade` has finished for. */
   upgraded: `${STATE}/upgraded`,
-  /** The version that the kubelet runs until its restart. */
   /** The version of the kubelet that was started last, until the node is back from its upgrade. */
   upgrading: `${STATE}/upgrading`,
   config: `${STATE}/kubeadm.yaml`,

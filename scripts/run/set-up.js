@@ -39,12 +39,12 @@ export function sourceFolders() {
   return readJson('tsconfig.json').include.filter((folder) => existsSync(join(root, folder)));
 }
 
-export function fingerprintOf(folders) {
+export function fingerprintOf(folders, counts = () => true) {
   const sources = folders.flatMap((folder) =>
     readdirSync(join(root, folder), { recursive: true }).map((file) => join(folder, file)),
   );
   const hash = createHash('sha256');
-  for (const file of ['package-lock.json', 'tsconfig.json', 'scripts/build.js', ...sources.sort()]) {
+  for (const file of ['package-lock.json', 'tsconfig.json', 'scripts/build.js', ...sources.filter(counts).sort()]) {
     if (statSync(join(root, file)).isFile()) hash.update(`${file}\0`).update(readFileSync(join(root, file)));
   }
   return hash.digest('hex');

@@ -58,7 +58,13 @@ describeWithKubernetesLab('the life of a cluster', () => {
     expect(await life.nodes()).toEqual({ cp: 'v1.34.3', 'w-1': 'v1.34.3' });
     for (const host of [cp, w1]) {
       expect(await host.readFile('/etc/kubernetes/pki/ca.crt')).toBe(firstCa);
-      expect(await host.run('ls -d /var/lib/metalflow/commands/apt/run-* | wc -l')).toBe('1\n');
+      const aptSteps = await host.run('grep -h "^== " /var/lib/metalflow/commands/apt/run-*/output');
+      // One run installs all packages and holds those of Kubernetes. A second only holds containerd.
+      expect(aptSteps.match(/(Changing|Holding) packages/g)).toEqual([
+        'Changing packages',
+        'Holding packages',
+        'Holding packages',
+      ]);
       expect(await kubeadmCalls(host, 'reset')).toBe(0);
     }
     expect([await installs(cp), await kubeadmCalls(w1, 'join')]).toEqual([1, 1]);

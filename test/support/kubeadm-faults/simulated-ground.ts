@@ -6,7 +6,8 @@ import { SIMULATED_SETTINGS } from '../simulated.js';
 import { Ground } from './ground.js';
 
 const SECONDS_PER_TICK = 4;
-const ONCE_ONLY = /^(kubeadm|restore|update|back up)/;
+const ONCE_ONLY = /^(kubeadm|restore|update|back up|record the snapshot)/;
+const SNAPSHOT_RECORDS = [PATHS.snapshotFor, PATHS.patchSnapshotFor];
 const addresses = { taken: 0 };
 
 class WatchedSite extends SimulatedSite {
@@ -36,7 +37,14 @@ export class SimulatedGround extends Ground {
   }
 
   newHost() {
-    return this.site.addMachine();
+    const host = this.site.addMachine();
+    const write = host.write.bind(host);
+    host.write = (path, content) => {
+      const isNew = write(path, content);
+      if (isNew && SNAPSHOT_RECORDS.includes(path)) host.note('record the snapshot');
+      return isNew;
+    };
+    return host;
   }
 
   spareAddress() {
@@ -111,7 +119,10 @@ export class SimulatedGround extends Ground {
       packages: Object.fromEntries([...host.packages].map(([name, version]) => [name, [version, host.held.has(name)]])),
       kernel: host.boot.kernel,
       openChanges: [...host.changes.values()].map(({ component, state }) => `${component} ${state}`),
-      done: this.eventsOn(host, ONCE_ONLY),
+      // A snapshot is finished once it is recorded. Until then, a new run takes a fresh one.
+      done: this.eventsOn(host, ONCE_ONLY).filter(
+        (event, index, events) => event !== 'back up upgrade' || events[index + 1] !== event,
+      ),
     };
   }
 

@@ -70,7 +70,10 @@ export class NamespaceBoot implements Boot {
     const { pid } = this.#process;
     const namespaces = ['--mount', '--net', '--uts', '--ipc', '--cgroup', `--pid=/proc/${pid}/ns/pid_for_children`];
     const asRoot = ['env', '-i', `PATH=${PATH}`, 'HOME=/root', 'setpriv', '--bounding-set', DROPPED];
-    return attempt(['nsenter', `--target=${pid}`, ...namespaces, ...asRoot, ...command], options);
+    // A shutdown stops every process before it kills it. As the parent, nsenter would stop too and never reap the
+    // command, so the host could not end. A shell goes on waiting.
+    const enter = ['nsenter', '--no-fork', `--target=${pid}`, ...namespaces, '/bin/sh', '-c', '"$@"; exit', 'lab'];
+    return attempt([...enter, ...asRoot, ...command], options);
   }
 
   async setCables(state: 'up' | 'down'): Promise<void> {

@@ -28,6 +28,11 @@ describeWithLab('lab hosts', () => {
     expect((await host.attempt('test -w /proc/sys/net/ipv4/ip_forward')).code).toBe(0);
   });
 
+  test('a command ends when it is stopped and then killed, as in a shutdown', async () => {
+    const killOnceStopped = 'until grep -q "^State:.T" /proc/$$/status; do sleep 0.1; done; sleep 0.2; kill -KILL $$';
+    expect((await host.attempt(`(${killOnceStopped}) & kill -STOP $$`)).code).toBe(137);
+  }, 30_000);
+
   test("apt installs Debian's packages and any version of a test's own", async () => {
     for (const version of ['1.0', '2.0']) {
       const [files, scripts] = [{ '/etc/tool.conf': version }, { postinst: 'echo ran >>/var/log/tool' }];

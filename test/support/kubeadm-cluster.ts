@@ -15,7 +15,7 @@ export const SLOWLY = { timeoutMs: 20 * 60_000, intervalMs: 1000 };
  */
 const WATCHED_KUBEADM = `#!/bin/sh
 echo "$*" >>/var/log/kubeadm-calls
-/usr/libexec/kubeadm "$@" || exit
+/usr/libexec/kubeadm "$@" || { status=$?; echo "$*" >>/var/log/kubeadm-failures; exit $status; }
 [ "$2" != phase ] || exit 0
 while [ -e "/run/hold-$1" ]; do sleep 1; done
 ! rm "/run/fail-$1" 2>/dev/null
@@ -32,11 +32,16 @@ export async function watchKubeadm(host) {
   await host.writeFile('/usr/bin/kubeadm', WATCHED_KUBEADM, 0o755);
 }
 
-/** How often kubeadm was called with these first words. */
-export async function kubeadmCalls(host, words) {
-  const { stdout } = await host.attempt('cat /var/log/kubeadm-calls');
+async function countLines(host, file, words) {
+  const { stdout } = await host.attempt(`cat ${file}`);
   return stdout.split('\n').filter((line) => line.startsWith(words)).length;
 }
+
+/** How often kubeadm was called with these first words. */
+export const kubeadmCalls = (host, words) => countLines(host, '/var/log/kubeadm-calls', words);
+
+/** How many of those calls kubeadm itself ended with an error. */
+export const kubeadmFailures = (host, words) => countLines(host, '/var/log/kubeadm-failures', words);
 
 export function untilKubeadmRuns(host, words) {
   return eventually(async () => expect(await kubeadmCalls(host, words)).toBeGreaterThan(0), SLOWLY);

@@ -3,11 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { KUBELET_CONFIG, PATHS, PKI, STATE } from '../../../domain/kubeadm/paths.js';
 import { isReady } from '../../../domain/resource/builtin.js';
 import { eventually } from '../eventually.js';
-import { kubeadmCalls, SLOWLY, startWatchedNodes } from '../kubeadm-cluster.js';
+import { kubeadmCalls, kubeadmFailures, SLOWLY, startWatchedNodes } from '../kubeadm-cluster.js';
 import { Ground } from './ground.js';
 
 const KUBECTL = 'kubectl --kubeconfig /etc/kubernetes/admin.conf --request-timeout 5s';
-const ONCE_ONLY = ['init --config', 'join', 'upgrade apply', 'upgrade node'];
+const UPGRADES = ['upgrade apply', 'upgrade node'];
+const ONCE_ONLY = ['init --config', 'join', ...UPGRADES];
 // A Node goes on reading NotReady for a while after its host is back.
 const RECOVERY_MS = 120_000;
 let updates = 0;
@@ -99,6 +100,8 @@ export class RealGround extends Ground {
     const output = async (script) => (await host.attempt(script)).stdout;
     const done = {};
     for (const words of ONCE_ONLY) done[words] = await kubeadmCalls(host, words);
+    // Just after a power cut, kubeadm's own health check may refuse an upgrade, which must then be tried again.
+    for (const words of UPGRADES) done[words] -= await kubeadmFailures(host, words);
     return {
       done,
       authority: await output(`cat ${PKI}/ca.crt`),

@@ -1,17 +1,24 @@
 import { KINDS } from '../domain/kinds.js';
 import { checkManifests, readManifests, type SourceManifest } from '../domain/manifests/index.js';
 import { refOf, type ResourceRef } from '../domain/resource/object.js';
-import { applyManifests, type ApplyResult } from './apply.js';
-import { listHosts, releaseHost, type HostReport } from './hosts.js';
-import { inventoryOf } from './installer-output.js';
-import { readKubeconfig } from './cluster-kubeconfig.js';
-import { loadManifests } from './manifest-files.js';
-import { planManifests, type PlanResult } from './plan.js';
-import { deleteResource, reprovision, retry } from './requests.js';
-import { Session, type ConnectOptions } from './session.js';
-import { findOne, findProvisioning, findResources, listResources, reportOf, type ResourceReport } from './status.js';
-import { trustHostKey, type TrustedKey, type TrustOptions } from './trust.js';
-import { waitForResources, type WaitOptions } from './wait.js';
+import { applyManifests, type ApplyResult } from './resources/apply.js';
+import { listHosts, releaseHost, type HostReport } from './hosts/hosts.js';
+import { inventoryOf } from './cluster/installer-output.js';
+import { readKubeconfig } from './cluster/cluster-kubeconfig.js';
+import { loadManifests } from './resources/manifest-files.js';
+import { planManifests, type PlanResult } from './plan/plan.js';
+import { deleteResource, reprovision, retry } from './resources/requests.js';
+import { Session, type ConnectOptions } from './resources/session.js';
+import {
+  findOne,
+  findProvisioning,
+  findResources,
+  listResources,
+  reportOf,
+  type ResourceReport,
+} from './resources/status.js';
+import { trustHostKey, type TrustedKey, type TrustOptions } from './hosts/trust.js';
+import { waitForResources, type WaitOptions } from './resources/wait.js';
 
 export { CHANGED_SIGNAL, PROGRESS_QUERY } from '../domain/resource/messages.js';
 export type { ApplyResult, ConnectOptions, HostReport, PlanResult, ResourceRef, ResourceReport, WaitOptions };

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { DURATION, toMilliseconds } from '../../domain/resource/duration.js';
-import type { ConnectOptions, Session } from '../session.js';
+import type { ConnectOptions, Session } from '../resources/session.js';
 import { stackFolderOf, whyDiskIsFull } from '../stack/disk.js';
 import { warn, type OutputOptions } from './output.js';
 
@@ -93,7 +93,7 @@ export async function withSession<T>(
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   warnOfFullDisk({ kubeconfig });
-  const { Session } = await import('../session.js');
+  const { Session } = await import('../resources/session.js');
   const session = new Session({ kubeconfig, context, namespace });
   try {
     return await work(session);

@@ -30,7 +30,7 @@ const NAMES_TIMEOUT_MS = 3_000;
 /** The resources' names, or none if the cluster does not answer soon. */
 async function resourceNames(command: Command, words: string[]): Promise<string[]> {
   if (command.parseOptions(words.filter((word) => word !== '=')).operands.length > 0) return [];
-  const { listResources } = await import('../status.js');
+  const { listResources } = await import('../resources/status.js');
   const found = await withSession(command.opts(), (session) => {
     setTimeout(() => process.exit(0), NAMES_TIMEOUT_MS).unref();
     return listResources(session, session.namespace);

@@ -1,5 +1,5 @@
 import { clip, count } from '../../domain/resource/text.js';
-import type { ResourceReport } from '../status.js';
+import type { ResourceReport } from '../resources/status.js';
 import { table } from './output.js';
 
 const HOUR_MS = 3_600_000;

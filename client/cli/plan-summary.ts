@@ -1,5 +1,5 @@
 import { count, listSome } from '../../domain/resource/text.js';
-import type { PlannedObject } from '../plan.js';
+import type { PlannedObject } from '../plan/plan.js';
 import { indent } from './output.js';
 
 export function changeLine({ setting, from, to, restarts }: NonNullable<PlannedObject['changes']>[number]): string {

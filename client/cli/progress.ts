@@ -1,9 +1,9 @@
 import { createLogUpdate } from 'log-update';
 import type { ResourceRef } from '../../domain/resource/object.js';
 import { clip, listSome, printable } from '../../domain/resource/text.js';
-import type { Session } from '../session.js';
-import type { ResourceReport } from '../status.js';
-import { waitForResources } from '../wait.js';
+import type { Session } from '../resources/session.js';
+import type { ResourceReport } from '../resources/status.js';
+import { waitForResources } from '../resources/wait.js';
 import type { WaitFlags } from './command.js';
 import { indent, print, warn } from './output.js';
 import { describeReport, titleOf, versionNote, webUiLink } from './reports.js';

@@ -1,5 +1,5 @@
 import { keyOf } from '../../domain/resource/object.js';
-import type { NodeReport, ResourceReport } from '../status.js';
+import type { NodeReport, ResourceReport } from '../resources/status.js';
 import { indent, table } from './output.js';
 import { drawWaves } from './waves.js';
 

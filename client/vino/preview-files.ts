@@ -14,7 +14,7 @@ import { previewAllocator, previewVino, type HostPreview } from '../../domain/vi
 import { VINOES } from '../../domain/vino/schema.js';
 import { stockBuilderWarnings } from '../../domain/vino/stock-builder.js';
 import { checkVino, type ValidVino } from '../../domain/vino/validation.js';
-import { loadManifests } from '../manifest-files.js';
+import { loadManifests } from '../resources/manifest-files.js';
 
 const SAMPLE_HOST = 'node-a';
 

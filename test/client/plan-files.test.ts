@@ -2,7 +2,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { stringify } from 'yaml';
-import { withDrafts } from '../../client/drafts.js';
+import { withDrafts } from '../../client/resources/drafts.js';
 import { CONFIG_MAPS, SECRETS } from '../../domain/resource/builtin.js';
 import { useInstallation } from '../support/installation.js';
 import { newHost, newSite, provisioning } from '../support/provisioning.js';

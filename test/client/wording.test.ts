@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { describeProgress } from '../../adapters/os/debian/apt-output.js';
 import { summaryOf } from '../../client/cli/plan-summary.js';
 import { liveDisplay } from '../../client/cli/progress.js';
-import { newLines } from '../../client/kubeadm-logs.js';
+import { newLines } from '../../client/cluster/kubeadm-logs.js';
 import { liveRow } from '../../domain/kubeadm/node-rows.js';
 import { settingChanges } from '../../domain/kubeadm/setting-changes.js';
 import { checkSchema } from '../../domain/resource/validation.js';

@@ -1,4 +1,4 @@
-import { parseSites } from '../../client/adopt-many.js';
+import { parseSites } from '../../client/adopt/adopt-many.js';
 import { moveHandEdits, moveServerNames } from '../../domain/kubeadm/adoption/hand-edits.js';
 import { nodeListsOf } from '../../domain/kubeadm/adoption/nodes.js';
 import { kubeletSettingsIn } from '../../domain/kubeadm/adoption/settings.js';

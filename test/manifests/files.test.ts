@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { jest } from '@jest/globals';
-import { loadManifests } from '../../client/manifest-files.js';
+import { loadManifests } from '../../client/resources/manifest-files.js';
 import { HEAD, JSON_THING, utf16le } from './samples.js';
 
 let folder;

@@ -1,4 +1,4 @@
-import { INSTALLER_PREVIEWS } from '../../client/installer-previews.js';
+import { INSTALLER_PREVIEWS } from '../../client/plan/installer-previews.js';
 import { observeRun } from '../../domain/kud/run.js';
 import { stepOf } from '../../domain/provisioning/plan-types.js';
 import { planIn } from './world.js';

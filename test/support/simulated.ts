@@ -1,4 +1,4 @@
-import { previewOn } from '../../client/kubeadm-preview.js';
+import { previewOn } from '../../client/plan/kubeadm-preview.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { revisionOf } from '../../domain/resource/object.js';
 import { clusterOf } from '../../lab/simulated/cluster.js';

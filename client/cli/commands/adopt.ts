@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import type { Command } from 'commander';
 import { count } from '../../../domain/resource/text.js';
-import type { AdoptOptions } from '../../adopt.js';
-import type { ConnectOptions } from '../../session.js';
+import type { AdoptOptions } from '../../adopt/adopt.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, withConnectionFlags, withSession } from '../command.js';
 import { indent, print, warn } from '../output.js';
 
@@ -55,7 +55,7 @@ async function withHosts(options: Options, work: (adoption: AdoptOptions) => Pro
       import('../../../domain/provisioning/ssh-settings.js'),
       import('../../../domain/resource/validation.js'),
       import('../../../adapters/kubeadm/ssh-hosts.js'),
-      import('../../own-hosts.js'),
+      import('../../hosts/own-hosts.js'),
     ]);
   const [, user, address, port] = /^(?:(.*)@)?(.*?)(?::(\d+))?$/.exec(options.bastion ?? '') ?? [];
   const numberOf = (text?: string): number | undefined => (text === undefined ? undefined : Number(text));
@@ -76,7 +76,7 @@ async function withHosts(options: Options, work: (adoption: AdoptOptions) => Pro
 
 async function adoptOne(text: string, options: Options): Promise<void> {
   const [{ draftProvisioning }, { parseHostAddress }] = await Promise.all([
-    import('../../adopt.js'),
+    import('../../adopt/adopt.js'),
     import('../../../domain/network/address.js'),
   ]);
   const address = parseHostAddress(text);
@@ -90,7 +90,7 @@ async function adoptOne(text: string, options: Options): Promise<void> {
 }
 
 async function adoptMany(filename: string, folder: string, options: Options): Promise<void> {
-  const { draftMany, parseSites } = await import('../../adopt-many.js');
+  const { draftMany, parseSites } = await import('../../adopt/adopt-many.js');
   const sites = parseSites(filename, await readFile(filename));
   const refusals: string[] = [];
   let written = 0;

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ConnectOptions } from '../../session.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import {
   examples,
   filesFlag,
@@ -43,11 +43,11 @@ export function define(program: Command): void {
 async function apply(options: Options): Promise<void> {
   const [{ KINDS }, { loadManifests }] = await Promise.all([
     import('../../../domain/kinds.js'),
-    import('../../manifest-files.js'),
+    import('../../resources/manifest-files.js'),
   ]);
   const manifests = await loadManifests(options.filename, KINDS, options.namespace);
   const [{ applyManifests }, { failUnlessDone, watchProgress }] = await Promise.all([
-    import('../../apply.js'),
+    import('../../resources/apply.js'),
     import('../progress.js'),
   ]);
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { count, listSome } from '../../../domain/resource/text.js';
-import type { ConnectOptions } from '../../session.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, withKubeconfigFlags, withSession } from '../command.js';
 import { confirm, print } from '../output.js';
 
@@ -19,7 +19,7 @@ export function define(program: Command): void {
   withKubeconfigFlags(command)
     .addHelpText('after', examples('metalflow approve stores', 'metalflow approve stores --wave rest --yes'))
     .action(async (name: string, options: ConnectOptions & { wave?: string; yes?: boolean }) => {
-      const { approve, findWaitingValues } = await import('../../fleet.js');
+      const { approve, findWaitingValues } = await import('../../resources/rollouts.js');
       await withSession(options, async (session) => {
         const waiting = await findWaitingValues(session, name, options.wave);
         for (const { name: value, clusters } of waiting.values)

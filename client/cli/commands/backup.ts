@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ConnectOptions } from '../../session.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, withConnectionFlags, withSession } from '../command.js';
 import { checkNewFile } from '../new-file.js';
 import { print } from '../output.js';
@@ -21,8 +21,8 @@ export function define(program: Command): void {
       checkNewFile(file);
       await withSession(options, async (session) => {
         const [{ fetchBackup }, { findProvisioning }] = await Promise.all([
-          import('../../kubeadm-backups.js'),
-          import('../../status.js'),
+          import('../../backup/backups.js'),
+          import('../../resources/status.js'),
         ]);
         const { master, encrypted } = await fetchBackup(session.api, await findProvisioning(session, name), file);
         const advice = encrypted

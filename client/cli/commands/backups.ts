@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ConnectOptions } from '../../session.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, outputFlag, withConnectionFlags, withSession, type OutputOptions } from '../command.js';
 import { report, table, warn } from '../output.js';
 
@@ -18,8 +18,8 @@ export function define(program: Command): void {
     .addHelpText('after', examples('metalflow backups edge-01'))
     .action(async (name: string, options: ConnectOptions & OutputOptions) => {
       const [{ listCopies }, { findProvisioning }] = await Promise.all([
-        import('../../backup-copies.js'),
-        import('../../status.js'),
+        import('../../backup/copies.js'),
+        import('../../resources/status.js'),
       ]);
       const { copies, failures } = await withSession(options, async (session) =>
         listCopies(session.api, await findProvisioning(session, name)),

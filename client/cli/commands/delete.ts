@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { refOf } from '../../../domain/resource/object.js';
 import { messageOf } from '../../../domain/resource/problem.js';
-import type { ConnectOptions, Session } from '../../session.js';
-import type { Found } from '../../status.js';
+import type { ConnectOptions, Session } from '../../resources/session.js';
+import type { Found } from '../../resources/status.js';
 import { examples, filesFlag, withConnectionFlags, withSession, withWaitFlags, type WaitFlags } from '../command.js';
 import { confirm, print, warn } from '../output.js';
 import { titleOf } from '../reports.js';
@@ -33,9 +33,9 @@ export function define(program: Command): void {
 
 async function findInFiles(session: Session, files: string[]): Promise<Found[]> {
   const [{ loadManifests }, { placeManifests }, { isManaged }] = await Promise.all([
-    import('../../manifest-files.js'),
-    import('../../apply.js'),
-    import('../../status.js'),
+    import('../../resources/manifest-files.js'),
+    import('../../resources/apply.js'),
+    import('../../resources/status.js'),
   ]);
   const found: Found[] = [];
   for (const { type, object } of await placeManifests(session, await loadManifests(files))) {
@@ -49,8 +49,8 @@ async function findInFiles(session: Session, files: string[]): Promise<Found[]> 
 
 async function remove(session: Session, name: string | undefined, options: Options): Promise<void> {
   const [{ deleteResource, leftoversOf, wipesHostsOnDeletion }, { findOne }, { waitIfAsked }] = await Promise.all([
-    import('../../requests.js'),
-    import('../../status.js'),
+    import('../../resources/requests.js'),
+    import('../../resources/status.js'),
     import('../progress.js'),
   ]);
   const found =

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ConnectOptions } from '../../session.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, outputFlag, withConnectionFlags, withSession, type OutputOptions } from '../command.js';
 import { report, table } from '../output.js';
 
@@ -14,7 +14,7 @@ export function define(program: Command): void {
     .addOption(outputFlag())
     .addHelpText('after', examples('metalflow doctor -n edge'))
     .action(async (options: ConnectOptions & OutputOptions) => {
-      const { diagnose } = await import('../../doctor.js');
+      const { diagnose } = await import('../../diagnosis/doctor.js');
       const findings = await withSession(options, diagnose);
       report(options, findings, () =>
         table(findings.map(({ ok, check, message }) => [ok ? 'ok' : 'FAIL', check, message])),

@@ -3,7 +3,7 @@ import { PassThrough } from 'node:stream';
 import type { Command } from 'commander';
 import type { Host } from '../../../adapters/ssh/host.js';
 import { sh } from '../../../domain/ssh/shell.js';
-import type { ConnectOptions, Session } from '../../session.js';
+import type { ConnectOptions, Session } from '../../resources/session.js';
 import { examples, nodeFlag, withConnectionFlags, withSession } from '../command.js';
 import { print, warn } from '../output.js';
 
@@ -33,8 +33,8 @@ export function define(program: Command): void {
 async function exec(session: Session, name: string, words: string[], names?: string[]): Promise<number> {
   const [{ SshHosts }, { chooseNodes, onNodes, refuseForeignHost }, { findProvisioning }] = await Promise.all([
     import('../../../adapters/ssh/hosts.js'),
-    import('../../on-nodes.js'),
-    import('../../status.js'),
+    import('../../cluster/on-nodes.js'),
+    import('../../resources/status.js'),
   ]);
   const provisioning = await findProvisioning(session, name);
   const nodes = chooseNodes(provisioning, names);

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ConnectOptions } from '../../session.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, withConnectionFlags, withSession, withWaitFlags, type WaitFlags } from '../command.js';
 import { print } from '../output.js';
 
@@ -17,7 +17,10 @@ export function define(program: Command): void {
   withConnectionFlags(withWaitFlags(command, 'the change is done'))
     .addHelpText('after', examples('metalflow expedite store-0412 --wait'))
     .action(async (name: string, options: ConnectOptions & WaitFlags) => {
-      const [{ expedite }, { waitIfAsked }] = await Promise.all([import('../../fleet.js'), import('../progress.js')]);
+      const [{ expedite }, { waitIfAsked }] = await Promise.all([
+        import('../../resources/rollouts.js'),
+        import('../progress.js'),
+      ]);
       await withSession(options, async (session) => {
         const { resources, values } = await expedite(session, name);
         print(`${name} takes its change now: ${values}.`);

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { HostReport } from '../../hosts.js';
-import type { ConnectOptions } from '../../session.js';
+import type { HostReport } from '../../hosts/hosts.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, outputFlag, withKubeconfigFlags, withSession, type OutputOptions } from '../command.js';
 import { report, table, warn } from '../output.js';
 
@@ -15,7 +15,7 @@ export function define(program: Command): void {
     .addOption(outputFlag())
     .addHelpText('after', examples('metalflow hosts', 'metalflow hosts -o json'))
     .action(async (options: ConnectOptions & OutputOptions) => {
-      const { listHosts } = await import('../../hosts.js');
+      const { listHosts } = await import('../../hosts/hosts.js');
       const { hosts, warnings } = await withSession(options, listHosts);
       for (const warning of warnings) warn(`warning: ${warning}`);
       report(options, hosts, () => describe(hosts));

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { Needs } from '../../needs.js';
-import type { ConnectOptions } from '../../session.js';
+import type { Needs } from '../../cluster/needs.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, filesFlag, outputFlag, withConnectionFlags, type OutputOptions } from '../command.js';
 import { report, warn } from '../output.js';
 
@@ -21,10 +21,10 @@ export function define(program: Command): void {
     .action(async (options: ConnectOptions & OutputOptions & { filename: string[] }) => {
       const [{ KINDS }, { loadManifests }, { needsOf }, { draftsFirst }, { Session }] = await Promise.all([
         import('../../../domain/kinds.js'),
-        import('../../manifest-files.js'),
-        import('../../needs.js'),
-        import('../../drafts.js'),
-        import('../../session.js'),
+        import('../../resources/manifest-files.js'),
+        import('../../cluster/needs.js'),
+        import('../../resources/drafts.js'),
+        import('../../resources/session.js'),
       ]);
       const objects = (await loadManifests(options.filename, KINDS, options.namespace)).map(({ object }) => ({
         ...object,

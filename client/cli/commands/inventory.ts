@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ConnectOptions } from '../../session.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, outputFlag, withConnectionFlags, withSession, type OutputOptions } from '../command.js';
 import { report } from '../output.js';
 
@@ -13,7 +13,7 @@ export function define(program: Command): void {
     .addOption(outputFlag())
     .addHelpText('after', examples('metalflow inventory edge-01 > hosts.ini && ansible -i hosts.ini all -m ping'))
     .action(async (name: string, options: ConnectOptions & OutputOptions) => {
-      const { inventoryOf } = await import('../../installer-output.js');
+      const { inventoryOf } = await import('../../cluster/installer-output.js');
       const text = await withSession(options, (session) => inventoryOf(session, name));
       report(options, { 'hosts.ini': text }, () => text.trimEnd());
     });

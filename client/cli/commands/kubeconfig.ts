@@ -1,5 +1,5 @@
 import { InvalidArgumentError, type Command } from 'commander';
-import type { ConnectOptions, Session } from '../../session.js';
+import type { ConnectOptions, Session } from '../../resources/session.js';
 import { examples, milliseconds, withConnectionFlags, withSession } from '../command.js';
 
 export const group = 'See what is going on:';
@@ -44,10 +44,10 @@ export function define(program: Command): void {
 async function kubeconfigOf(session: Session, name: string, options: Options): Promise<string> {
   const { api, namespace } = session;
   const { user, group: groups = [], ttl = DEFAULT_TTL_MS } = options;
-  if (!user) return (await import('../../cluster-kubeconfig.js')).readKubeconfig(api, { namespace, name });
+  if (!user) return (await import('../../cluster/cluster-kubeconfig.js')).readKubeconfig(api, { namespace, name });
   const [{ findProvisioning }, { issueKubeconfig }] = await Promise.all([
-    import('../../status.js'),
-    import('../../user-kubeconfig.js'),
+    import('../../resources/status.js'),
+    import('../../cluster/user-kubeconfig.js'),
   ]);
   return issueKubeconfig(api, await findProvisioning(session, name), { user, groups, seconds: Math.ceil(ttl / 1000) });
 }

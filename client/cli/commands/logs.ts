@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
-import type { ConnectOptions, Session } from '../../session.js';
+import type { ConnectOptions, Session } from '../../resources/session.js';
 import { examples, nodeFlag, withConnectionFlags, withSession } from '../command.js';
 import { print, warn } from '../output.js';
 
@@ -28,12 +28,12 @@ export function define(program: Command): void {
 
 async function logs(session: Session, name: string, { follow = false, node: nodes }: Options): Promise<void> {
   const [{ eventLines, openJobLog }, { findProvisioning }] = await Promise.all([
-    import('../../installer-output.js'),
-    import('../../status.js'),
+    import('../../cluster/installer-output.js'),
+    import('../../resources/status.js'),
   ]);
   const provisioning = await findProvisioning(session, name);
   if (provisioning.status?.installer === 'kubeadm') {
-    const { writeKubeadmLogs } = await import('../../kubeadm-logs.js');
+    const { writeKubeadmLogs } = await import('../../cluster/kubeadm-logs.js');
     return writeKubeadmLogs(session, provisioning, { nodes, follow, write: print });
   }
   if (nodes) throw new Error('KUD has one log for all nodes. Leave out --node.');

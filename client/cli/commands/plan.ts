@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { PlannedObject } from '../../plan.js';
-import type { ConnectOptions } from '../../session.js';
+import type { PlannedObject } from '../../plan/plan.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, filesFlag, outputFlag, withConnectionFlags, withSession, type OutputOptions } from '../command.js';
 import { indent, report, warn } from '../output.js';
 import { changeLine, patchLines, summaryOf } from '../plan-summary.js';
@@ -30,10 +30,10 @@ async function plan(
 ): Promise<void> {
   const [{ KINDS }, { loadManifests }] = await Promise.all([
     import('../../../domain/kinds.js'),
-    import('../../manifest-files.js'),
+    import('../../resources/manifest-files.js'),
   ]);
   const manifests = await loadManifests(options.filename, KINDS, options.namespace);
-  const { planManifests } = await import('../../plan.js');
+  const { planManifests } = await import('../../plan/plan.js');
   let progress = 'Looking at the hosts.';
   const onProgress = (done: number, all: number): void => void (progress = `Looked at ${done} of ${all} clusters.`);
   const timer = setInterval(() => warn(progress), PROGRESS_MS);

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { REBOOT_ANNOTATION } from '../../../domain/kubeadm/names.js';
-import type { ConnectOptions } from '../../session.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, withConnectionFlags, withSession, withWaitFlags, type WaitFlags } from '../command.js';
 import { print } from '../output.js';
 
@@ -25,7 +25,10 @@ export function define(program: Command): void {
       ),
     )
     .action(async (name: string, nodes: string[], options: ConnectOptions & WaitFlags) => {
-      const [{ reboot }, { waitIfAsked }] = await Promise.all([import('../../requests.js'), import('../progress.js')]);
+      const [{ reboot }, { waitIfAsked }] = await Promise.all([
+        import('../../resources/requests.js'),
+        import('../progress.js'),
+      ]);
       await withSession(options, async (session) => {
         const resources = await reboot(session, name, nodes);
         print(`Asked for a reboot of ${nodes.length ? nodes.join(', ') : 'every node'} of ${name}.`);

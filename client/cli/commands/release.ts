@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ConnectOptions } from '../../session.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, withKubeconfigFlags, withSession } from '../command.js';
 import { print } from '../output.js';
 
@@ -20,7 +20,7 @@ export function define(program: Command): void {
       ),
     )
     .action(async (hosts: string[], options: ConnectOptions) => {
-      const { listHosts, releaseHost } = await import('../../hosts.js');
+      const { listHosts, releaseHost } = await import('../../hosts/hosts.js');
       await withSession(options, async (session) => {
         const known = (await listHosts(session)).hosts;
         for (const host of hosts) {

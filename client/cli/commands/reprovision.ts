@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { REPROVISION_ANNOTATION } from '../../../domain/resource/api-group.js';
-import type { ConnectOptions } from '../../session.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, withConnectionFlags, withSession, withWaitFlags, type WaitFlags } from '../command.js';
 import { print } from '../output.js';
 import { titleOf } from '../reports.js';
@@ -25,9 +25,9 @@ export function define(program: Command): void {
     )
     .action(async (name: string, options: ConnectOptions & WaitFlags) => {
       const [{ reprovision }, { waitIfAsked }, { findProvisioning }] = await Promise.all([
-        import('../../requests.js'),
+        import('../../resources/requests.js'),
         import('../progress.js'),
-        import('../../status.js'),
+        import('../../resources/status.js'),
       ]);
       await withSession(options, async (session) => {
         const resources = await reprovision(session, name);

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import type { Provisioning } from '../../../domain/provisioning/schema.js';
 import { keyOf } from '../../../domain/resource/object.js';
-import type { ArchiveSource } from '../../backup-copies.js';
-import type { ConnectOptions, Session } from '../../session.js';
+import type { ArchiveSource } from '../../backup/copies.js';
+import type { ConnectOptions, Session } from '../../resources/session.js';
 import { examples, withConnectionFlags, withSession, withWaitFlags, type WaitFlags } from '../command.js';
 import { confirm, print } from '../output.js';
 
@@ -44,8 +44,8 @@ async function findArchive(
   { from = '', ageKey }: Options,
 ): Promise<ArchiveSource> {
   const [{ archiveInFile, decrypted, readAgeKeys }, { chooseCopy, listCopies }] = await Promise.all([
-    import('../../backup-archive.js'),
-    import('../../backup-copies.js'),
+    import('../../backup/archive.js'),
+    import('../../backup/copies.js'),
   ]);
   const keys = ageKey ? await readAgeKeys(ageKey) : undefined;
   const source = file ? await archiveInFile(file) : chooseCopy(await listCopies(api, provisioning), from, !!keys);
@@ -54,8 +54,8 @@ async function findArchive(
 
 async function restore(session: Session, name: string, file: string | undefined, options: Options): Promise<void> {
   const [{ inspectBackup, requestRestore }, { findProvisioning }, { waitIfAsked }] = await Promise.all([
-    import('../../kubeadm-backups.js'),
-    import('../../status.js'),
+    import('../../backup/backups.js'),
+    import('../../resources/status.js'),
     import('../progress.js'),
   ]);
   const provisioning = await findProvisioning(session, name);

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { RETRY_ANNOTATION } from '../../../domain/resource/api-group.js';
-import type { ConnectOptions } from '../../session.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, withConnectionFlags, withSession, withWaitFlags, type WaitFlags } from '../command.js';
 import { print } from '../output.js';
 import { titleOf } from '../reports.js';
@@ -24,7 +24,10 @@ export function define(program: Command): void {
       ),
     )
     .action(async (name: string, options: ConnectOptions & WaitFlags) => {
-      const [{ retry }, { waitIfAsked }] = await Promise.all([import('../../requests.js'), import('../progress.js')]);
+      const [{ retry }, { waitIfAsked }] = await Promise.all([
+        import('../../resources/requests.js'),
+        import('../progress.js'),
+      ]);
       await withSession(options, async (session) => {
         const resources = await retry(session, name);
         print(

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { ROTATE_KEY_ANNOTATION } from '../../../domain/kubeadm/names.js';
-import type { ConnectOptions } from '../../session.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, withConnectionFlags, withSession, withWaitFlags, type WaitFlags } from '../command.js';
 import { print } from '../output.js';
 
@@ -24,7 +24,7 @@ export function define(program: Command): void {
     )
     .action(async (name: string, options: ConnectOptions & WaitFlags) => {
       const [{ rotateKey }, { waitIfAsked }] = await Promise.all([
-        import('../../requests.js'),
+        import('../../resources/requests.js'),
         import('../progress.js'),
       ]);
       await withSession(options, async (session) => {

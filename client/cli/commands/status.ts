@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { ConnectOptions } from '../../session.js';
-import type { ResourceReport } from '../../status.js';
+import type { ConnectOptions } from '../../resources/session.js';
+import type { ResourceReport } from '../../resources/status.js';
 import { examples, outputFlag, withConnectionFlags, withSession, type OutputOptions } from '../command.js';
 import { report } from '../output.js';
 import { overview } from '../overview.js';
@@ -34,7 +34,7 @@ export function define(program: Command): void {
 }
 
 async function status(name: string | undefined, options: Options): Promise<void> {
-  const { findResources, listResources, reportOf } = await import('../../status.js');
+  const { findResources, listResources, reportOf } = await import('../../resources/status.js');
   await withSession(options, async (session) => {
     const namespace = options.allNamespaces ? undefined : session.namespace;
     const describe = (reports: ResourceReport[]): string =>
@@ -44,7 +44,7 @@ async function status(name: string | undefined, options: Options): Promise<void>
     ).map(reportOf);
     if (!options.watch) return report(options, first, () => describe(first));
 
-    const { watchResources } = await import('../../watch-reports.js');
+    const { watchResources } = await import('../../resources/watch-reports.js');
     const isAskedFor = (each: ResourceReport): boolean => !name || first.some((one) => titleOf(one) === titleOf(each));
     let shown: string | undefined;
     for await (const found of watchResources(session, name ? session.namespace : namespace, options.selector)) {

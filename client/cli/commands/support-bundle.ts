@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ConnectOptions } from '../../session.js';
+import type { ConnectOptions } from '../../resources/session.js';
 import { examples, withConnectionFlags, withSession } from '../command.js';
 import { checkNewFile } from '../new-file.js';
 import { print, warn } from '../output.js';
@@ -20,7 +20,7 @@ export function define(program: Command): void {
       const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '');
       const file = options.output ?? `${name.replace(/[^-.\w]/g, '-')}-support-${time}.tar.gz`;
       checkNewFile(file);
-      const { writeSupportBundle } = await import('../../support-bundle.js');
+      const { writeSupportBundle } = await import('../../diagnosis/support-bundle.js');
       const missing = await withSession(options, (session) => writeSupportBundle(session, name, file));
       for (const part of missing) warn(`warning: it lacks ${part}`);
       print(`Wrote ${file}. It holds names, addresses and log lines, but no key or token.`);

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { ConnectOptions } from '../../session.js';
-import type { TrustOptions } from '../../trust.js';
+import type { ConnectOptions } from '../../resources/session.js';
+import type { TrustOptions } from '../../hosts/trust.js';
 import { examples, outputFlag, withConnectionFlags, withSession, type OutputOptions } from '../command.js';
 import { report } from '../output.js';
 
@@ -26,7 +26,7 @@ export function define(program: Command): void {
       ),
     )
     .action(async (name: string, node: string, flags: ConnectOptions & TrustOptions & OutputOptions) => {
-      const { trustHostKey } = await import('../../trust.js');
+      const { trustHostKey } = await import('../../hosts/trust.js');
       const trusted = await withSession(flags, (session) => trustHostKey(session, name, node, flags));
       const replaced = trusted.previous ? `, in place of ${trusted.previous}` : '';
       report(

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { reportOf } from '../../../client/status.js';
+import { reportOf } from '../../../client/resources/status.js';
 import { PROVISIONINGS } from '../../../domain/provisioning/schema.js';
 import { LabCluster, nodeList } from '../kubeadm-cluster.js';
 

@@ -1,5 +1,5 @@
 import { parse } from 'yaml';
-import { draftProvisioning } from '../../../client/adopt.js';
+import { draftProvisioning } from '../../../client/adopt/adopt.js';
 import { ROLLOUTS } from '../../../domain/fleet/rollout.js';
 import { PROVISIONINGS } from '../../../domain/provisioning/schema.js';
 import { sshSettings } from '../../../domain/provisioning/ssh-settings.js';

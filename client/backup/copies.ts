@@ -1,0 +1,106 @@
+import { basename } from 'node:path';
+import type { Readable } from 'node:stream';
+import { withInspectedHost } from '../../activities/kubeadm/node-access.js';
+import { withArchive, withBucket } from '../../activities/kubeadm/off-site.js';
+import { overSsh } from '../../adapters/kubeadm/ssh-hosts.js';
+import type { KubeadmHost } from '../../adapters/kubeadm/kubeadm-host.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
+import { SshHosts } from '../../adapters/ssh/hosts.js';
+import { copiesAmong, parseArchiveName, type ArchiveName } from '../../domain/backups/copies.js';
+import { offSiteOf } from '../../domain/kubeadm/goal.js';
+import { PATHS } from '../../domain/kubeadm/paths.js';
+import type { ClusterNode } from '../../domain/provisioning/cluster.js';
+import type { Provisioning } from '../../domain/provisioning/schema.js';
+import { Problem } from '../../domain/resource/problem.js';
+import { listSome } from '../../domain/resource/text.js';
+import { readClusterOrBlank } from '../cluster/masters.js';
+
+/** An archive that can be read more than once. */
+export interface ArchiveSource {
+  /** For messages. */
+  place: string;
+  encrypted: boolean;
+  read: <T>(work: (archive: Readable) => Promise<T>) => Promise<T>;
+}
+
+export interface BackupCopy extends ArchiveName, ArchiveSource {
+  size: number;
+  /** The hash of the CA of the cluster that it is from. */
+  identity?: string;
+}
+
+export interface Copies {
+  /** The newest first, and of one backup the bucket's first. */
+  copies: BackupCopy[];
+  /** The places that could not be read. */
+  failures: string[];
+  /** That of the cluster, if it has one. */
+  identity?: string;
+}
+
+/** The copies in the bucket and on the masters, over this machine's own connections. */
+export async function listCopies(api: KubeApi, provisioning: Provisioning): Promise<Copies> {
+  const cluster = await readClusterOrBlank(api, provisioning);
+  const { identity, name, revision } = cluster;
+  const { s3 } = offSiteOf(provisioning) ?? {};
+
+  async function inBucket(): Promise<BackupCopy[]> {
+    if (!s3) return [];
+    const objects = await withBucket(api, revision.namespace, s3, (bucket) => bucket.list(`${name}/`));
+    return copiesAmong(objects).map(({ key, ...copy }) => ({
+      ...copy,
+      place: `${s3.url.replace(/\/$/, '')}/${key}`,
+      read: (work) => withBucket(api, revision.namespace, s3, async (bucket) => work(await bucket.download(key))),
+    }));
+  }
+
+  function onHost<T>(node: ClusterNode, work: (host: KubeadmHost) => Promise<T>): Promise<T> {
+    const ssh = new SshHosts(api);
+    return withInspectedHost({ ...cluster, hosts: overSsh(ssh) }, node, ({ host }) => work(host)).finally(() =>
+      ssh.close(),
+    );
+  }
+
+  async function onMaster(node: ClusterNode): Promise<BackupCopy[]> {
+    return (await onHost(node, ({ os }) => os.files.list([PATHS.backups]))).flatMap(({ path, size }) => {
+      const archive = parseArchiveName(basename(path));
+      const read: BackupCopy['read'] = (work) => onHost(node, (host) => withArchive(host, path, undefined, work));
+      return archive ? [{ ...archive, size, identity, place: `${node.name}:${path}`, read }] : [];
+    });
+  }
+
+  const failures: string[] = [];
+  const noteFailure = (error: unknown): BackupCopy[] => {
+    if (!(error instanceof Problem)) throw error;
+    failures.push(error.message);
+    return [];
+  };
+  const found = await Promise.all(
+    [inBucket(), ...cluster.masters.map(onMaster)].map((listing) => listing.catch(noteFailure)),
+  );
+  return { copies: found.flat().sort((a, b) => b.takenAt.localeCompare(a.takenAt)), failures, identity };
+}
+
+/** `from` is `latest` or an ID. */
+export function chooseCopy({ copies, failures, identity }: Copies, from: string, hasKey: boolean): BackupCopy {
+  const own = copies.filter((copy) => !identity || copy.identity === identity);
+  const id = from === 'latest' ? own[0]?.id : from;
+  const matches = own.filter((copy) => copy.id === id);
+  const chosen = matches.find(({ encrypted }) => hasKey || !encrypted) ?? matches[0];
+  if (!chosen) {
+    const ids = [...new Set(own.map((copy) => copy.id))];
+    const finding = ids.length
+      ? `There is no backup ${from}. There are ${listSome(ids)}.`
+      : 'No backup of this cluster was found.';
+    throw new Error([finding, ...failures].join('\n'));
+  }
+  if (from !== 'latest') return chosen;
+  const advice = 'Choose an ID from `metalflow backups`, and give it to --from.';
+  if (failures.length)
+    throw new Error(
+      [`A newer backup than ${id} may lie where none can be read now. ${advice}`, ...failures].join('\n'),
+    );
+  if (own.some((copy) => copy.identity !== chosen.identity))
+    throw new Error(`The bucket holds backups of several clusters of this name. ${advice}`);
+  return chosen;
+}

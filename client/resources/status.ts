@@ -1,0 +1,165 @@
+import { hasCode } from '../../adapters/kubernetes/api-error.js';
+import { HEALTHY } from '../../domain/fleet/health.js';
+import { CANNOT_GO_BACK, isHoldReason, UP_TO_DATE, UPDATING } from '../../domain/fleet/hold.js';
+import { ROLLOUTS, type Rollout, type WaveStatus } from '../../domain/fleet/rollout.js';
+import { checksHostsOnRetry } from '../../domain/installers/index.js';
+import { KINDS } from '../../domain/kinds.js';
+import { requestsOf } from '../../domain/kubeadm/settled.js';
+import { liveRow } from '../../domain/kubeadm/node-rows.js';
+import { isEcsMachine, MACHINES, machineStateOf, type Machine } from '../../domain/machine/machine.js';
+import { clusterNameOf } from '../../domain/provisioning/cluster.js';
+import { openRequests } from '../../domain/provisioning/requests.js';
+import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
+import { RETRY_ANNOTATION } from '../../domain/resource/api-group.js';
+import { refOf, type KubeObject, type ResourceRef, type ResourceType } from '../../domain/resource/object.js';
+import { conditionOf, reconciling, stateOf, type Resource, type State } from '../../domain/resource/status.js';
+import type { Session } from './session.js';
+
+export interface NodeReport {
+  name: string;
+  state: string;
+  roles?: string[];
+  mac?: string;
+  address?: string;
+  addressSource?: string;
+  /** Of Kubernetes. */
+  version?: string;
+  message?: string;
+}
+
+export interface ResourceReport extends ResourceRef, State {
+  cluster?: string;
+  workflowId?: string;
+  nodes: NodeReport[];
+  /** The oldest version of Kubernetes on any node. */
+  version?: string;
+  warnings?: string[];
+  /** The rest is for kubeadm clusters. */
+  healthy?: { status: 'True' | 'False' | 'Unknown'; message: string };
+  /** Why a change of the spec is not being made. */
+  held?: { reason: string; message: string };
+  lastBackupAt?: string;
+  certificatesExpireAt?: string;
+  /** For a Rollout. */
+  waves?: WaveStatus[];
+}
+
+export interface Found {
+  type: ResourceType;
+  resource: Resource;
+}
+
+/** The kinds that have workflows. */
+export const MANAGED_TYPES = KINDS.filter(({ workflowType }) => workflowType).map(({ type }) => type);
+
+export function isManaged(type: ResourceType, resource: KubeObject): boolean {
+  const isOurKind = MANAGED_TYPES.some(({ apiVersion, kind }) => apiVersion === type.apiVersion && kind === type.kind);
+  return isOurKind && (type.kind !== MACHINES.kind || isEcsMachine(resource));
+}
+
+/** These requests are for clusters that may well be Ready. */
+function awaitsRequest(provisioning: Provisioning): boolean {
+  const asked = requestsOf(provisioning);
+  const { kubeadm, requests = {} } = provisioning.status ?? {};
+  const awaitsKubeadm =
+    kubeadm &&
+    (['restore', 'rotateKey', 'expedite', 'reboot'] as const).some(
+      (name) => asked[name] && asked[name] !== requests[name],
+    );
+  const { retry, reprovision } = openRequests(provisioning);
+  return Boolean(awaitsKubeadm || (retry && checksHostsOnRetry(provisioning))) || reprovision !== undefined;
+}
+
+function currentState(type: ResourceType, resource: Resource): State {
+  const state = type.kind === MACHINES.kind ? machineStateOf(resource as Machine) : stateOf(resource);
+  if (!state) return reconciling('Pending', 'No worker has looked at this version yet.');
+  const isAsked = type.kind === PROVISIONINGS.kind && awaitsRequest(resource);
+  const retry = type.kind === ROLLOUTS.kind && resource.metadata.annotations?.[RETRY_ANNOTATION];
+  if (retry && retry !== (resource as Rollout).status?.requests?.retry && state.reason === 'Halted')
+    return reconciling('Pending', 'No worker has taken up the request yet.');
+  if (state.phase !== 'Ready') return state;
+  if (isAsked) return reconciling('Pending', 'No worker has taken up the request yet.');
+  const change = conditionOf(resource, UP_TO_DATE);
+  return change?.reason === UPDATING ? reconciling(UPDATING, change.message) : state;
+}
+
+export function reportOf({ type, resource }: Found): ResourceReport {
+  // A Provisioning lists nodes, and a Software hosts.
+  const { nodes, hosts } = (resource.status ?? {}) as {
+    nodes?: NodeReport[];
+    hosts?: (NodeReport & { node?: string })[];
+  };
+  const entries: (NodeReport & { node?: string })[] = nodes ?? hosts ?? [];
+  const { kubeadm } = (resource as Provisioning).status ?? {};
+  const current = currentState(type, resource);
+  const [health, change] = [conditionOf(resource, HEALTHY), conditionOf(resource, UP_TO_DATE)];
+  return {
+    ...refOf(type, resource),
+    ...current,
+    cluster: type.kind === PROVISIONINGS.kind ? clusterNameOf(resource) : resource.metadata.labels?.cluster,
+    workflowId: resource.status?.workflowId,
+    version: kubeadm?.version,
+    warnings: change?.reason === CANNOT_GO_BACK ? [...(kubeadm?.warnings ?? []), change.message] : kubeadm?.warnings,
+    healthy: kubeadm && health && { status: health.status, message: health.message },
+    held: change && isHoldReason(change.reason) ? { reason: change.reason, message: change.message } : undefined,
+    lastBackupAt: kubeadm?.lastBackup?.at,
+    certificatesExpireAt: kubeadm?.certificatesExpireAt,
+    waves: (resource as Rollout).status?.waves,
+    nodes: entries.map((entry) => {
+      const { node, name, state, roles, mac, address, addressSource, message } = entry;
+      const row = { name: node ?? name, state, roles, mac, address, addressSource, message };
+      return { ...row, ...(kubeadm && liveRow(entry, kubeadm, current)) };
+    }),
+  };
+}
+
+export async function listResources(
+  { api }: Session,
+  namespace: string | undefined,
+  types = MANAGED_TYPES,
+  labelSelector?: string,
+): Promise<Found[]> {
+  const list = (type: ResourceType): Promise<KubeObject[]> =>
+    api.list(type, { namespace, labelSelector }).catch((error: unknown) => {
+      // A person may have rights in a namespace only.
+      if (type.namespaced || types.length === 1 || !hasCode(error, 403)) throw error;
+      return [];
+    });
+  const lists = await Promise.all(
+    types.map(async (type) => (await list(type)).map((resource) => ({ type, resource }))),
+  );
+  return lists.flat().filter(({ type, resource }) => isManaged(type, resource));
+}
+
+/** The resources of this name or cluster. `KIND/NAME` narrows it down. Throws if there is none. */
+export async function findResources(session: Session, target: string, among = MANAGED_TYPES): Promise<Found[]> {
+  const [name = '', prefix] = target.split('/').reverse();
+  const types = among.filter(
+    ({ kind, plural }) => prefix === undefined || [kind.toLowerCase(), plural].includes(prefix.toLowerCase()),
+  );
+  if (types.length === 0)
+    throw new Error(`"${prefix}" is not one of ${among.map(({ kind }) => kind.toLowerCase()).join(', ')}.`);
+
+  const all = await listResources(session, session.namespace, types);
+  const found = all.filter(({ resource: { metadata } }) => metadata.name === name || metadata.labels?.cluster === name);
+  if (found.length) return found;
+  const what = types.length === 1 ? types[0]?.kind : 'resource or cluster';
+  const where = types.some(({ namespaced }) => namespaced) ? ` in namespace ${session.namespace}` : '';
+  throw new Error(`There is no ${what} "${name}"${where}. \`metalflow status -A\` lists what there is.`);
+}
+
+/** The one resource that `target` means. Its own name comes before that of its cluster. */
+export async function findOne(session: Session, target: string, among = MANAGED_TYPES): Promise<Found> {
+  const found = await findResources(session, target, among);
+  const named = found.filter(({ resource }) => resource.metadata.name === target.split('/').at(-1));
+  const [only, ...others] = named.length ? named : found;
+  if (only && others.length === 0) return only;
+  const choices = (named.length ? named : found).map(
+    ({ type, resource }) => `${type.kind.toLowerCase()}/${resource.metadata.name}`,
+  );
+  throw new Error(`"${target}" could mean ${choices.join(' or ')}. Say which.`);
+}
+
+export async function findProvisioning(session: Session, target: string): Promise<Provisioning> {
+  return (await findOne(session, target, [PROVISIONINGS])).resource;
+}

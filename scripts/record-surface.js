@@ -1,12 +1,10 @@
 // Records the public surface of a released commit, which `npm test` and `npm run test:release` then hold later code to.
 // With no argument it records the same commit again.
-import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
-import { buildRelease, releasedCommit, SURFACE_FILE } from './release/build.js';
-import { build, installDependencies, root, say } from './run/set-up.js';
+import { buildRelease, commitOf, SURFACE_FILE } from './release/build.js';
+import { build, installDependencies, say } from './run/set-up.js';
 
-const revision = `${process.argv[2] ?? releasedCommit()}^{commit}`;
-const commit = execFileSync('git', ['rev-parse', '--verify', revision], { cwd: root, encoding: 'utf8' }).trim();
+const commit = commitOf(process.argv[2]);
 installDependencies();
 build();
 const { surfaceOf } = await import('./release/surface.js');

@@ -10,6 +10,10 @@ export function releasedCommit() {
   return JSON.parse(readFileSync(SURFACE_FILE, 'utf8')).commit;
 }
 
+export function commitOf(revision = releasedCommit()) {
+  return execFileSync('git', ['rev-parse', '--verify', `${revision}^{commit}`], { cwd: root, encoding: 'utf8' }).trim();
+}
+
 function archiveOf(commit) {
   try {
     return execFileSync('git', ['archive', commit], { cwd: root, maxBuffer: Infinity, stdio: 'pipe' });

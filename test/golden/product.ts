@@ -1,0 +1,155 @@
+// The only file here that calls the product. When code moves, edit this file, and never the recorded values.
+import { readChartOrder } from '../../activities/kubeadm/chart-order.js';
+import { inputsDigest, readProxy, readUserManifests } from '../../activities/kubeadm/inputs.js';
+import { readSpecContents } from '../../activities/kubeadm/node-contents.js';
+import { readValues } from '../../activities/kubeadm/read-values.js';
+import { memberFileOf } from '../../activities/kubeadm/steps/init-cluster.js';
+import { configureHost, markPrepared } from '../../activities/kubeadm/steps/prepare-host.js';
+import { setUpSystem } from '../../activities/kubeadm/steps/repair-host.js';
+import { mendFiles } from '../../activities/kubeadm/steps/write-files.js';
+import { trackChange } from '../../domain/fleet/change.js';
+import { Marks } from '../../domain/fleet/evidence.js';
+import { planRollout } from '../../domain/fleet/plan-rollout.js';
+import { checkRollout } from '../../domain/fleet/rollout.js';
+import { siteOf } from '../../domain/fleet/site.js';
+import { INSTALLERS } from '../../domain/installers/index.js';
+import { parseSettingsRecord, toAccepted, withAccepted } from '../../domain/kubeadm/accepted.js';
+import { bridgeFiles, routesScript } from '../../domain/kubeadm/bridge.js';
+import { initConfig, joinConfig, runningNodeConfig } from '../../domain/kubeadm/config.js';
+import { ENCRYPTION_CONFIG, encryptionConfigOf } from '../../domain/kubeadm/encryption.js';
+import { goalOf } from '../../domain/kubeadm/goal.js';
+import { markingPatch, marksByName } from '../../domain/kubeadm/marks.js';
+import { PATHS } from '../../domain/kubeadm/paths.js';
+import { Draft } from '../../domain/kubeadm/plan/draft.js';
+import { settingsChangeFor } from '../../domain/kubeadm/plan/settings.js';
+import { situationOf } from '../../domain/kubeadm/plan/situation.js';
+import { specDigest } from '../../domain/kubeadm/settled.js';
+import { contentsDigestOf, digestsOf } from '../../domain/kubeadm/target.js';
+import { checkProvisioning } from '../../domain/provisioning/parse.js';
+import { OBJECTS } from './cases.js';
+
+const NOW = Date.parse('2027-01-01T00:00:00Z');
+const api = {
+  get: async ({ kind }, { name }) => OBJECTS.find((each) => each.kind === kind && each.metadata.name === name),
+};
+
+/** Reads a case as a look at its cluster would. */
+async function read({ provisioning, encryption }) {
+  const { namespace, name } = provisioning.metadata;
+  const checked = checkProvisioning(provisioning, INSTALLERS);
+  if (!checked.ok) throw new Error(`The spec is refused: ${JSON.stringify(checked.issues)}`);
+  const nodes = checked.value.nodes.map((node) => ({ ...node, record: `host-${node.name}` }));
+  const cluster = { nodes, leaving: [] };
+  const goal = goalOf(provisioning, cluster, NOW);
+  const proxy = await readProxy(api, namespace, goal.settings);
+  const contents = await readSpecContents(api, namespace, goal.settings);
+  const manifests = await readUserManifests(api, namespace, goal.settings);
+  const proxyState = proxy && { version: proxy.version, digest: proxy.digest };
+  const settings = (goal.settings = { ...goal.settings, ...contents.hashes, proxyState, encryption });
+  goal.inputs = { proxy: proxy?.version, manifests: manifests.digest };
+
+  const hosts = new Map(nodes.map(({ record, address }) => [record, { ip: address, changes: [] }]));
+  const facts = { now: NOW, hosts, unreachable: new Map() };
+  const situation = situationOf(goal, facts);
+  const surroundings = { ...situation.wanted, proxy: proxy?.version };
+  const digests = digestsOf(settings, surroundings);
+  const scope = { ...situation.wanted, settings, digests, api, name, revision: { namespace } };
+  Object.assign(scope, { marks: marksByName(provisioning), readContents: async () => contents });
+  return { cluster, goal, facts, situation, surroundings, scope, manifests };
+}
+
+async function valuesOf(testCase) {
+  const { goal, facts, situation, scope, manifests } = await read(testCase);
+  const [charts, secretValues] = [{}, {}];
+  for (const name of Object.keys(goal.settings.charts ?? {})) {
+    const order = await readChartOrder(scope, name);
+    [charts[name], secretValues[name]] = [order.goal, order.secretDigest];
+  }
+  const survey = { goal, facts, contents: { manifests: manifests.byName, secretValues } };
+  return { charts, values: (await readValues(survey, situation, {}, async () => 'example-key')).wanted };
+}
+
+/** The hashes that nodes, statuses and Rollouts store for a cluster that goes from the case `earlier` to this one. */
+export async function hashesOf(testCase, earlier) {
+  const { metadata } = testCase.provisioning;
+  const { cluster, situation, scope, manifests } = await read(testCase);
+  const { charts, values } = await valuesOf(testCase);
+  const seen = { uid: metadata.uid, wanted: values, running: (await valuesOf(earlier)).values, labels: {} };
+  const { change } = trackChange({}, { ...seen, isNew: false, rollout: 'stores' }, NOW);
+
+  const site = siteOf({ metadata, spec: { rollout: 'stores' }, status: { kubeadm: { change } } });
+  const spec = checkRollout({ spec: { waves: [{ name: 'all', approval: true }] } }).value;
+  const { approvals } = planRollout({ name: 'stores', spec, status: {}, requests: {}, sites: [site], now: NOW });
+  const passed = new Marks();
+  for (const value of site.wants.toSorted()) passed.add(spec.waves[0], value);
+  return {
+    digests: scope.digests,
+    pending: settingsChangeFor(new Draft([]), situation, scope, []).digest,
+    contents: contentsDigestOf(scope.settings),
+    accepted: toAccepted(scope.settings, scope.server),
+    'status.digest': specDigest(testCase.provisioning, cluster),
+    'status.inputs': await inputsDigest(api.get, metadata.namespace, metadata.name, scope.settings),
+    'status.values': values,
+    'status.change': `${change.id} ${change.target} ${change.state}`,
+    'rollout.approval': approvals.get('all')?.request,
+    'rollout.passed': passed.toStatus()?.join(' '),
+    manifests: manifests.digest,
+    charts,
+    marks: Object.fromEntries([...scope.marks].map(([name, marks]) => [name, markingPatch({ metadata: {} }, marks)])),
+  };
+}
+
+/** The hashes of a cluster whose masters have stored `accepted`, while its spec is that of the case `other`. */
+export async function digestsOfStored(accepted, testCase, other) {
+  const record = parseSettingsRecord(JSON.stringify({ serial: 1, accepted }));
+  const settings = withAccepted((await read(other)).scope.settings, record.accepted);
+  return digestsOf(settings, (await read(testCase)).surroundings);
+}
+
+/** A host that keeps what is written to it, and on which every command does nothing. */
+function hostWith(files, { imageRepository = 'registry.k8s.io' }) {
+  const idle = (own) => new Proxy(own, { get: (target, name) => target[name] ?? (async () => undefined) });
+  const write = async (path, text, { mode } = {}) =>
+    void (files[path] = { text: String(text), mode: mode?.toString(8) });
+  return {
+    os: { files: idle({ write, read: async (path) => files[path]?.text }), services: idle({}) },
+    node: idle({}),
+    kubeadm: { listImages: async () => [`${imageRepository}/pause:3.10.1`] },
+  };
+}
+
+/** By node and path, the text of each file and its mode, where that is not the default. */
+export async function filesOf(testCase) {
+  const { cluster, scope } = await read(testCase);
+  const { settings } = scope;
+  const ranges = cluster.nodes.map(({ name, address }, index) => {
+    return { node: name, ip: address, subnet: settings.podSubnet.replace('0.0/16', `${index}.0/24`) };
+  });
+  const byNode = {};
+  for (const [index, node] of cluster.nodes.entries()) {
+    const files = (byNode[node.name] = {});
+    const host = hostWith(files, settings);
+    const { write } = host.os.files;
+    if (testCase.containerdConfig) await write('/etc/containerd/config.toml', testCase.containerdConfig);
+    const system = { addresses: [{ device: 'eth0', address: node.address, prefix: 24 }] };
+    const found = { node, host, report: { system, ip: node.address, files: { present: {}, inUse: [] } } };
+    const sysctls = { 'fs.inotify.max_user_instances': 128, 'fs.inotify.max_user_watches': 8192 };
+    await setUpSystem(host, { sysctls, files: {} }, settings);
+    await configureHost(scope, found);
+    await mendFiles(scope, found);
+    await markPrepared(scope, found);
+    await write(PATHS.member, memberFileOf(scope, node, node.address));
+
+    const controlPlane = node.roles.includes('master');
+    const own = { name: node.name, ip: node.address, controlPlane, marks: scope.marks.get(node.name) };
+    if (controlPlane) await write('kubeadm init', initConfig(scope, own));
+    await write('kubeadm join', joinConfig(scope, own, { file: '/discovery.conf', token: 'TOKEN' }));
+    await write('kubeadm phases', runningNodeConfig(scope, { ...own, ranInit: controlPlane }, settings.version));
+    if (controlPlane && settings.encryption)
+      await write(ENCRYPTION_CONFIG, encryptionConfigOf(settings.encryption, { 'key-1': 'ONE', 'key-2': 'TWO' }));
+    if (settings.network !== 'bridge') continue;
+    for (const [path, text] of Object.entries(bridgeFiles(ranges[index]))) await write(path, text);
+    await write(PATHS.routes, routesScript(ranges[index], ranges, settings));
+  }
+  return byNode;
+}

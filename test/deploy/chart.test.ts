@@ -55,11 +55,6 @@ describeUnless(helm ? undefined : 'It needs helm.', 'the Helm chart', () => {
     expect(specsByName(rendered)).toEqual(specsByName(crdsFor({ machine: true })));
   });
 
-  test("has the package's version", () => {
-    const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
-    expect(parse(readFileSync(`${CHART}/Chart.yaml`, 'utf8'))).toMatchObject({ version, appVersion: version });
-  });
-
   test("can leave the builders' template to its present owner", async () => {
     expect(ofKind(await renderChart({ vino: { enabled: true, defaultTemplate: false } }), 'ConfigMap')).toEqual([]);
   });

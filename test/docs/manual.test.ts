@@ -12,7 +12,7 @@ const filesIn = (folder, ending) =>
   );
 const matches = (text, pattern) => [...text.matchAll(pattern)].map(([, found]) => found);
 
-const pages = ['README.md', 'CONTRIBUTING.md', ...filesIn('docs', '.md')];
+const pages = ['README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', ...filesIn('docs', '.md')];
 const source = ['domain', 'adapters', 'workflows', 'activities', 'worker', 'client']
   .flatMap((folder) => filesIn(folder, '.ts').map(read))
   .join('\n');

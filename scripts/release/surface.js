@@ -21,7 +21,7 @@ function textOf(root, folders, ending) {
     .join('\n');
 }
 
-/** The exports, also those that are only types, and the members of each type. */
+/** The exports, with what each function takes and gives. `f(1).a` is a member of its first argument, and `f().a` of its result. */
 function declarations(root) {
   const entry = join(root, 'dist/client/index.d.ts');
   const program = ts.createProgram([entry], { module: ts.ModuleKind.NodeNext, types: [], strict: true });
@@ -33,25 +33,33 @@ function declarations(root) {
     if (type.isUnion()) return type.types.flatMap((each) => members(path, each, within));
     if (checker.isArrayType(type)) return members(`${path}[]`, checker.getTypeArguments(type)[0], within);
     if (within.includes(type)) return [];
-    return type
+    const inner = (name, each) => members(name, each, [...within, type]);
+    const ofCalls = type
+      .getCallSignatures()
+      .flatMap((call) => [
+        ...call.parameters.flatMap((each, index) => inner(`${path}(${index + 1})`, checker.getTypeOfSymbol(each))),
+        ...inner(`${path}()`, checker.getAwaitedType(call.getReturnType())),
+      ]);
+    const ofProperties = type
       .getProperties()
       .filter(isOurs)
-      .flatMap((member) => {
-        const name = `${path}.${member.name}`;
-        return [name, ...members(name, checker.getTypeOfSymbol(member), [...within, type])];
-      });
+      .flatMap((member) => [
+        `${path}.${member.name}`,
+        ...inner(`${path}.${member.name}`, checker.getTypeOfSymbol(member)),
+      ]);
+    return [...ofCalls, ...ofProperties];
   }
 
   return checker
     .getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(entry)))
-    .flatMap((symbol) => [symbol.name, ...members(symbol.name, checker.getDeclaredTypeOfSymbol(symbol), [])]);
+    .flatMap((symbol) => [symbol.name, ...members(symbol.name, checker.getTypeOfSymbol(symbol), [])]);
 }
 
 async function workflows(root) {
   const { WORKFLOW_TYPES, CHANGED_SIGNAL, PROGRESS_QUERY } = await load(root, 'dist/client/index.js');
   return [
     ...Object.keys(await load(root, 'dist/workflows/index.js')).map((name) => `workflow ${name}`),
-    ...Object.entries(WORKFLOW_TYPES).map(([kind, name]) => `workflow ${name} for ${kind}`),
+    ...Object.entries(WORKFLOW_TYPES).map(([kind, name]) => `WORKFLOW_TYPES.${kind} = ${name}`),
     `signal ${CHANGED_SIGNAL}`,
     `query ${PROGRESS_QUERY}`,
   ];

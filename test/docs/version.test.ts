@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { gt } from 'semver';
 import { parse } from 'yaml';
 
 const read = (file) => readFileSync(new URL(`../../${file}`, import.meta.url), 'utf8');
@@ -10,4 +11,8 @@ test("the lock file, the chart, the Helm guide and the changelog have the packag
   const tags = read('docs/guides/deploy-with-helm.md').match(/(?<=\/metalflow:)\d\S*/g);
   expect(new Set(tags)).toEqual(new Set([version]));
   expect(/^## (.*)/m.exec(read('CHANGELOG.md'))[1]).toBe(version);
+});
+
+test("the version is later than the last release's", () => {
+  expect(gt(version, JSON.parse(read('test/surface/released.json')).version)).toBe(true);
 });

@@ -2,7 +2,7 @@ import { isLookDue, lookIntervalOf, type Health } from '../../domain/fleet/healt
 import { planFor, statusAfter } from '../../domain/fleet/rollout-status.js';
 import { ROLLOUTS, type Rollout, type WaveStatus } from '../../domain/fleet/rollout.js';
 import { siteOf } from '../../domain/fleet/site.js';
-import { isOffline } from '../../domain/kubeadm/offline.js';
+import { isOffline } from '../../domain/kubeadm/status/offline.js';
 import { fleetSpecOf } from '../../domain/provisioning/fleet-spec.js';
 import { isSuspended } from '../../domain/provisioning/plan-blocked.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';

@@ -9,7 +9,7 @@ import { conditionOf, statusMessage } from '../../domain/resource/status.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
 import { identityOf } from '../../domain/kubeadm/kubeconfig.js';
 import { openCluster } from '../kubeadm/cluster-access.js';
-import { readCluster } from '../kubeadm/look-at-cluster.js';
+import { readCluster } from '../kubeadm/look/look-at-cluster.js';
 import { unlessFailing, type Clients } from '../kubeadm/node-access.js';
 import { runningClusterOf } from '../kubeadm/running-cluster.js';
 import type { StatusWriter } from '../status/status-writer.js';

@@ -1,6 +1,6 @@
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { API_PORT, parseEndpoint, type Settings } from '../../domain/kubeadm/settings.js';
-import type { Target } from '../../domain/kubeadm/target.js';
+import type { Target } from '../../domain/kubeadm/state/hashes.js';
 import { superseded } from '../../domain/resource/problem.js';
 import { readOrder, type ChartOrder } from '../charts/order.js';
 

@@ -1,6 +1,6 @@
 import type { Site } from '../../domain/fleet/site.js';
 import type { StatusWriter } from '../status/status-writer.js';
-import type { BackupSchedules } from './backup-schedules.js';
+import type { BackupSchedules } from './backup/schedules.js';
 import type { Clients } from './node-access.js';
 
 /** What one cluster needs to know of the others. */

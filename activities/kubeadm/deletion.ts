@@ -1,6 +1,6 @@
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
-import type { ClusterIdentity } from '../../domain/kubeadm/step-context.js';
+import type { ClusterIdentity } from '../../domain/kubeadm/steps/context.js';
 import type { Cluster } from '../../domain/provisioning/cluster.js';
 import { HOST_NOT_RESET, leftoverNotices, type Leftover } from '../../domain/provisioning/leftovers.js';
 import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
@@ -8,7 +8,7 @@ import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { SECRETS } from '../../domain/resource/builtin.js';
 import type { ResourceRevision } from '../../domain/resource/object.js';
 import { recordEvent } from '../status/events.js';
-import type { BackupSchedules } from './backup-schedules.js';
+import type { BackupSchedules } from './backup/schedules.js';
 import { readStoredKubeconfig } from './inputs.js';
 
 export interface DeletionActivities {

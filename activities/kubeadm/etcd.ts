@@ -1,5 +1,5 @@
 import type { KubeadmHost } from '../../adapters/kubeadm/kubeadm-host.js';
-import { refuseRemoval } from '../../domain/kubeadm/quorum.js';
+import { refuseRemoval } from '../../domain/kubeadm/gate/quorum.js';
 import { Problem } from '../../domain/resource/problem.js';
 import { waitUntil } from './node-access.js';
 

@@ -1,10 +1,10 @@
-import { FLANNEL } from '../../domain/kubeadm/flannel.js';
+import { FLANNEL } from '../../domain/kubeadm/network/flannel.js';
 import { identityOf, readCredentials, type Credentials } from '../../domain/kubeadm/kubeconfig.js';
 import { KUBECONFIG_KEY, kubeconfigSecretName } from '../../domain/kubeadm/names.js';
 import { fileConfigMapsOf, secretsOf } from '../../domain/kubeadm/references.js';
 import type { KubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
 import type { Settings } from '../../domain/kubeadm/settings.js';
-import { checkManifestObjects } from '../../domain/kubeadm/user-manifests.js';
+import { checkManifestObjects } from '../../domain/kubeadm/spec/user-manifests.js';
 import { CONFIG_MAPS, SECRETS, type Secret } from '../../domain/resource/builtin.js';
 import { digestOf } from '../../domain/resource/names.js';
 import { controllerOf, type KubeObject, type ObjectName, type ResourceType } from '../../domain/resource/object.js';

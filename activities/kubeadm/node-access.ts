@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeadmHost, KubeadmHosts } from '../../adapters/kubeadm/kubeadm-host.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
-import type { InstallState } from '../../domain/kubeadm/facts.js';
-import { describeHolder, installStateOf } from '../../domain/kubeadm/install-state.js';
-import type { NodeReport } from '../../domain/kubeadm/node-report.js';
+import type { InstallState } from '../../domain/kubeadm/state/observed.js';
+import { describeHolder, installStateOf } from '../../domain/kubeadm/hosts/install-state.js';
+import type { NodeReport } from '../../domain/kubeadm/hosts/node-report.js';
 import { foreignHostRefusal } from '../../domain/kubeadm/plan/refusals.js';
-import type { ClusterIdentity } from '../../domain/kubeadm/step-context.js';
+import type { ClusterIdentity } from '../../domain/kubeadm/steps/context.js';
 import type { ClusterNode } from '../../domain/provisioning/cluster.js';
 import { Problem, retryable } from '../../domain/resource/problem.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';

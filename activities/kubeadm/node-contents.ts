@@ -1,7 +1,7 @@
 import type { KubeadmHost } from '../../adapters/kubeadm/kubeadm-host.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { filesAt, hashFiles, namesIn, pathOfFile } from '../../domain/kubeadm/files.js';
-import { PATHS } from '../../domain/kubeadm/paths.js';
+import { PATHS } from '../../domain/node/paths.js';
 import { parseNodeRegistries, type NodeRegistries } from '../../domain/kubeadm/registries.js';
 import type { Settings } from '../../domain/kubeadm/settings.js';
 import { CONFIG_MAPS, SECRETS } from '../../domain/resource/builtin.js';

@@ -1,6 +1,6 @@
-import { specSettingsOf } from '../../domain/kubeadm/goal.js';
+import { specSettingsOf } from '../../domain/kubeadm/state/goal.js';
 import type { Settings } from '../../domain/kubeadm/settings.js';
-import { isMaster, type ClusterIdentity } from '../../domain/kubeadm/step-context.js';
+import { isMaster, type ClusterIdentity } from '../../domain/kubeadm/steps/context.js';
 import { clusterNameOf, heldNodes, type ClusterNode } from '../../domain/provisioning/cluster.js';
 import { parseProvisioning } from '../../domain/provisioning/parse.js';
 import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';

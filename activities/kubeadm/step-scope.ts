@@ -1,12 +1,12 @@
 import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
-import { withAccepted } from '../../domain/kubeadm/accepted.js';
+import { withAccepted } from '../../domain/kubeadm/state/accepted.js';
 import type { ConfiguredNode } from '../../domain/kubeadm/config.js';
-import { specSettingsOf } from '../../domain/kubeadm/goal.js';
-import { hostFactsOf } from '../../domain/kubeadm/install-state.js';
-import { marksByName, type Marks } from '../../domain/kubeadm/marks.js';
+import { specSettingsOf } from '../../domain/kubeadm/state/goal.js';
+import { hostFactsOf } from '../../domain/kubeadm/hosts/install-state.js';
+import { marksByName, type Marks } from '../../domain/kubeadm/spec/labels-and-taints.js';
 import type { Settings } from '../../domain/kubeadm/settings.js';
-import { isMaster, type StepContext } from '../../domain/kubeadm/step-context.js';
-import { contentsDigestOf, recordOf } from '../../domain/kubeadm/target.js';
+import { isMaster, type StepContext } from '../../domain/kubeadm/steps/context.js';
+import { contentsDigestOf, recordOf } from '../../domain/kubeadm/state/hashes.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { digestOf } from '../../domain/resource/names.js';
 import { Problem, superseded } from '../../domain/resource/problem.js';

@@ -2,7 +2,7 @@ import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import type { UpdateOptions } from '../../adapters/os/operating-system.js';
 import { HELD_PACKAGES } from '../../domain/kubeadm/preparation.js';
 import type { Settings } from '../../domain/kubeadm/settings.js';
-import type { ClusterIdentity } from '../../domain/kubeadm/step-context.js';
+import type { ClusterIdentity } from '../../domain/kubeadm/steps/context.js';
 import { clusterNameOf, type ClusterNode } from '../../domain/provisioning/cluster.js';
 import { SOFTWARES } from '../../domain/software/schema.js';
 import { parseSoftwareSpec } from '../../domain/software/spec.js';

@@ -1,5 +1,5 @@
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
-import { missingFault } from '../../domain/kubeadm/gate.js';
+import { missingFault } from '../../domain/kubeadm/gate/gate.js';
 import { namespaced } from '../../domain/resource/builtin.js';
 import type { KubeObject } from '../../domain/resource/object.js';
 

@@ -1,5 +1,5 @@
 import { CancelledFailure } from '@temporalio/activity';
-import { PATHS } from '../../domain/kubeadm/paths.js';
+import { PATHS } from '../../domain/node/paths.js';
 import type { Observed } from '../../domain/resource/messages.js';
 import { revisionOf, type ResourceRef, type ResourceRevision } from '../../domain/resource/object.js';
 import { messageOf, Problem, retryable, superseded, waiting } from '../../domain/resource/problem.js';

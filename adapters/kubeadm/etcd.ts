@@ -1,6 +1,6 @@
-import { stagedPath } from '../../domain/kubeadm/backup.js';
-import type { EtcdMember } from '../../domain/kubeadm/facts.js';
-import { PATHS, PKI } from '../../domain/kubeadm/paths.js';
+import { stagedPath } from '../../domain/kubeadm/backup/archive.js';
+import type { EtcdMember } from '../../domain/kubeadm/state/observed.js';
+import { PATHS, PKI } from '../../domain/node/paths.js';
 import { parseJson } from '../../domain/resource/json.js';
 import { z } from '../../domain/resource/zod.js';
 import { sh } from '../../domain/ssh/shell.js';

@@ -1,11 +1,11 @@
 import type { Duplex } from 'node:stream';
-import type { SnapshotTool } from '../../domain/kubeadm/etcd-image.js';
-import type { EtcdMember } from '../../domain/kubeadm/facts.js';
-import type { KubeProxyHealth } from '../../domain/kubeadm/kube-proxy.js';
+import type { SnapshotTool } from '../../domain/kubeadm/backup/etcd-image.js';
+import type { EtcdMember } from '../../domain/kubeadm/state/observed.js';
+import type { KubeProxyHealth } from '../../domain/kubeadm/gate/kube-proxy.js';
 import type { Credentials } from '../../domain/kubeadm/kubeconfig.js';
-import type { Component, NodeHealth } from '../../domain/kubeadm/node-health.js';
-import type { NodeReport } from '../../domain/kubeadm/node-report.js';
-import type { ProbeResult } from '../../domain/kubeadm/pod-traffic.js';
+import type { Component, NodeHealth } from '../../domain/kubeadm/gate/node-health.js';
+import type { NodeReport } from '../../domain/kubeadm/hosts/node-report.js';
+import type { ProbeResult } from '../../domain/kubeadm/network/pod-traffic.js';
 import type { ProxySettings } from '../../domain/network/proxy.js';
 import type { ServerLogin } from '../../domain/resource/login-secret.js';
 import type { Problem, Remedy } from '../../domain/resource/problem.js';

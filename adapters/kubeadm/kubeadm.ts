@@ -1,4 +1,4 @@
-import { KUBELET_CONFIG, manifestPath, STATIC_PODS } from '../../domain/kubeadm/paths.js';
+import { KUBELET_CONFIG, manifestPath, STATIC_PODS } from '../../domain/node/paths.js';
 import { lastLines } from '../../domain/ssh/detached.js';
 import { sh } from '../../domain/ssh/shell.js';
 import { parseFields, type Commands } from './commands.js';

@@ -1,7 +1,7 @@
-import type { Reach } from '../../domain/kubeadm/pod-traffic.js';
+import type { Reach } from '../../domain/kubeadm/network/pod-traffic.js';
 import { HELD_PACKAGES, PREPARATION_FILES, SYSCTLS } from '../../domain/kubeadm/preparation.js';
 import { API_PORT } from '../../domain/kubeadm/settings.js';
-import { versionIn } from '../../domain/kubeadm/version.js';
+import { versionIn } from '../../domain/node/version.js';
 import { proxyEnvironment } from '../../domain/network/proxy.js';
 import { sh } from '../../domain/ssh/shell.js';
 import { KUBEADM, parseFields, type Commands } from './commands.js';

@@ -1,5 +1,5 @@
-import type { NodeHealth, ProcessHealth } from '../../domain/kubeadm/node-health.js';
-import { STATIC_PODS } from '../../domain/kubeadm/paths.js';
+import type { NodeHealth, ProcessHealth } from '../../domain/kubeadm/gate/node-health.js';
+import { STATIC_PODS } from '../../domain/node/paths.js';
 import { redact } from '../../domain/ssh/redact.js';
 import { parseFields } from './commands.js';
 

@@ -1,12 +1,12 @@
-import { parseSettingsRecord } from '../../domain/kubeadm/accepted.js';
-import type { HostAddress } from '../../domain/kubeadm/facts.js';
+import { parseSettingsRecord } from '../../domain/kubeadm/state/accepted.js';
+import type { HostAddress } from '../../domain/kubeadm/state/observed.js';
 import { namesIn } from '../../domain/kubeadm/files.js';
 import { endOf, identityOf } from '../../domain/kubeadm/kubeconfig.js';
-import { afterTimer, COMPONENTS, type Component, type KeptChange } from '../../domain/kubeadm/node-health.js';
-import { memberFile, ownerFile, type NodeReport } from '../../domain/kubeadm/node-report.js';
-import { parsePatchRecord } from '../../domain/kubeadm/patches.js';
+import { afterTimer, COMPONENTS, type Component, type KeptChange } from '../../domain/kubeadm/gate/node-health.js';
+import { memberFile, ownerFile, type NodeReport } from '../../domain/kubeadm/hosts/node-report.js';
+import { parsePatchRecord } from '../../domain/kubeadm/patching/patches.js';
 import { PREPARATION_FILES, SYSCTLS, type LivePreparation } from '../../domain/kubeadm/preparation.js';
-import { versionIn } from '../../domain/kubeadm/version.js';
+import { versionIn } from '../../domain/node/version.js';
 import { parseJson } from '../../domain/resource/json.js';
 import { parseFields } from './commands.js';
 import { parseHealth } from './parse-health.js';

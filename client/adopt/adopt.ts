@@ -9,7 +9,7 @@ import { addressOf, hasAddress, isControlPlane, type FoundHost } from '../../dom
 import { nodeListsOf } from '../../domain/kubeadm/adoption/nodes.js';
 import { adoptionRefused, clusterFaults, hostFaults, versionOf } from '../../domain/kubeadm/adoption/refusals.js';
 import { beyond } from '../../domain/kubeadm/adoption/settings.js';
-import { RENEW_AHEAD_MS } from '../../domain/kubeadm/facts.js';
+import { RENEW_AHEAD_MS } from '../../domain/kubeadm/state/observed.js';
 import { packageSettingsFor } from '../../domain/kubeadm/settings.js';
 import { checkProvisioning } from '../../domain/provisioning/parse.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';

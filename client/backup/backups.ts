@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { withInspectedHost, withMember } from '../../activities/kubeadm/node-access.js';
-import { saveArchive, withArchive } from '../../activities/kubeadm/off-site.js';
-import { takeBackup } from '../../activities/kubeadm/steps/take-backup.js';
+import { saveArchive, withArchive } from '../../activities/kubeadm/backup/off-site.js';
+import { takeBackup } from '../../activities/kubeadm/backup/take-backup.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
-import { refuseBackup, stagedPath, type BackupManifest } from '../../domain/kubeadm/backup.js';
-import { offSiteOf } from '../../domain/kubeadm/goal.js';
+import { refuseBackup, stagedPath, type BackupManifest } from '../../domain/kubeadm/backup/archive.js';
+import { offSiteOf } from '../../domain/kubeadm/state/goal.js';
 import { RESTORE_ANNOTATION } from '../../domain/kubeadm/names.js';
-import { PATHS, STATE } from '../../domain/kubeadm/paths.js';
+import { PATHS, STATE } from '../../domain/node/paths.js';
 import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
 import type { ResourceRef } from '../../domain/resource/object.js';
 import { checkArchive } from './archive.js';

@@ -1,14 +1,14 @@
 import { basename } from 'node:path';
 import type { Readable } from 'node:stream';
 import { withInspectedHost } from '../../activities/kubeadm/node-access.js';
-import { withArchive, withBucket } from '../../activities/kubeadm/off-site.js';
+import { withArchive, withBucket } from '../../activities/kubeadm/backup/off-site.js';
 import { overSsh } from '../../adapters/kubeadm/ssh-hosts.js';
 import type { KubeadmHost } from '../../adapters/kubeadm/kubeadm-host.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { SshHosts } from '../../adapters/ssh/hosts.js';
 import { copiesAmong, parseArchiveName, type ArchiveName } from '../../domain/backups/copies.js';
-import { offSiteOf } from '../../domain/kubeadm/goal.js';
-import { PATHS } from '../../domain/kubeadm/paths.js';
+import { offSiteOf } from '../../domain/kubeadm/state/goal.js';
+import { PATHS } from '../../domain/node/paths.js';
 import type { ClusterNode } from '../../domain/provisioning/cluster.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import { Problem } from '../../domain/resource/problem.js';

@@ -4,7 +4,7 @@ import { kubeadmHostOn } from '../../adapters/kubeadm/ssh-hosts.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import type { Host } from '../../adapters/ssh/host.js';
 import type { SshHosts } from '../../adapters/ssh/hosts.js';
-import { describeHolder, installStateOf } from '../../domain/kubeadm/install-state.js';
+import { describeHolder, installStateOf } from '../../domain/kubeadm/hosts/install-state.js';
 import { clusterNameOf, heldNodes, type ClusterNode } from '../../domain/provisioning/cluster.js';
 import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
 import { sshSettingsOf } from '../../domain/provisioning/ssh-settings.js';

@@ -2,7 +2,7 @@ import { withMember } from '../../activities/kubeadm/node-access.js';
 import type { Login } from '../../adapters/kubeadm/kubeadm-host.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { initConfig } from '../../domain/kubeadm/config.js';
-import { runningVersionOf } from '../../domain/kubeadm/install-state.js';
+import { runningVersionOf } from '../../domain/kubeadm/hosts/install-state.js';
 import { readCredentials, writeKubeconfig } from '../../domain/kubeadm/kubeconfig.js';
 import { outerEndpoint } from '../../domain/kubeadm/settings.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';

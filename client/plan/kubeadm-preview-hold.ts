@@ -1,5 +1,5 @@
-import { holdChange } from '../../activities/kubeadm/hold-change.js';
-import type { Survey } from '../../activities/kubeadm/survey.js';
+import { holdChange } from '../../activities/kubeadm/look/hold-change.js';
+import type { Survey } from '../../activities/kubeadm/look/survey.js';
 import { hasCode } from '../../adapters/kubernetes/api-error.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { describeValues } from '../../domain/fleet/values.js';

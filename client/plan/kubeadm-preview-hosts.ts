@@ -1,9 +1,9 @@
 import { readProxy } from '../../activities/kubeadm/inputs.js';
 import { unlessFailing, type Clients } from '../../activities/kubeadm/node-access.js';
-import { refusal } from '../../domain/kubeadm/changes.js';
-import type { Facts, HostFacts } from '../../domain/kubeadm/facts.js';
+import { refusal } from '../../domain/kubeadm/spec/refused-edits.js';
+import type { Facts, HostFacts } from '../../domain/kubeadm/state/observed.js';
 import { packageRepositoryOf, type Settings } from '../../domain/kubeadm/settings.js';
-import { versionIn } from '../../domain/kubeadm/version.js';
+import { versionIn } from '../../domain/node/version.js';
 import type { ClusterNode } from '../../domain/provisioning/cluster.js';
 import type { HeldCluster } from '../../domain/provisioning/installer.js';
 import type { Obstacle } from '../../domain/resource/problem.js';

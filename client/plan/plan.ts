@@ -2,7 +2,7 @@ import { readPlan } from '../../activities/installers/read-plan.js';
 import { freshReader, listJobPods } from '../../activities/kud/read-objects.js';
 import { mapConcurrently } from '../../adapters/concurrently.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
-import type { SettingChange } from '../../domain/kubeadm/setting-changes.js';
+import type { SettingChange } from '../../domain/kubeadm/spec/setting-changes.js';
 import type { SourceManifest } from '../../domain/manifests/index.js';
 import { claimedRecord } from '../../domain/provisioning/hosts/records.js';
 import { describeHost } from '../../domain/hosts/identity.js';

@@ -4,8 +4,8 @@ import { CANNOT_GO_BACK, isHoldReason, UP_TO_DATE, UPDATING } from '../../domain
 import { ROLLOUTS, type Rollout, type WaveStatus } from '../../domain/fleet/rollout.js';
 import { checksHostsOnRetry } from '../../domain/installers/index.js';
 import { KINDS } from '../../domain/kinds.js';
-import { requestsOf } from '../../domain/kubeadm/settled.js';
-import { liveRow } from '../../domain/kubeadm/node-rows.js';
+import { requestsOf } from '../../domain/kubeadm/status/settled.js';
+import { liveRow } from '../../domain/kubeadm/status/node-rows.js';
 import { isEcsMachine, MACHINES, machineStateOf, type Machine } from '../../domain/machine/machine.js';
 import { clusterNameOf } from '../../domain/provisioning/cluster.js';
 import { openRequests } from '../../domain/provisioning/requests.js';

@@ -1,5 +1,5 @@
-import type { Facts } from '../kubeadm/facts.js';
-import { DNS_FAULT, etcdFault, missingFault, nodeFault } from '../kubeadm/gate.js';
+import type { Facts } from '../kubeadm/state/observed.js';
+import { DNS_FAULT, etcdFault, missingFault, nodeFault } from '../kubeadm/gate/gate.js';
 import type { FleetSpec } from '../provisioning/fleet-schema.js';
 import { shortHash } from '../resource/names.js';
 import type { Condition } from '../resource/status.js';

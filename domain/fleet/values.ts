@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { leavesOf } from '../kubeadm/accepted.js';
+import { leavesOf } from '../kubeadm/state/accepted.js';
 import type { Settings } from '../kubeadm/settings.js';
 import { digestOf } from '../resource/names.js';
 import { listSome } from '../resource/text.js';

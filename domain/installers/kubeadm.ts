@@ -1,5 +1,5 @@
-import { checkKubeadmSpec, refuseKubeadmChange } from '../kubeadm/check.js';
-import { isKubeadmSettled } from '../kubeadm/settled.js';
+import { checkKubeadmSpec, refuseKubeadmChange } from '../kubeadm/spec/check.js';
+import { isKubeadmSettled } from '../kubeadm/status/settled.js';
 import { withRole } from '../provisioning/cluster.js';
 import type { InstallerRules } from '../provisioning/installer-rules.js';
 import type { InstallerWork } from '../provisioning/plan-types.js';

@@ -1,6 +1,6 @@
 import { duration } from '../resource/fields.js';
 import type { FieldIssue } from '../resource/validation.js';
-import { RENEW_AHEAD_MS } from './facts.js';
+import { RENEW_AHEAD_MS } from './state/observed.js';
 import type { KubeadmSpec } from '../provisioning/kubeadm-schema.js';
 import { configured } from './settings.js';
 

@@ -9,8 +9,8 @@ import {
   innerEndpoint,
   type Settings,
 } from './settings.js';
-import { minorOf } from './version.js';
-import type { Marks } from './marks.js';
+import { minorOf } from '../node/version.js';
+import type { Marks } from './spec/labels-and-taints.js';
 
 export const CRI_SOCKET = 'unix:///run/containerd/containerd.sock';
 

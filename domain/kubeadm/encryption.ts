@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
 import { z } from '../resource/zod.js';
-import { PKI } from './paths.js';
+import { PKI } from '../node/paths.js';
 
 export const ENCRYPTION_FLAG = 'encryption-provider-config';
 /** Among the certificates, since every API server has those mounted, and a reset wipes them. */

@@ -3,7 +3,7 @@ import { isPlainMap } from '../resource/json.js';
 import { digestOf } from '../resource/names.js';
 import { ENCRYPTION_CONFIG, ENCRYPTION_FLAG } from './encryption.js';
 import { FILES_FOLDER, filesNamedBy, withFilesFolder } from './files.js';
-import { isWithin } from './paths.js';
+import { isWithin } from '../node/paths.js';
 import { configured, type Settings } from './settings.js';
 
 /** Where each static pod's settings lie in the ClusterConfiguration. */

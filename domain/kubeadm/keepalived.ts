@@ -1,4 +1,4 @@
-import { PATHS, UNITS } from './paths.js';
+import { PATHS, UNITS } from '../node/paths.js';
 import { API_PORT, type Settings } from './settings.js';
 
 /** A unit of our own, so that a keepalived that the host already has keeps its settings. */

@@ -1,4 +1,4 @@
-import { KERNEL_FILES, UNITS } from './paths.js';
+import { KERNEL_FILES, UNITS } from '../node/paths.js';
 import { keepsSwap, STABLE_NAME, type Settings } from './settings.js';
 
 /** What preparation sets, as it is on a host now. */

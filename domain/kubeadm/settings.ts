@@ -3,7 +3,7 @@ import { DEFAULT_POD_SUBNET, type FixedSettings, type KubeadmSpec } from '../pro
 import type { OsSpec } from '../provisioning/os-schema.js';
 import type { Encryption } from './encryption.js';
 import type { FileHashes } from './files.js';
-import { minorOf } from './version.js';
+import { minorOf } from '../node/version.js';
 
 export const API_PORT = 6443;
 

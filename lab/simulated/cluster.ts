@@ -1,7 +1,7 @@
-import type { EtcdMember } from '../../domain/kubeadm/facts.js';
+import type { EtcdMember } from '../../domain/kubeadm/state/observed.js';
 import { KEEPALIVED_UNIT } from '../../domain/kubeadm/keepalived.js';
-import { PATHS } from '../../domain/kubeadm/paths.js';
-import { hasQuorum } from '../../domain/kubeadm/quorum.js';
+import { PATHS } from '../../domain/node/paths.js';
+import { hasQuorum } from '../../domain/kubeadm/gate/quorum.js';
 import { STABLE_NAME } from '../../domain/kubeadm/settings.js';
 import type { SimulatedMachine, Surroundings } from './machine.js';
 import { ObjectStore } from './objects.js';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { BRIDGE_CONFLIST } from '../../domain/kubeadm/bridge.js';
-import { KUBE_PROXY } from '../../domain/kubeadm/kube-proxy.js';
+import { BRIDGE_CONFLIST } from '../../domain/kubeadm/network/bridge.js';
+import { KUBE_PROXY } from '../../domain/kubeadm/gate/kube-proxy.js';
 import {
   CONFIG_MAPS,
   DAEMON_SETS,

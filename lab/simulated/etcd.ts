@@ -1,6 +1,6 @@
-import { stagedPath } from '../../domain/kubeadm/backup.js';
-import { manifestPath, PATHS, PKI, SHARED_PKI } from '../../domain/kubeadm/paths.js';
-import { hasQuorum } from '../../domain/kubeadm/quorum.js';
+import { stagedPath } from '../../domain/kubeadm/backup/archive.js';
+import { manifestPath, PATHS, PKI, SHARED_PKI } from '../../domain/node/paths.js';
+import { hasQuorum } from '../../domain/kubeadm/gate/quorum.js';
 import type { HostCalls } from './calls.js';
 import { clusterOf, type SimulatedCluster } from './cluster.js';
 import type { SimulatedMachine } from './machine.js';

@@ -1,6 +1,6 @@
 import { KEEPALIVED_UNIT } from '../../domain/kubeadm/keepalived.js';
-import { afterTimer, type KeptChange } from '../../domain/kubeadm/node-health.js';
-import { KUBELET_CONFIG, PATHS } from '../../domain/kubeadm/paths.js';
+import { afterTimer, type KeptChange } from '../../domain/kubeadm/gate/node-health.js';
+import { KUBELET_CONFIG, PATHS } from '../../domain/node/paths.js';
 import type { HostCalls } from './calls.js';
 import type { SimulatedMachine, StoredChange } from './machine.js';
 

@@ -1,8 +1,8 @@
 import { parse, parseAllDocuments, stringify } from 'yaml';
-import { KUBE_PROXY } from '../../domain/kubeadm/kube-proxy.js';
-import { manifestPath } from '../../domain/kubeadm/paths.js';
+import { KUBE_PROXY } from '../../domain/kubeadm/gate/kube-proxy.js';
+import { manifestPath } from '../../domain/node/paths.js';
 import { configured } from '../../domain/kubeadm/settings.js';
-import { isOlder, versionIn } from '../../domain/kubeadm/version.js';
+import { isOlder, versionIn } from '../../domain/node/version.js';
 import type { ConfigMap, DaemonSet } from '../../domain/resource/builtin.js';
 
 type Document = Record<string, unknown>;

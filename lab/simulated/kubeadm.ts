@@ -7,11 +7,11 @@ import {
   issueServerCertificate,
   type Identity,
 } from '../../client/stack/certificates.js';
-import { BRIDGE_CONFLIST } from '../../domain/kubeadm/bridge.js';
+import { BRIDGE_CONFLIST } from '../../domain/kubeadm/network/bridge.js';
 import { FILES_FOLDER } from '../../domain/kubeadm/files.js';
 import { KEEPALIVED_UNIT } from '../../domain/kubeadm/keepalived.js';
 import { readCredentials, identityOf, writeKubeconfig } from '../../domain/kubeadm/kubeconfig.js';
-import { ADMIN_CONF, KUBELET_CONFIG, PATHS, PKI, SHARED_PKI, STATE } from '../../domain/kubeadm/paths.js';
+import { ADMIN_CONF, KUBELET_CONFIG, PATHS, PKI, SHARED_PKI, STATE } from '../../domain/node/paths.js';
 import { configured } from '../../domain/kubeadm/settings.js';
 import { CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, NODES, SECRETS } from '../../domain/resource/builtin.js';
 import type { HostCalls } from './calls.js';

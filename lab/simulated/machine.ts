@@ -1,17 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { identityOf } from '../../domain/kubeadm/kubeconfig.js';
-import type { Component, KeptChange, NodeHealth } from '../../domain/kubeadm/node-health.js';
-import { memberFile, type MemberFile } from '../../domain/kubeadm/node-report.js';
-import type { Boot } from '../../domain/kubeadm/patches.js';
-import {
-  ADMIN_CONF,
-  KUBELET_CONFIG,
-  manifestPath,
-  PATHS,
-  PKI,
-  STATE,
-  STATIC_PODS,
-} from '../../domain/kubeadm/paths.js';
+import type { Component, KeptChange, NodeHealth } from '../../domain/kubeadm/gate/node-health.js';
+import { memberFile, type MemberFile } from '../../domain/kubeadm/hosts/node-report.js';
+import type { Boot } from '../../domain/kubeadm/patching/patches.js';
+import { ADMIN_CONF, KUBELET_CONFIG, manifestPath, PATHS, PKI, STATE, STATIC_PODS } from '../../domain/node/paths.js';
 import { parseJson } from '../../domain/resource/json.js';
 import { Problem, type Remedy } from '../../domain/resource/problem.js';
 import type { Fault } from './faults.js';

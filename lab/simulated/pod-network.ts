@@ -1,4 +1,4 @@
-import type { ProbeResult, Reach } from '../../domain/kubeadm/pod-traffic.js';
+import type { ProbeResult, Reach } from '../../domain/kubeadm/network/pod-traffic.js';
 import { NODES, PODS, type Pod } from '../../domain/resource/builtin.js';
 import type { HostCalls } from './calls.js';
 import { clusterOf, type SimulatedCluster } from './cluster.js';

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { ProcessHealth } from '../../domain/kubeadm/node-health.js';
+import type { ProcessHealth } from '../../domain/kubeadm/gate/node-health.js';
 import type { Fault } from './faults.js';
 
 const RESTART_SECONDS = 10;

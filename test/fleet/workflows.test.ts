@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
 import { ROLLOUTS } from '../../domain/fleet/rollout.js';
-import { PATHS } from '../../domain/kubeadm/paths.js';
+import { PATHS } from '../../domain/node/paths.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { CONFIG_MAPS, DEPLOYMENTS, EVENTS, NODES, PODS } from '../../domain/resource/builtin.js';
 import { conditionOf, stateOf } from '../../domain/resource/status.js';

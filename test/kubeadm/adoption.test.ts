@@ -1,6 +1,6 @@
 import { parse, stringify } from 'yaml';
 import { draftProvisioning } from '../../client/adopt/adopt.js';
-import { PKI, STATE } from '../../domain/kubeadm/paths.js';
+import { PKI, STATE } from '../../domain/node/paths.js';
 import { sshSettings } from '../../domain/provisioning/ssh-settings.js';
 import { CONFIG_MAPS, NODES, SECRETS } from '../../domain/resource/builtin.js';
 import { simulatedHosts } from '../../lab/simulated/hosts.js';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http2';
 import { jest } from '@jest/globals';
 import { Client, Connection } from '@temporalio/client';
-import { BackupSchedules } from '../../activities/kubeadm/backup-schedules.js';
+import { BackupSchedules } from '../../activities/kubeadm/backup/schedules.js';
 import { connectTemporal } from '../../adapters/temporal/connection.js';
 import { ResourceWorkflows } from '../../adapters/temporal/resource-workflows.js';
 import { BACKUP_WORKFLOW } from '../../domain/kubeadm/names.js';

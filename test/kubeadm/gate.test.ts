@@ -1,6 +1,6 @@
 import { CONTAINERD_CONFIG } from '../../domain/kubeadm/containerd.js';
-import { KUBE_PROXY_TRIAL } from '../../domain/kubeadm/kube-proxy.js';
-import { PATHS } from '../../domain/kubeadm/paths.js';
+import { KUBE_PROXY_TRIAL } from '../../domain/kubeadm/gate/kube-proxy.js';
+import { PATHS } from '../../domain/node/paths.js';
 import { CONFIG_MAPS } from '../../domain/resource/builtin.js';
 import { eventually } from '../support/eventually.js';
 import { useSimulatedSite } from '../support/simulated.js';

@@ -1,11 +1,11 @@
 import { parse as parseToml } from 'smol-toml';
 import { parseAllDocuments } from 'yaml';
-import { refuseBackup } from '../../domain/kubeadm/backup.js';
+import { refuseBackup } from '../../domain/kubeadm/backup/archive.js';
 import { initConfig, joinConfig, nodeOptionsOf } from '../../domain/kubeadm/config.js';
 import { configureContainerd } from '../../domain/kubeadm/containerd.js';
-import { installStateOf } from '../../domain/kubeadm/install-state.js';
+import { installStateOf } from '../../domain/kubeadm/hosts/install-state.js';
 import { parseReport } from '../../adapters/kubeadm/parse-report.js';
-import { markingPatch, marksOf } from '../../domain/kubeadm/marks.js';
+import { markingPatch, marksOf } from '../../domain/kubeadm/spec/labels-and-taints.js';
 import { kubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
 import { fixedSettingsOf, settingsOf } from '../../domain/kubeadm/settings.js';
 

@@ -1,5 +1,5 @@
 import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
-import { BRIDGE_CONFLIST } from '../../domain/kubeadm/bridge.js';
+import { BRIDGE_CONFLIST } from '../../domain/kubeadm/network/bridge.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { PODS } from '../../domain/resource/builtin.js';
 import { systemOf } from '../../lab/simulated/system.js';

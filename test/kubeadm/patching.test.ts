@@ -1,5 +1,5 @@
 import { ROLLOUTS } from '../../domain/fleet/rollout.js';
-import { refuseRuntimeChange, warnOfRuntimeJump } from '../../domain/kubeadm/runtime-pin.js';
+import { refuseRuntimeChange, warnOfRuntimeJump } from '../../domain/kubeadm/patching/runtime-pin.js';
 import { DEPLOYMENTS, NODES, PODS } from '../../domain/resource/builtin.js';
 import { conditionOf } from '../../domain/resource/status.js';
 import { SOFTWARES } from '../../domain/software/schema.js';

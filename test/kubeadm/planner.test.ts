@@ -1,5 +1,5 @@
-import { describeStep } from '../../domain/kubeadm/step-text.js';
-import { firstSteps, stepsIn } from '../../domain/kubeadm/steps.js';
+import { describeStep } from '../../domain/kubeadm/steps/text.js';
+import { firstSteps, stepsIn } from '../../domain/kubeadm/steps/index.js';
 import { World } from './world.js';
 
 const DAY = 86_400_000;

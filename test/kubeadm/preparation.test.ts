@@ -1,6 +1,6 @@
 import { configureContainerd, objectionToDump } from '../../domain/kubeadm/containerd.js';
 import { driftOf, preparationFiles, sysctlsFor } from '../../domain/kubeadm/preparation.js';
-import { closedByUfw } from '../../domain/kubeadm/ufw.js';
+import { closedByUfw } from '../../domain/kubeadm/hosts/ufw.js';
 import { World } from './world.js';
 
 const WATCHES = 'fs.inotify.max_user_watches';

@@ -11,7 +11,7 @@ import { chooseCopy } from '../../client/backup/copies.js';
 import { createAuthority } from '../../client/stack/certificates.js';
 import { secretValuesOf } from '../../domain/charts/values.js';
 import { INSTALLERS } from '../../domain/installers/index.js';
-import { overdueConditionOf, withBackupAge } from '../../domain/kubeadm/backup-age.js';
+import { overdueConditionOf, withBackupAge } from '../../domain/kubeadm/backup/age.js';
 import { withRegistries } from '../../domain/kubeadm/containerd.js';
 import { filesNamedBy, hashFiles } from '../../domain/kubeadm/files.js';
 import { hostsFileOf, registryFiles } from '../../domain/kubeadm/registries.js';

@@ -1,8 +1,8 @@
-import { stagedPath } from '../../domain/kubeadm/backup.js';
-import { DISRUPTION_BUDGETS } from '../../domain/kubeadm/drain-warnings.js';
-import { KUBE_PROXY } from '../../domain/kubeadm/kube-proxy.js';
+import { stagedPath } from '../../domain/kubeadm/backup/archive.js';
+import { DISRUPTION_BUDGETS } from '../../domain/kubeadm/gate/drain-warnings.js';
+import { KUBE_PROXY } from '../../domain/kubeadm/gate/kube-proxy.js';
 import { BACKUP_WORKFLOW, RESTORE_ANNOTATION } from '../../domain/kubeadm/names.js';
-import { manifestPath, PATHS } from '../../domain/kubeadm/paths.js';
+import { manifestPath, PATHS } from '../../domain/node/paths.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { DAEMON_SETS, EVENTS, NODES, PODS } from '../../domain/resource/builtin.js';
 import { eventually } from '../support/eventually.js';

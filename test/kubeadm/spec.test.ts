@@ -1,4 +1,4 @@
-import { refuseKubeadmChange } from '../../domain/kubeadm/check.js';
+import { refuseKubeadmChange } from '../../domain/kubeadm/spec/check.js';
 import { fixedSettingsOf, packageRepositoryOf, settingsOf } from '../../domain/kubeadm/settings.js';
 import { INSTALLERS } from '../../domain/installers/index.js';
 import { checkProvisioning, parseProvisioning } from '../../domain/provisioning/parse.js';

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
-import { toAccepted, withAccepted } from '../../domain/kubeadm/accepted.js';
+import { toAccepted, withAccepted } from '../../domain/kubeadm/state/accepted.js';
 import { planCluster } from '../../domain/kubeadm/plan/index.js';
 import { outcomeOf } from '../../domain/kubeadm/plan/outcome.js';
-import { situationOf } from '../../domain/kubeadm/plan/situation.js';
+import { situationOf } from '../../domain/kubeadm/plan/cluster-state.js';
 import { kubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
 import { fixedSettingsOf, settingsOf } from '../../domain/kubeadm/settings.js';
-import { describeStep } from '../../domain/kubeadm/step-text.js';
-import { stepsIn } from '../../domain/kubeadm/steps.js';
+import { describeStep } from '../../domain/kubeadm/steps/text.js';
+import { stepsIn } from '../../domain/kubeadm/steps/index.js';
 
 const DAY = 86_400_000;
 const minor = (version) => Number(version.split('.')[1]);

@@ -1,6 +1,6 @@
 import { firstObstacle, newsOf, NO_NEWS, withNews } from '../../domain/provisioning/outcome.js';
 import { claimedRecord } from '../../domain/provisioning/hosts/records.js';
-import { specDigest } from '../../domain/kubeadm/settled.js';
+import { specDigest } from '../../domain/kubeadm/status/settled.js';
 import { PROVISIONING_FINALIZER } from '../../domain/provisioning/cluster.js';
 import { stepOf } from '../../domain/provisioning/plan-types.js';
 import { provisioning } from '../support/provisioning.js';

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { withWaitFlags } from '../../client/cli/command.js';
-import { cronFault, cronWarning, temporalExpressions } from '../../domain/kubeadm/cron.js';
+import { cronFault, cronWarning, temporalExpressions } from '../../domain/kubeadm/backup/cron.js';
 import { backoffMs } from '../../domain/resource/backoff.js';
 import { duration } from '../../domain/resource/fields.js';
 

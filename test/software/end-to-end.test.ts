@@ -1,5 +1,5 @@
 import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
-import { PATHS } from '../../domain/kubeadm/paths.js';
+import { PATHS } from '../../domain/node/paths.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { RETRY_ANNOTATION } from '../../domain/resource/api-group.js';
 import { CONFIG_MAPS, EVENTS, SECRETS } from '../../domain/resource/builtin.js';

@@ -1,4 +1,4 @@
-import { STATIC_PODS } from '../../domain/kubeadm/paths.js';
+import { STATIC_PODS } from '../../domain/node/paths.js';
 import { LabCluster, nodeList } from '../support/kubeadm-cluster.js';
 
 const args = (values) => ({ extraArgs: Object.entries(values).map(([name, value]) => ({ name, value })) });

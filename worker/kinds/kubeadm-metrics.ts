@@ -1,5 +1,5 @@
 import type { Registry } from 'prom-client';
-import { overdueConditionOf } from '../../domain/kubeadm/backup-age.js';
+import { overdueConditionOf } from '../../domain/kubeadm/backup/age.js';
 import { clusterNameOf } from '../../domain/provisioning/cluster.js';
 import type { Provisioning, ProvisioningStatus } from '../../domain/provisioning/schema.js';
 import { addGauge, type Sample } from './gauges.js';

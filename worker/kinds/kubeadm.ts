@@ -1,14 +1,14 @@
 import { createKubeadmActivities } from '../../activities/kubeadm/activities.js';
-import { noteBackupAge } from '../../activities/kubeadm/backup-age.js';
-import { BackupSchedules } from '../../activities/kubeadm/backup-schedules.js';
+import { noteBackupAge } from '../../activities/kubeadm/backup/age.js';
+import { BackupSchedules } from '../../activities/kubeadm/backup/schedules.js';
 import { createDeletionActivities } from '../../activities/kubeadm/deletion.js';
 import { inputsDigest } from '../../activities/kubeadm/inputs.js';
-import { overdueConditionOf } from '../../domain/kubeadm/backup-age.js';
+import { overdueConditionOf } from '../../domain/kubeadm/backup/age.js';
 import { kubeconfigSecretName } from '../../domain/kubeadm/names.js';
 import { fileConfigMapsOf, secretsOf } from '../../domain/kubeadm/references.js';
 import { configured } from '../../domain/kubeadm/settings.js';
 import { kubeadmSpec, type KubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
-import { isOffline, silentHostsOf } from '../../domain/kubeadm/offline.js';
+import { isOffline, silentHostsOf } from '../../domain/kubeadm/status/offline.js';
 import { clusterNameOf } from '../../domain/provisioning/cluster.js';
 import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
 import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';

@@ -3,7 +3,7 @@ import { createProvisioningActivities } from '../../activities/provisioning/acti
 import { freshReader } from '../../activities/kud/read-objects.js';
 import { clusterNameOf, PROVISIONING_FINALIZER } from '../../domain/provisioning/cluster.js';
 import { INSTALLERS } from '../../domain/installers/index.js';
-import { isOffline } from '../../domain/kubeadm/offline.js';
+import { isOffline } from '../../domain/kubeadm/status/offline.js';
 import { isSuspended, suspensionWarningOf } from '../../domain/provisioning/plan-blocked.js';
 import { stepOf } from '../../domain/provisioning/plan-types.js';
 import { isSettled, repeatsItself, waitsForHosts } from '../../domain/provisioning/settled.js';

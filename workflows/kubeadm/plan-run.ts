@@ -1,9 +1,9 @@
 import { workflowInfo } from '@temporalio/workflow';
-import type { PlannedPass } from '../../activities/kubeadm/look-and-plan.js';
-import type { NodeRef } from '../../domain/kubeadm/facts.js';
-import type { StepContext } from '../../domain/kubeadm/step-context.js';
-import { describeStep, isListed, nodesAtWork, stepNumber, stepState } from '../../domain/kubeadm/step-text.js';
-import { stepsIn, type KindIn, type Phase, type Step, type StepKind } from '../../domain/kubeadm/steps.js';
+import type { PlannedPass } from '../../activities/kubeadm/look/look-and-plan.js';
+import type { NodeRef } from '../../domain/kubeadm/state/observed.js';
+import type { StepContext } from '../../domain/kubeadm/steps/context.js';
+import { describeStep, isListed, nodesAtWork, stepNumber, stepState } from '../../domain/kubeadm/steps/text.js';
+import { stepsIn, type KindIn, type Phase, type Step, type StepKind } from '../../domain/kubeadm/steps/index.js';
 import type { Cluster, ClusterNode } from '../../domain/provisioning/cluster.js';
 import { retryable, superseded } from '../../domain/resource/problem.js';
 import type { State } from '../../domain/resource/status.js';

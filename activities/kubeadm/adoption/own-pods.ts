@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
 import { listAt } from '../../../domain/kubeadm/full-config.js';
-import { isPortable } from '../../../domain/kubeadm/named-files.js';
-import { manifestPath, STATIC_PODS } from '../../../domain/kubeadm/paths.js';
+import { isPortable } from '../../../domain/kubeadm/backup/named-files.js';
+import { manifestPath, STATIC_PODS } from '../../../domain/node/paths.js';
 import { configured } from '../../../domain/kubeadm/settings.js';
-import { listNamedFiles } from '../named-files.js';
+import { listNamedFiles } from '../backup/named-files.js';
 import { documentIn } from './read-cluster.js';
 
 /** The manifests of the user's own static pods, such as kube-vip, and the small files that those mount. */

@@ -10,8 +10,8 @@ import {
 } from '../../../domain/kubeadm/adoption/hand-edits.js';
 import { beyond, kubeletSettingsIn, storedSpecOf, type FoundSpec } from '../../../domain/kubeadm/adoption/settings.js';
 import { runningNodeConfig } from '../../../domain/kubeadm/config.js';
-import { parseKubeProxy } from '../../../domain/kubeadm/kube-proxy.js';
-import { KUBELET_CONFIG, manifestPath, PKI, STATIC_PODS } from '../../../domain/kubeadm/paths.js';
+import { parseKubeProxy } from '../../../domain/kubeadm/gate/kube-proxy.js';
+import { KUBELET_CONFIG, manifestPath, PKI, STATIC_PODS } from '../../../domain/node/paths.js';
 import { outerEndpoint, parseEndpoint, settingsOf, type Settings } from '../../../domain/kubeadm/settings.js';
 import { kubeadmSpec } from '../../../domain/provisioning/kubeadm-schema.js';
 import { stalled } from '../../../domain/resource/problem.js';

@@ -5,9 +5,9 @@ import {
   refuseBesideUnreadyMaster,
   refuseMasterRestart,
   refuseWorseHealth,
-} from '../../../domain/kubeadm/gate.js';
+} from '../../../domain/kubeadm/gate/gate.js';
 import { expectsNetwork } from '../../../domain/kubeadm/settings.js';
-import { isMaster } from '../../../domain/kubeadm/step-context.js';
+import { isMaster } from '../../../domain/kubeadm/steps/context.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { isReady, NODES, PODS } from '../../../domain/resource/builtin.js';
 import { Problem, type Obstacle } from '../../../domain/resource/problem.js';

@@ -1,8 +1,14 @@
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
-import { etcdFault, judgeNode, nodeFault, type ClusterView, type Expectation } from '../../../domain/kubeadm/gate.js';
+import {
+  etcdFault,
+  judgeNode,
+  nodeFault,
+  type ClusterView,
+  type Expectation,
+} from '../../../domain/kubeadm/gate/gate.js';
 import { KEEPALIVED_UNIT } from '../../../domain/kubeadm/keepalived.js';
 import { expectsNetwork } from '../../../domain/kubeadm/settings.js';
-import { isMaster } from '../../../domain/kubeadm/step-context.js';
+import { isMaster } from '../../../domain/kubeadm/steps/context.js';
 import { isReady, LEASES, NODES, PODS, readyMessageOf } from '../../../domain/resource/builtin.js';
 import { openCluster, readIfReady, withMaster, type Master } from '../cluster-access.js';
 import { unlessFailing, type InspectedMember } from '../node-access.js';

@@ -1,6 +1,6 @@
-import type { Verdict } from '../../../domain/kubeadm/gate.js';
-import type { Component, KeptChange } from '../../../domain/kubeadm/node-health.js';
-import { PATHS } from '../../../domain/kubeadm/paths.js';
+import type { Verdict } from '../../../domain/kubeadm/gate/gate.js';
+import type { Component, KeptChange } from '../../../domain/kubeadm/gate/node-health.js';
+import { PATHS } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { Problem } from '../../../domain/resource/problem.js';
 import { lookUntil, readReport, withMember, type InspectedMember } from '../node-access.js';

@@ -1,4 +1,4 @@
-import { FLANNEL, FLANNEL_REGISTRY, flannelObjects } from '../../../domain/kubeadm/flannel.js';
+import { FLANNEL, FLANNEL_REGISTRY, flannelObjects } from '../../../domain/kubeadm/network/flannel.js';
 import type { ProxySettings } from '../../../domain/network/proxy.js';
 import { CONFIG_MAPS } from '../../../domain/resource/builtin.js';
 import type { KubeObject } from '../../../domain/resource/object.js';

@@ -1,13 +1,13 @@
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
 import type { KubeApi } from '../../../adapters/kubernetes/api.js';
-import { PATHS } from '../../../domain/kubeadm/paths.js';
+import { PATHS } from '../../../domain/node/paths.js';
 import {
   podTrafficFault,
   PROBE_PODS,
   probePod,
   type Probe,
   withOwnNetworkNote,
-} from '../../../domain/kubeadm/pod-traffic.js';
+} from '../../../domain/kubeadm/network/pod-traffic.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { isReady, PODS, type Pod } from '../../../domain/resource/builtin.js';
 import { retryable } from '../../../domain/resource/problem.js';
@@ -16,7 +16,7 @@ import { readDns, withCluster, type Master } from '../cluster-access.js';
 import { lookUntil, waitUntil, withMember } from '../node-access.js';
 import { quoteNetworkOf, quotePod } from '../pod-trouble.js';
 import type { StepScope } from '../step-scope.js';
-import { configOfHost } from './prepare-host.js';
+import { configOfHost } from './prepare-node.js';
 import { sandboxImageOf } from './set-up-containerd.js';
 
 const BLOCKED = 'PodTrafficBlocked';

@@ -1,9 +1,9 @@
 import type { NewNode } from '../../../adapters/kubeadm/kubeadm-host.js';
-import { toAccepted, type SettingsRecord } from '../../../domain/kubeadm/accepted.js';
+import { toAccepted, type SettingsRecord } from '../../../domain/kubeadm/state/accepted.js';
 import { initConfig } from '../../../domain/kubeadm/config.js';
-import type { MemberFile } from '../../../domain/kubeadm/node-report.js';
+import type { MemberFile } from '../../../domain/kubeadm/hosts/node-report.js';
 import { fixedSettingsOf } from '../../../domain/kubeadm/settings.js';
-import { isMaster, type ClusterIdentity } from '../../../domain/kubeadm/step-context.js';
+import { isMaster, type ClusterIdentity } from '../../../domain/kubeadm/steps/context.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { hostChanged, withInspectedHost, type InspectedHost } from '../node-access.js';
 import { configuredNode, type StepScope } from '../step-scope.js';

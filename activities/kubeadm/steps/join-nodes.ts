@@ -1,25 +1,25 @@
 import { randomBytes } from 'node:crypto';
 import { mapConcurrently } from '../../../adapters/concurrently.js';
 import { DISCOVERY_FILE, type KubeadmHost, type PlacedFile } from '../../../adapters/kubeadm/kubeadm-host.js';
-import { parseSettingsRecord } from '../../../domain/kubeadm/accepted.js';
+import { parseSettingsRecord } from '../../../domain/kubeadm/state/accepted.js';
 import { joinConfig } from '../../../domain/kubeadm/config.js';
 import { ENCRYPTION_FOLDER } from '../../../domain/kubeadm/encryption.js';
 import { writeKubeconfig } from '../../../domain/kubeadm/kubeconfig.js';
-import { namedFilesOf } from '../../../domain/kubeadm/named-files.js';
-import { isWithin, PATHS, PKI, SHARED_PKI } from '../../../domain/kubeadm/paths.js';
-import { membersOf } from '../../../domain/kubeadm/quorum.js';
+import { namedFilesOf } from '../../../domain/kubeadm/backup/named-files.js';
+import { isWithin, PATHS, PKI, SHARED_PKI } from '../../../domain/node/paths.js';
+import { membersOf } from '../../../domain/kubeadm/gate/quorum.js';
 import { innerEndpoint } from '../../../domain/kubeadm/settings.js';
-import { isMaster } from '../../../domain/kubeadm/step-context.js';
+import { isMaster } from '../../../domain/kubeadm/steps/context.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { SECRETS } from '../../../domain/resource/builtin.js';
 import { secretData } from '../../../domain/resource/secret-data.js';
 import { withCluster, type Master } from '../cluster-access.js';
 import { awaitHealthyEtcd, removeMember } from '../etcd.js';
-import { listNamedFiles } from '../named-files.js';
+import { listNamedFiles } from '../backup/named-files.js';
 import { withInspectedHost } from '../node-access.js';
 import { configuredNode, type StepScope } from '../step-scope.js';
 import { addressOfNewcomer, newNodeOf } from './init-cluster.js';
-import { markUnproven } from './prepare-host.js';
+import { markUnproven } from './prepare-node.js';
 
 const TOKEN_LIFE_MS = 30 * 60_000;
 

@@ -1,6 +1,6 @@
 import { unlessMissing } from '../../../adapters/kubernetes/api-error.js';
 import type { KubeApi } from '../../../adapters/kubernetes/api.js';
-import type { Verdict } from '../../../domain/kubeadm/gate.js';
+import type { Verdict } from '../../../domain/kubeadm/gate/gate.js';
 import {
   hasSettings,
   healthAddressOf,
@@ -15,7 +15,7 @@ import {
   trialPodOf,
   withoutNode,
   type KubeProxy,
-} from '../../../domain/kubeadm/kube-proxy.js';
+} from '../../../domain/kubeadm/gate/kube-proxy.js';
 import { CONFIG_MAPS, DAEMON_SETS, PODS, type DaemonSet, type Pod } from '../../../domain/resource/builtin.js';
 import { withCluster, type ClusterAccess } from '../cluster-access.js';
 import { admit } from '../gate/admit.js';

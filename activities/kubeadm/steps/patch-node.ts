@@ -1,6 +1,11 @@
-import { needsReboot, withFinished, type OpenPatch, type PatchRecord } from '../../../domain/kubeadm/patches.js';
-import { PATHS } from '../../../domain/kubeadm/paths.js';
-import type { Task } from '../../../domain/kubeadm/steps.js';
+import {
+  needsReboot,
+  withFinished,
+  type OpenPatch,
+  type PatchRecord,
+} from '../../../domain/kubeadm/patching/patches.js';
+import { PATHS } from '../../../domain/node/paths.js';
+import type { Task } from '../../../domain/kubeadm/steps/index.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { uncordonNode } from '../../drain/cordon.js';
 import { withCluster } from '../cluster-access.js';

@@ -1,6 +1,6 @@
 import { CONTAINERD_CONFIG, objectionToDump } from '../../../domain/kubeadm/containerd.js';
-import { PATHS } from '../../../domain/kubeadm/paths.js';
-import { isBehindPin, runsPinned, type RuntimePin } from '../../../domain/kubeadm/runtime-pin.js';
+import { PATHS } from '../../../domain/node/paths.js';
+import { isBehindPin, runsPinned, type RuntimePin } from '../../../domain/kubeadm/patching/runtime-pin.js';
 import { usesSystemdCgroups } from '../../../domain/kubeadm/settings.js';
 import type { ProxySettings } from '../../../domain/network/proxy.js';
 import { readProxy } from '../inputs.js';

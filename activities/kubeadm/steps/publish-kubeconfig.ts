@@ -1,6 +1,6 @@
 import { identityOf, writeKubeconfig } from '../../../domain/kubeadm/kubeconfig.js';
 import { IDENTITY_ANNOTATION, KUBECONFIG_KEY, kubeconfigSecretName } from '../../../domain/kubeadm/names.js';
-import type { StepContext } from '../../../domain/kubeadm/step-context.js';
+import type { StepContext } from '../../../domain/kubeadm/steps/context.js';
 import { SECRETS } from '../../../domain/resource/builtin.js';
 import { secretData } from '../../../domain/resource/secret-data.js';
 import { withCluster } from '../cluster-access.js';

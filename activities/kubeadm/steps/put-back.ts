@@ -1,6 +1,6 @@
-import { podsReplacedBy, type Component } from '../../../domain/kubeadm/node-health.js';
-import { STATIC_PODS } from '../../../domain/kubeadm/paths.js';
-import { isMaster } from '../../../domain/kubeadm/step-context.js';
+import { podsReplacedBy, type Component } from '../../../domain/kubeadm/gate/node-health.js';
+import { STATIC_PODS } from '../../../domain/node/paths.js';
+import { isMaster } from '../../../domain/kubeadm/steps/context.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';
 import { unlessFailing, withMember } from '../node-access.js';

@@ -1,7 +1,7 @@
-import { needsReboot, rebootPolicyOf } from '../../../domain/kubeadm/patches.js';
-import { STATIC_PODS } from '../../../domain/kubeadm/paths.js';
-import { specSettingsOf } from '../../../domain/kubeadm/goal.js';
-import { isMaster, type StepContext } from '../../../domain/kubeadm/step-context.js';
+import { needsReboot, rebootPolicyOf } from '../../../domain/kubeadm/patching/patches.js';
+import { STATIC_PODS } from '../../../domain/node/paths.js';
+import { specSettingsOf } from '../../../domain/kubeadm/state/goal.js';
+import { isMaster, type StepContext } from '../../../domain/kubeadm/steps/context.js';
 import { readRevision } from '../../../adapters/kubernetes/lifecycle.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { PROVISIONINGS } from '../../../domain/provisioning/schema.js';

@@ -1,10 +1,10 @@
 import { mapConcurrently } from '../../../adapters/concurrently.js';
 import type { Kubeadm } from '../../../adapters/kubeadm/kubeadm-host.js';
-import { toAccepted, type SettingsRecord } from '../../../domain/kubeadm/accepted.js';
-import { hostFactsOf } from '../../../domain/kubeadm/install-state.js';
-import { PATHS } from '../../../domain/kubeadm/paths.js';
-import type { Step } from '../../../domain/kubeadm/steps.js';
-import { recordOf } from '../../../domain/kubeadm/target.js';
+import { toAccepted, type SettingsRecord } from '../../../domain/kubeadm/state/accepted.js';
+import { hostFactsOf } from '../../../domain/kubeadm/hosts/install-state.js';
+import { PATHS } from '../../../domain/node/paths.js';
+import type { Step } from '../../../domain/kubeadm/steps/index.js';
+import { recordOf } from '../../../domain/kubeadm/state/hashes.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { retryable } from '../../../domain/resource/problem.js';
 import { admit } from '../gate/admit.js';

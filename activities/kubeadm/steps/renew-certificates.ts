@@ -1,6 +1,6 @@
 import { initConfig } from '../../../domain/kubeadm/config.js';
-import { RENEW_AHEAD_MS } from '../../../domain/kubeadm/facts.js';
-import { STATIC_PODS } from '../../../domain/kubeadm/paths.js';
+import { RENEW_AHEAD_MS } from '../../../domain/kubeadm/state/observed.js';
+import { STATIC_PODS } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';
 import { throughGate, type Judge } from '../gate/node-gate.js';

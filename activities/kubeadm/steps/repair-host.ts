@@ -1,5 +1,5 @@
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
-import { PATHS } from '../../../domain/kubeadm/paths.js';
+import { PATHS } from '../../../domain/node/paths.js';
 import { driftOf, namesApi, preparationFiles, RUNTIME_PACKAGES } from '../../../domain/kubeadm/preparation.js';
 import { sysctlsFor, type LivePreparation, type RepairExtent } from '../../../domain/kubeadm/preparation.js';
 import type { Settings } from '../../../domain/kubeadm/settings.js';

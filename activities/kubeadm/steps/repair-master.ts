@@ -1,5 +1,5 @@
-import { nodeFault } from '../../../domain/kubeadm/gate.js';
-import { manifestPath, PATHS } from '../../../domain/kubeadm/paths.js';
+import { nodeFault } from '../../../domain/kubeadm/gate/gate.js';
+import { manifestPath, PATHS } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { nodeComesBack } from '../gate/comeback.js';
 import { throughGate } from '../gate/node-gate.js';

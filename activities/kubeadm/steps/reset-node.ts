@@ -1,9 +1,9 @@
-import { ROUTES_UNIT } from '../../../domain/kubeadm/bridge.js';
-import { hostFactsOf } from '../../../domain/kubeadm/install-state.js';
+import { ROUTES_UNIT } from '../../../domain/kubeadm/network/bridge.js';
+import { hostFactsOf } from '../../../domain/kubeadm/hosts/install-state.js';
 import { KEEPALIVED_UNIT } from '../../../domain/kubeadm/keepalived.js';
-import { PROXY_DROP_IN, UNITS } from '../../../domain/kubeadm/paths.js';
+import { PROXY_DROP_IN, UNITS } from '../../../domain/node/paths.js';
 import { PREPARATION_FILES } from '../../../domain/kubeadm/preparation.js';
-import { isMaster } from '../../../domain/kubeadm/step-context.js';
+import { isMaster } from '../../../domain/kubeadm/steps/context.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { withInspectedHost, type HostAccess } from '../node-access.js';
 import { dropRegistries } from './set-up-containerd.js';

@@ -4,29 +4,29 @@ import {
   toAccepted,
   withAccepted,
   type SettingsRecord,
-} from '../../../domain/kubeadm/accepted.js';
-import { parseManifest, refuseBackup } from '../../../domain/kubeadm/backup.js';
+} from '../../../domain/kubeadm/state/accepted.js';
+import { parseManifest, refuseBackup } from '../../../domain/kubeadm/backup/archive.js';
 import { initConfig } from '../../../domain/kubeadm/config.js';
 import { ENCRYPTION_FOLDER } from '../../../domain/kubeadm/encryption.js';
-import { snapshotToolOf, withEtcdutl } from '../../../domain/kubeadm/etcd-image.js';
+import { snapshotToolOf, withEtcdutl } from '../../../domain/kubeadm/backup/etcd-image.js';
 import { identityOf } from '../../../domain/kubeadm/kubeconfig.js';
-import { MARKS_ANNOTATION } from '../../../domain/kubeadm/marks.js';
-import { namedFilesOf } from '../../../domain/kubeadm/named-files.js';
-import { isWithin, PATHS } from '../../../domain/kubeadm/paths.js';
+import { MARKS_ANNOTATION } from '../../../domain/kubeadm/spec/labels-and-taints.js';
+import { namedFilesOf } from '../../../domain/kubeadm/backup/named-files.js';
+import { isWithin, PATHS } from '../../../domain/node/paths.js';
 import { KUBERNETES_PACKAGES } from '../../../domain/kubeadm/preparation.js';
 import type { Settings } from '../../../domain/kubeadm/settings.js';
-import { digestsOf } from '../../../domain/kubeadm/target.js';
-import { versionIn } from '../../../domain/kubeadm/version.js';
+import { digestsOf } from '../../../domain/kubeadm/state/hashes.js';
+import { versionIn } from '../../../domain/node/version.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { NODES } from '../../../domain/resource/builtin.js';
 import { listSome } from '../../../domain/resource/text.js';
 import { awaitApi } from '../cluster-access.js';
-import { listNamedFiles } from '../named-files.js';
+import { listNamedFiles } from '../backup/named-files.js';
 import { hostChanged, withInspectedHost, type InspectedHost } from '../node-access.js';
 import { configuredNode, type StepScope } from '../step-scope.js';
 import { addressOfNewcomer, newNodeOf } from './init-cluster.js';
 import { restartKubeProxy } from './kube-proxy.js';
-import { configOfHost, installPackages } from './prepare-host.js';
+import { configOfHost, installPackages } from './prepare-node.js';
 
 async function readUnpacked({ host }: InspectedHost, name: string): Promise<string> {
   return (await host.os.files.read(`${PATHS.unpacked}/${name}`))?.toString() ?? '';

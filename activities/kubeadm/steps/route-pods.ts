@@ -8,9 +8,9 @@ import {
   ROUTES_UNIT,
   routesScript,
   type PodRange,
-} from '../../../domain/kubeadm/bridge.js';
-import { healthAddressOf, type KubeProxyHealth } from '../../../domain/kubeadm/kube-proxy.js';
-import { PATHS } from '../../../domain/kubeadm/paths.js';
+} from '../../../domain/kubeadm/network/bridge.js';
+import { healthAddressOf, type KubeProxyHealth } from '../../../domain/kubeadm/gate/kube-proxy.js';
+import { PATHS } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { NODES } from '../../../domain/resource/builtin.js';
 import { listSome } from '../../../domain/resource/text.js';

@@ -5,8 +5,8 @@ import {
   objectionToDump,
   withRegistries,
 } from '../../../domain/kubeadm/containerd.js';
-import { containerdFault } from '../../../domain/kubeadm/host-checks.js';
-import { PATHS, PROXY_DROP_IN } from '../../../domain/kubeadm/paths.js';
+import { containerdFault } from '../../../domain/kubeadm/hosts/host-checks.js';
+import { PATHS, PROXY_DROP_IN } from '../../../domain/node/paths.js';
 import { usesSystemdCgroups } from '../../../domain/kubeadm/settings.js';
 import type { ProxySettings } from '../../../domain/network/proxy.js';
 import { digestOf } from '../../../domain/resource/names.js';

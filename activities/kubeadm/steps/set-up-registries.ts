@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
-import { PATHS } from '../../../domain/kubeadm/paths.js';
+import { PATHS } from '../../../domain/node/paths.js';
 import { hostsFileOf, loginRefusal, originOf, OUR_HEADING, registryFiles } from '../../../domain/kubeadm/registries.js';
 import type { NodeRegistries, Registry } from '../../../domain/kubeadm/registries.js';
 import { readProxy } from '../inputs.js';

@@ -1,6 +1,6 @@
 import { initConfig, nodeOptionsOf } from '../../../domain/kubeadm/config.js';
-import { PATHS, STATIC_PODS } from '../../../domain/kubeadm/paths.js';
-import { isMaster } from '../../../domain/kubeadm/step-context.js';
+import { PATHS, STATIC_PODS } from '../../../domain/node/paths.js';
+import { isMaster } from '../../../domain/kubeadm/steps/context.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { CONFIG_MAPS } from '../../../domain/resource/builtin.js';
 import { awaitApi } from '../cluster-access.js';
@@ -8,7 +8,7 @@ import { nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';
 import { throughGate } from '../gate/node-gate.js';
 import type { InspectedMember } from '../node-access.js';
 import { configuredNode, type StepScope } from '../step-scope.js';
-import { installPackages } from './prepare-host.js';
+import { installPackages } from './prepare-node.js';
 import { setUpContainerd } from './set-up-containerd.js';
 
 /** The part of a node's upgrade that its pods do not notice: kubeadm, and on a master the control plane. */

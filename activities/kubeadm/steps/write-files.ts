@@ -1,5 +1,5 @@
 import { fileDrift, filesAt, FILES_FOLDER, pathOfFile } from '../../../domain/kubeadm/files.js';
-import { fileNamesOf, filesOf } from '../../../domain/kubeadm/target.js';
+import { fileNamesOf, filesOf } from '../../../domain/kubeadm/state/hashes.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { withMember, type InspectedHost } from '../node-access.js';
 import type { StepScope } from '../step-scope.js';

@@ -1,6 +1,6 @@
 import type { KubeNode } from '../../resource/builtin.js';
-import type { NodeReport } from '../node-report.js';
-import { isIPv4 } from '../subnets.js';
+import type { NodeReport } from '../hosts/node-report.js';
+import { isIPv4 } from '../../network/subnets.js';
 
 export type Document = Record<string, unknown>;
 

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { changedPaths } from '../accepted.js';
+import { changedPaths } from '../state/accepted.js';
 import { listAt, SETTINGS_OF_PODS } from '../full-config.js';
 import { configured } from '../settings.js';
-import { contains } from '../subnets.js';
+import { contains } from '../../network/subnets.js';
 import type { Document } from './found.js';
 
 /** A master's static pods by name, as they are and as kubeadm would write them from its stored configuration. */

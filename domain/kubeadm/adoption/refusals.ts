@@ -2,10 +2,10 @@ import { OLDEST_MINOR } from '../../provisioning/kubeadm-schema.js';
 import type { KubeNode } from '../../resource/builtin.js';
 import type { Obstacle } from '../../resource/problem.js';
 import { listSome } from '../../resource/text.js';
-import { refusal } from '../changes.js';
-import { PKI } from '../paths.js';
+import { refusal } from '../spec/refused-edits.js';
+import { PKI } from '../../node/paths.js';
 import { configured, STABLE_NAME } from '../settings.js';
-import { minorOf, newest, versionIn } from '../version.js';
+import { minorOf, newest, versionIn } from '../../node/version.js';
 import { addressOf, hasAddress, isControlPlane, type FoundCluster, type FoundHost } from './found.js';
 
 export function adoptionRefused(faults: string[]): Obstacle {

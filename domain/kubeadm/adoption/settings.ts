@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isPlainMap } from '../../resource/json.js';
 import { listAt, SETTINGS_OF_PODS } from '../full-config.js';
-import { PKI } from '../paths.js';
+import { PKI } from '../../node/paths.js';
 import { configured, parseEndpoint } from '../settings.js';
 import type { Document, FoundCluster } from './found.js';
 import { versionOf } from './refusals.js';

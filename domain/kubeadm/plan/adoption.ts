@@ -5,7 +5,7 @@ import { driftOf } from '../preparation.js';
 import type { Draft } from './draft.js';
 import { unreachableObstacle } from './refusals.js';
 import { nodesOf, reachableAmong } from './roster.js';
-import type { Situation } from './situation.js';
+import type { Situation } from './cluster-state.js';
 
 /** While any node is still to be adopted, nothing else is planned. False once that is over. */
 export function planAdoption(draft: Draft, { goal, facts, unreachable }: Situation): boolean {

@@ -1,9 +1,9 @@
 import { chartOrder } from '../../charts/order.js';
 import { recordKeyOf, standingOf, type ChartRecord, type Standing } from '../../charts/record.js';
 import type { Obstacle } from '../../resource/problem.js';
-import { refusal } from '../changes.js';
+import { refusal } from '../spec/refused-edits.js';
 import type { Draft } from './draft.js';
-import type { Aim, Situation } from './situation.js';
+import type { Aim, Situation } from './cluster-state.js';
 
 interface Chart {
   name: string;

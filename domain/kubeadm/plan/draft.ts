@@ -1,7 +1,7 @@
 import type { Obstacle } from '../../resource/problem.js';
-import type { EtcdMember } from '../facts.js';
-import { refuseRemoval } from '../quorum.js';
-import { stepsIn, type KindIn, type Phase, type Phases, type Step } from '../steps.js';
+import type { EtcdMember } from '../state/observed.js';
+import { refuseRemoval } from '../gate/quorum.js';
+import { stepsIn, type KindIn, type Phase, type Phases, type Step } from '../steps/index.js';
 
 /** A plan in the making, with the etcd members that its steps so far would leave. */
 export class Draft {

@@ -1,7 +1,7 @@
-import type { SettingsRecord } from '../accepted.js';
+import type { SettingsRecord } from '../state/accepted.js';
 import { firstEncryption, nextStage, type Encryption } from '../encryption.js';
-import type { Facts, Goal, NodeRef } from '../facts.js';
-import type { Digests } from '../target.js';
+import type { Facts, Goal, NodeRef } from '../state/observed.js';
+import type { Digests } from '../state/hashes.js';
 import { joinedAmong, mastersOf, type Roster } from './roster.js';
 
 interface Present extends Roster {

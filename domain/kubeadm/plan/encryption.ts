@@ -1,13 +1,13 @@
 import type { Obstacle } from '../../resource/problem.js';
-import { refusal } from '../changes.js';
+import { refusal } from '../spec/refused-edits.js';
 import { ENCRYPTION_FLAG } from '../encryption.js';
-import { refuseMasterRestart } from '../gate.js';
+import { refuseMasterRestart } from '../gate/gate.js';
 import { apiServerFlag } from '../full-config.js';
-import { stepsIn } from '../steps.js';
+import { stepsIn } from '../steps/index.js';
 import type { Draft } from './draft.js';
 import { areMastersInStep } from './encryption-stage.js';
 import { mastersOf } from './roster.js';
-import type { Aim, Situation } from './situation.js';
+import type { Aim, Situation } from './cluster-state.js';
 
 export function refuseEncryptionChange({ goal: { settings }, accepted }: Situation): Obstacle | undefined {
   if (accepted.settings.encryption && !settings.encryptSecrets) {

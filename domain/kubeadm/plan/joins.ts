@@ -1,9 +1,9 @@
 import type { Obstacle } from '../../resource/problem.js';
 import { fileDrift } from '../files.js';
-import { checksPodTraffic } from '../pod-traffic.js';
-import { runsPinned } from '../runtime-pin.js';
-import type { Step } from '../steps.js';
-import { stepsIn } from '../steps.js';
+import { checksPodTraffic } from '../network/pod-traffic.js';
+import { runsPinned } from '../patching/runtime-pin.js';
+import type { Step } from '../steps/index.js';
+import { stepsIn } from '../steps/index.js';
 import { planCharts } from './charts.js';
 import type { Draft } from './draft.js';
 import { hasLevel } from './node-tasks.js';
@@ -11,7 +11,7 @@ import { whyPatchIsStuck } from './reboots.js';
 import { unreachableObstacle } from './refusals.js';
 import { releasesOf } from './removals.js';
 import { mastersOf, nodesOf, workersOf, type ReachableNode } from './roster.js';
-import { isWell, type Aim, type Situation } from './situation.js';
+import { isWell, type Aim, type Situation } from './cluster-state.js';
 
 // Each pod of a check dials all the others.
 const NODES_PER_CHECK = 20;

@@ -1,7 +1,7 @@
-import { nodesToReboot } from '../patches.js';
-import { isBehindPin } from '../runtime-pin.js';
-import type { Task } from '../steps.js';
-import type { Target } from '../target.js';
+import { nodesToReboot } from '../patching/patches.js';
+import { isBehindPin } from '../patching/runtime-pin.js';
+import type { Task } from '../steps/index.js';
+import type { Target } from '../state/hashes.js';
 import type { Joined, ReachableNode } from './roster.js';
 
 type Patches = Pick<Target, 'patchLevel' | 'containerd'>;

@@ -1,15 +1,15 @@
 import type { Obstacle } from '../../resource/problem.js';
 import { listSome } from '../../resource/text.js';
-import { lastMasterRefusal, refusal } from '../changes.js';
-import type { EtcdMember } from '../facts.js';
-import { etcdFault } from '../gate.js';
-import { quote, stoppedProcess } from '../node-health.js';
-import { withOwnNetworkNote } from '../pod-traffic.js';
-import { hasQuorum } from '../quorum.js';
+import { lastMasterRefusal, refusal } from '../spec/refused-edits.js';
+import type { EtcdMember } from '../state/observed.js';
+import { etcdFault } from '../gate/gate.js';
+import { quote, stoppedProcess } from '../gate/node-health.js';
+import { withOwnNetworkNote } from '../network/pod-traffic.js';
+import { hasQuorum } from '../gate/quorum.js';
 import { expectsNetwork } from '../settings.js';
 import { unreachableObstacle } from './refusals.js';
 import { joinedAmong, mastersOf, nodesOf, type Joined } from './roster.js';
-import { isWell, type Situation } from './situation.js';
+import { isWell, type Situation } from './cluster-state.js';
 
 const unavailable = (message: string): Obstacle => ({ remedy: 'retry', reason: 'ClusterUnavailable', message });
 

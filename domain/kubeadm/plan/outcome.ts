@@ -1,9 +1,9 @@
 import type { Outcome } from '../../provisioning/installer.js';
-import { checksPodTraffic } from '../pod-traffic.js';
+import { checksPodTraffic } from '../network/pod-traffic.js';
 import { whyUnwell } from './outages.js';
 import { hasLeft } from './removals.js';
 import type { Joined } from './roster.js';
-import { isWell, type Situation } from './situation.js';
+import { isWell, type Situation } from './cluster-state.js';
 
 /** Where each node stands. `joined` are the records that the status knows as members. */
 export function outcomeOf(situation: Situation, joined: string[]): Outcome {

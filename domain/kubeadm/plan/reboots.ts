@@ -1,15 +1,15 @@
 import type { Obstacle } from '../../resource/problem.js';
 import { timestamp } from '../../resource/status.js';
-import type { NodeRef } from '../facts.js';
-import { etcdFault, refuseWorseHealth } from '../gate.js';
-import { quote } from '../node-health.js';
-import { STATIC_PODS } from '../paths.js';
-import { rebootPolicyOf } from '../patches.js';
-import type { Step } from '../steps.js';
+import type { NodeRef } from '../state/observed.js';
+import { etcdFault, refuseWorseHealth } from '../gate/gate.js';
+import { quote } from '../gate/node-health.js';
+import { STATIC_PODS } from '../../node/paths.js';
+import { rebootPolicyOf } from '../patching/patches.js';
+import type { Step } from '../steps/index.js';
 import type { Draft } from './draft.js';
 import { whyUnwell } from './outages.js';
 import type { Joined } from './roster.js';
-import { faultsOf, isWell, type Situation } from './situation.js';
+import { faultsOf, isWell, type Situation } from './cluster-state.js';
 
 const RECHECK_MS = { least: 10_000, most: 240_000 };
 

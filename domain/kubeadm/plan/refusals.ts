@@ -1,10 +1,10 @@
 import type { Obstacle } from '../../resource/problem.js';
 import { listSome } from '../../resource/text.js';
-import { refusal, refuseNewFixedSettings, refuseNewPlace, refuseVersion } from '../changes.js';
-import { refuseEtcdUpgrade } from '../etcd-image.js';
-import type { Facts, Goal, NodeRef } from '../facts.js';
-import { refuseUnfitHosts } from '../host-checks.js';
-import { isBehindPin, refuseRuntimeChange } from '../runtime-pin.js';
+import { refusal, refuseNewFixedSettings, refuseNewPlace, refuseVersion } from '../spec/refused-edits.js';
+import { refuseEtcdUpgrade } from '../backup/etcd-image.js';
+import type { Facts, Goal, NodeRef } from '../state/observed.js';
+import { refuseUnfitHosts } from '../hosts/host-checks.js';
+import { isBehindPin, refuseRuntimeChange } from '../patching/runtime-pin.js';
 import { fixedSettingsOf } from '../settings.js';
 import { joinedAmong, rosterOf, reachableAmong, runtimesOf, type Joined } from './roster.js';
 

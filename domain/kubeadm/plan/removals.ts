@@ -1,11 +1,11 @@
 import type { Obstacle } from '../../resource/problem.js';
-import type { Facts, Goal, NodeRef } from '../facts.js';
-import { membersOf } from '../quorum.js';
-import type { Step } from '../steps.js';
+import type { Facts, Goal, NodeRef } from '../state/observed.js';
+import { membersOf } from '../gate/quorum.js';
+import type { Step } from '../steps/index.js';
 import { Draft } from './draft.js';
 import { unreachableObstacle } from './refusals.js';
 import { reachableAmong, type ReachableNode } from './roster.js';
-import type { Situation } from './situation.js';
+import type { Situation } from './cluster-state.js';
 
 /** The reason for a host that the inventory has lost, which is never dialled. */
 export const HOST_GONE = 'HostUnavailable';

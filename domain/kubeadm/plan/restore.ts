@@ -1,11 +1,11 @@
-import type { Facts, Goal, StagedBackup } from '../facts.js';
-import { refuseUnfitHosts } from '../host-checks.js';
-import type { Step } from '../steps.js';
+import type { Facts, Goal, StagedBackup } from '../state/observed.js';
+import { refuseUnfitHosts } from '../hosts/host-checks.js';
+import type { Step } from '../steps/index.js';
 import type { Draft } from './draft.js';
 import { refuseForeignHosts, unreachableObstacle } from './refusals.js';
 import { releasesOf } from './removals.js';
 import { mastersOf, nodesOf, reachableAmong, type ReachableNode } from './roster.js';
-import type { Situation } from './situation.js';
+import type { Situation } from './cluster-state.js';
 
 const RESTORE_EXPIRES_MS = 3_600_000;
 

@@ -1,4 +1,4 @@
-import type { Facts, Goal, HostFacts, Membership, NodeRef } from '../facts.js';
+import type { Facts, Goal, HostFacts, Membership, NodeRef } from '../state/observed.js';
 
 export interface ReachableNode {
   node: NodeRef;

@@ -1,13 +1,13 @@
 import { digestOf } from '../../resource/names.js';
 import type { Obstacle } from '../../resource/problem.js';
-import { changedPaths, toAccepted, type FailedChange } from '../accepted.js';
-import { refuseMasterRestart, refuseWorseHealth } from '../gate.js';
-import { COMPONENTS, type Component } from '../node-health.js';
+import { changedPaths, toAccepted, type FailedChange } from '../state/accepted.js';
+import { refuseMasterRestart, refuseWorseHealth } from '../gate/gate.js';
+import { COMPONENTS, type Component } from '../gate/node-health.js';
 import { keepsSwap } from '../settings.js';
-import type { Step } from '../steps.js';
+import type { Step } from '../steps/index.js';
 import type { Draft } from './draft.js';
 import { mastersOf, nodesOf, workersOf, type Joined } from './roster.js';
-import { batchesOf, faultsOf, isWell, type Aim, type Situation } from './situation.js';
+import { batchesOf, faultsOf, isWell, type Aim, type Situation } from './cluster-state.js';
 import { failureOf, settingsChanged } from './undo.js';
 
 /** Whether a node still lacks a component's settings, passed or not. */

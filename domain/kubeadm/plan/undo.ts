@@ -1,16 +1,16 @@
 import type { Obstacle } from '../../resource/problem.js';
 import { listSome } from '../../resource/text.js';
-import { changedPaths, type FailedChange } from '../accepted.js';
-import { refusal } from '../changes.js';
-import { nodeFault } from '../gate.js';
-import { crashingPod, podsReplacedBy, quote, type Component, type KeptChange } from '../node-health.js';
-import { STATIC_PODS } from '../paths.js';
+import { changedPaths, type FailedChange } from '../state/accepted.js';
+import { refusal } from '../spec/refused-edits.js';
+import { nodeFault } from '../gate/gate.js';
+import { crashingPod, podsReplacedBy, quote, type Component, type KeptChange } from '../gate/node-health.js';
+import { STATIC_PODS } from '../../node/paths.js';
 import { isLoginRefusal } from '../registries.js';
-import { COMPONENT_NAMES } from '../step-text.js';
-import { settingsByComponent } from '../target.js';
+import { COMPONENT_NAMES } from '../steps/text.js';
+import { settingsByComponent } from '../state/hashes.js';
 import type { Draft } from './draft.js';
 import { mastersOf, nodesOf, type Joined } from './roster.js';
-import type { Aim, Situation } from './situation.js';
+import type { Aim, Situation } from './cluster-state.js';
 
 /** The failed changes that are not to be tried again: an edit of that component's settings, or a `retry`, ends one. */
 export function standingFailures(situation: Situation): FailedChange[] {

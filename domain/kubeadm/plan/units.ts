@@ -1,8 +1,8 @@
-import { runsPinned } from '../runtime-pin.js';
-import { stepsIn, type Plan, type Step, type StepKind, type Task } from '../steps.js';
+import { runsPinned } from '../patching/runtime-pin.js';
+import { stepsIn, type Plan, type Step, type StepKind, type Task } from '../steps/index.js';
 import { hasLevel, isDue, tasksOf } from './node-tasks.js';
 import { mastersOf, type Joined } from './roster.js';
-import type { Situation } from './situation.js';
+import type { Situation } from './cluster-state.js';
 
 const ADD_ON_STEPS: StepKind[] = ['applyManifests', 'installChart', 'uninstallChart', 'removeKubeProxy'];
 /** These need no window, but may outlast one. */

@@ -1,12 +1,12 @@
 import type { Obstacle } from '../../resource/problem.js';
-import { etcdFault, unhealthyObstacle } from '../gate.js';
-import { isOlder } from '../version.js';
+import { etcdFault, unhealthyObstacle } from '../gate/gate.js';
+import { isOlder } from '../../node/version.js';
 import type { Draft } from './draft.js';
 import { isDue, tasksOf } from './node-tasks.js';
 import { whyPatchIsStuck } from './reboots.js';
 import { unreachableObstacle } from './refusals.js';
 import { mastersOf, nodesOf, workersOf, type Joined, type Roster } from './roster.js';
-import { batchesOf, isWell, type Aim, type Situation } from './situation.js';
+import { batchesOf, isWell, type Aim, type Situation } from './cluster-state.js';
 
 export function needsUpgrade({ members }: Roster, version: string): boolean {
   return members.some(({ membership }) => membership.version !== version);

@@ -1,13 +1,13 @@
 import type { Obstacle } from '../../resource/problem.js';
-import { RENEW_AHEAD_MS, RENEW_AT_ONCE_MS } from '../facts.js';
-import { refuseMasterRestart } from '../gate.js';
+import { RENEW_AHEAD_MS, RENEW_AT_ONCE_MS } from '../state/observed.js';
+import { refuseMasterRestart } from '../gate/gate.js';
 import { driftOf, type RepairExtent } from '../preparation.js';
-import { hasQuorum } from '../quorum.js';
-import type { Step } from '../steps.js';
+import { hasQuorum } from '../gate/quorum.js';
+import type { Step } from '../steps/index.js';
 import { isAsAdopted } from './adoption.js';
 import type { Draft } from './draft.js';
 import { mastersOf, nodesOf, workersOf, type Joined } from './roster.js';
-import type { Aim, Situation } from './situation.js';
+import type { Aim, Situation } from './cluster-state.js';
 
 /** Certificates run out whatever else is wrong. Gives the reason why a renewal waits, if one does. */
 export function planRenewals(draft: Draft, { goal, members, facts }: Situation): Obstacle | undefined {

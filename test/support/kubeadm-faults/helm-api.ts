@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { create as pack } from 'tar';
 import { issueServerCertificate } from '../../../client/stack/certificates.js';
-import { PKI } from '../../../domain/kubeadm/paths.js';
+import { PKI } from '../../../domain/node/paths.js';
 import { CONFIG_MAPS, SECRETS } from '../../../domain/resource/builtin.js';
 
 const CHART = {

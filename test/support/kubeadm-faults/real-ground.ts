@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { KUBELET_CONFIG, PATHS, PKI, STATE } from '../../../domain/kubeadm/paths.js';
+import { KUBELET_CONFIG, PATHS, PKI, STATE } from '../../../domain/node/paths.js';
 import { isReady } from '../../../domain/resource/builtin.js';
 import { eventually } from '../eventually.js';
 import { kubeadmCalls, kubeadmFailures, SLOWLY, startWatchedNodes } from '../kubeadm-cluster.js';

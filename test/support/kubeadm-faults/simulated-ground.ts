@@ -1,4 +1,4 @@
-import { PATHS, STATIC_PODS } from '../../../domain/kubeadm/paths.js';
+import { PATHS, STATIC_PODS } from '../../../domain/node/paths.js';
 import { CONFIG_MAPS, DAEMON_SETS, NODES, PODS } from '../../../domain/resource/builtin.js';
 import { clusterOf } from '../../../lab/simulated/cluster.js';
 import { SimulatedSite } from '../../../lab/simulated/site.js';

@@ -1,5 +1,5 @@
 import { workflowInfo } from '@temporalio/workflow';
-import type { Step } from '../../../domain/kubeadm/steps.js';
+import type { Step } from '../../../domain/kubeadm/steps/index.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { superseded } from '../../../domain/resource/problem.js';
 import { reconciling } from '../../../domain/resource/status.js';

@@ -1,4 +1,4 @@
-import { describeStep } from '../../../domain/kubeadm/step-text.js';
+import { describeStep } from '../../../domain/kubeadm/steps/text.js';
 import { steps, waits } from '../activities.js';
 import { phase, type Handler } from '../plan-run.js';
 

@@ -1,0 +1,64 @@
+import { basename } from 'node:path';
+import { PATHS } from '../../../domain/node/paths.js';
+import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
+import { digestOf } from '../../../domain/resource/names.js';
+import { Problem, retryable } from '../../../domain/resource/problem.js';
+import { withMaster } from '../cluster-access.js';
+import { withMember, type HostAccess } from '../node-access.js';
+import { copyOffSite, type Destinations } from './off-site.js';
+import type { StepScope } from '../step-scope.js';
+import { takeBackup, type BackedUpCluster, type BackupOrder } from './take-backup.js';
+
+const UPGRADE_BACKUPS_KEPT = 3;
+export const KEEP_ALL = 1_000_000;
+
+/** Every master that can takes a backup of its own, and the first is copied off the site. Throws only if none can. */
+export async function backUpMasters(
+  cluster: HostAccess & BackedUpCluster,
+  masters: ClusterNode[],
+  order: BackupOrder,
+  destinations: Destinations | undefined,
+): Promise<{ name: string; failures: string[] }> {
+  const failures = new Set<string>();
+  let name: string | undefined;
+  for (const node of masters) {
+    try {
+      await withMember(cluster, node, async (found) => {
+        const path = await takeBackup(found, cluster, order);
+        if (destinations && !name)
+          await copyOffSite(found.host, path, { ...cluster, identity: found.report.identity }, order, destinations);
+        name = basename(path);
+      });
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      failures.add(error.message);
+    }
+  }
+  if (!name)
+    throw retryable('BackupFailed', [...failures].join('\n') || 'The cluster has no master to take a backup on.');
+  return { name, failures: [...failures] };
+}
+
+/** The master notes the version, so that an upgrade which keeps failing takes no second snapshot. */
+export async function snapshotBeforeUpgrade(
+  scope: StepScope,
+  { at, prunes }: { at: string; prunes: boolean },
+  backupDir?: string,
+): Promise<string> {
+  const name = await takeSnapshot(scope, { at, keep: prunes ? UPGRADE_BACKUPS_KEPT : KEEP_ALL }, backupDir);
+  await withMaster(scope, ({ os }) => os.files.write(PATHS.snapshotFor, scope.version));
+  return name;
+}
+
+/** One for each patch level and containerd, however many nodes ask. */
+export async function snapshotBeforePatch(scope: StepScope, at: string, backupDir?: string): Promise<void> {
+  const mark = digestOf([scope.patchLevel, scope.containerd?.version]);
+  if ((await withMaster(scope, ({ os }) => os.files.read(PATHS.patchSnapshotFor)))?.toString() === mark) return;
+  await takeSnapshot(scope, { at, keep: UPGRADE_BACKUPS_KEPT }, backupDir);
+  await withMaster(scope, ({ os }) => os.files.write(PATHS.patchSnapshotFor, mark));
+}
+
+async function takeSnapshot(scope: StepScope, order: Omit<BackupOrder, 'series'>, backupDir?: string): Promise<string> {
+  const destinations = { ...scope.settings.backup, api: scope.api, backupDir };
+  return (await backUpMasters(scope, scope.via ? [scope.via] : [], { ...order, series: 'upgrade' }, destinations)).name;
+}

@@ -1,0 +1,63 @@
+import { withBackupAge } from '../../../domain/kubeadm/backup/age.js';
+import { offSiteOf, specSettingsOf } from '../../../domain/kubeadm/state/goal.js';
+import { configured } from '../../../domain/kubeadm/settings.js';
+import { rawSpecOf } from '../../../domain/provisioning/raw-spec.js';
+import { PROVISIONINGS } from '../../../domain/provisioning/schema.js';
+import type { ResourceRef } from '../../../domain/resource/object.js';
+import { Problem, retryable, stalled } from '../../../domain/resource/problem.js';
+import { statusMessage } from '../../../domain/resource/status.js';
+import { recordEvent } from '../../status/events.js';
+import type { KubeadmContext } from '../context.js';
+import { backUpMasters, KEEP_ALL } from './back-up-masters.js';
+import { runningClusterOf } from '../running-cluster.js';
+
+/** One run of a cluster's Schedule. Its outcome goes into the status, and never into `Ready`. */
+export async function takeScheduledBackup(context: KubeadmContext, ref: ResourceRef, at: string): Promise<void> {
+  const { api, hosts, status, schedules, backupDir } = context;
+  const provisioning = await api.get(PROVISIONINGS, ref);
+  if (!provisioning) return schedules.set(ref, undefined);
+  if (provisioning.metadata.deletionTimestamp || rawSpecOf(provisioning).suspend) return;
+
+  const note = (outcome: object): Promise<unknown> =>
+    status.update(PROVISIONINGS, ref, (stored) => {
+      const noted = { ...stored, kubeadm: { ...stored.kubeadm, ...outcome } };
+      const { backup } = specSettingsOf(provisioning);
+      return backup ? withBackupAge(noted, backup.schedule, new Date()) : noted;
+    });
+  try {
+    const cluster = runningClusterOf(provisioning);
+    if (!configured(provisioning.spec, 'kubeadm', 'backup')) return await schedules.set(ref, undefined);
+    // While the spec cannot be read, no backup is deleted on a guess.
+    const keep = cluster.settings.backup?.keep ?? KEEP_ALL;
+    const order = { series: 'scheduled', at, keep } as const;
+    const joined = cluster.masters.filter(({ record }) =>
+      provisioning.status?.kubeadm?.members?.some((member) => member.record === record),
+    );
+    const offSite = offSiteOf(provisioning);
+    const { name, failures } = await backUpMasters(
+      { ...cluster, hosts },
+      joined,
+      order,
+      offSite && { ...offSite, api, backupDir },
+    );
+    if (!offSite)
+      throw stalled(
+        'BackupFailed',
+        `${name} stays on the masters, since spec.kubeadm.backup.s3 or encryptTo is not valid. Correct it.`,
+      );
+    await note({ lastBackup: { at, name }, ...(failures.length === 0 && { backupError: undefined }) });
+    if (failures.length) throw retryable('BackupFailed', `${name} is missing on some masters.\n${failures.join('\n')}`);
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    const message = statusMessage(error.message);
+    if (provisioning.status?.kubeadm?.backupError !== message) {
+      await recordEvent(api, PROVISIONINGS, provisioning.metadata, {
+        type: 'Warning',
+        reason: 'BackupFailed',
+        message,
+      });
+    }
+    await note({ backupError: message });
+    throw error;
+  }
+}

@@ -1,0 +1,49 @@
+import type { KubeApi } from '../../../adapters/kubernetes/api.js';
+import { nextWindowCheck, withHealth, withUpToDate } from '../../../domain/fleet/cluster-status.js';
+import { describeValues } from '../../../domain/fleet/values.js';
+import { configured } from '../../../domain/kubeadm/settings.js';
+import { PROVISIONINGS, type Provisioning, type ProvisioningStatus } from '../../../domain/provisioning/schema.js';
+import { recordEvent } from '../../status/events.js';
+import type { Gating } from './hold-change.js';
+import type { Survey } from './survey.js';
+
+/** The status with the change, the conditions Healthy and UpToDate, and a check at the next window. */
+export function withGating(
+  status: ProvisioningStatus,
+  { spec }: Provisioning,
+  { goal, facts: { now } }: Survey,
+  { tracked, health, hold, isDone, awaitsWindow, ...gating }: Gating & { isDone: boolean },
+): ProvisioningStatus {
+  const { values, change } = tracked;
+  if (!change) return health ? withHealth(status, health, now) : status;
+  const next = {
+    ...status,
+    kubeadm: { ...status.kubeadm, values, change: isDone ? { ...change, state: 'Done' as const } : change },
+  };
+  if (!health || next.kubeadm.change.state === 'Installing') return next;
+
+  const site = isDone ? { ...gating.site, change: undefined } : gating.site;
+  const check = nextWindowCheck(site, { ...next.kubeadm, awaitsWindow }, now);
+  if (check < Date.parse(next.nextCheckAt ?? '')) next.nextCheckAt = new Date(check).toISOString();
+  const { encryptSecrets } = goal.settings;
+  const irreversible = [
+    ...Object.entries(goal.irreversible ?? {}).flatMap(([name, version]) => (version ? `${name} ${version}` : [])),
+    ...(encryptSecrets && !configured(spec, 'kubeadm', 'encryptSecrets') ? ['encryptSecrets'] : []),
+  ];
+  return withUpToDate(
+    withHealth(next, health, now),
+    site,
+    { hold, irreversible: goal.refusal ? [] : irreversible },
+    now,
+  );
+}
+
+export async function noteExpedition(
+  api: KubeApi,
+  { metadata, status }: Provisioning,
+  { site }: Gating,
+): Promise<void> {
+  if (!site.isExpedited || status?.requests?.expedite === site.change?.id) return;
+  const message = `The change ${site.change?.id} (${describeValues(site.wants)}) skips its waves, windows and freezes.`;
+  await recordEvent(api, PROVISIONINGS, metadata, { type: 'Warning', reason: 'ChangeExpedited', message });
+}

@@ -1,0 +1,91 @@
+import type { InstallState, HostFacts, Membership } from '../state/observed.js';
+import type { NodeReport, OwnerFile } from './node-report.js';
+import type { ClusterIdentity } from '../steps/context.js';
+import { newest, oldest } from '../../node/version.js';
+
+type Claimant = Pick<ClusterIdentity, 'revision' | 'name' | 'identity'>;
+
+export function ownerFileOf({ revision: { namespace, uid }, name }: Claimant): OwnerFile {
+  return { namespace, cluster: name, uid };
+}
+
+function bearsOurName({ owner }: NodeReport, { revision, name }: Claimant): boolean {
+  return owner?.namespace === revision.namespace && owner.cluster === name;
+}
+
+/**
+ * A finished node is ours by its CA alone, since names are reused. Until that CA is on record, it is ours only if
+ * this very Provisioning made it.
+ */
+export function installStateOf(report: NodeReport, cluster: Claimant): InstallState {
+  if (!report.hasKubernetes) return 'nothing';
+  if (!report.member) return report.begun && bearsOurName(report, cluster) ? 'partial' : 'foreign';
+  const isOurs = cluster.identity ? report.identity === cluster.identity : report.owner?.uid === cluster.revision.uid;
+  return isOurs && report.identity ? 'member' : 'foreign';
+}
+
+export function describeHolder(report: NodeReport, cluster: Claimant): string {
+  const { owner, member } = report;
+  if (!owner || !report.begun) return 'a Kubernetes that Metalflow did not install';
+  const name = `${owner.namespace}/${owner.cluster}`;
+  if (!member) return `a half-made node of the cluster ${name}`;
+  if (!bearsOurName(report, cluster) || cluster.identity) return `the cluster ${name} with another CA`;
+  return `a cluster named ${name}, which is taken back only if its kubeconfig Secret is there`;
+}
+
+/** Masters and workers are prepared differently. */
+export function preparedMark(digest: string, controlPlane: boolean): string {
+  return `${digest} ${controlPlane ? 'master' : 'worker'}`;
+}
+
+export function hostFactsOf(report: NodeReport, cluster: Claimant, controlPlane: boolean): Omit<HostFacts, 'routed'> {
+  const holds = installStateOf(report, cluster);
+  const { kubeadm, kubelet } = report.versions;
+  const [digest = ''] = report.prepared?.split(' ') ?? [];
+  const claimed = holds === 'member' || (holds !== 'foreign' && bearsOurName(report, cluster));
+  const membership = holds === 'member' ? membershipOf(report) : undefined;
+  const keepsAddress = report.system.addresses.some(({ address }) => address === membership?.ip);
+  return {
+    holds,
+    holder: holds === 'foreign' ? describeHolder(report, cluster) : undefined,
+    claimed,
+    asAdopted: report.asAdopted,
+    system: report.system,
+    ip: keepsAddress ? membership?.ip : report.ip,
+    packages: kubeadm === kubelet ? kubeadm : undefined,
+    preparation: claimed && report.prepared === preparedMark(digest, controlPlane) ? digest : undefined,
+    live: report.live,
+    files: report.files,
+    patches: claimed ? report.patches : undefined,
+    membership,
+    staged: holds === 'foreign' ? [] : report.staged,
+    unfinishedRestore:
+      holds === 'member' && report.restoring && report.staged.length === 0 ? report.restored : undefined,
+    changes: membership ? report.changes : [],
+    ...(membership && { record: report.record, lastConfig: report.lastConfig, snapshotFor: report.snapshotFor }),
+    busy: report.busy,
+  };
+}
+
+function membershipOf(report: NodeReport): Membership | undefined {
+  const { member, versions, configured, certificatesEndAt, unproven } = report;
+  const parts = [versions.kubelet, versions.apiserver, versions.upgrading].filter((version) => version !== undefined);
+  const [version, newestVersion] = [oldest(parts), newest(parts)];
+  if (!member || !version || !newestVersion) return undefined;
+  return {
+    ...member,
+    version,
+    newestVersion,
+    upgraded: versions.upgraded,
+    awaitsVerdict: (versions.upgraded && versions.upgrading === versions.upgraded) || undefined,
+    configuration: configured,
+    certificatesEndAt,
+    etcdVersion: versions.etcd,
+    unproven,
+  };
+}
+
+/** The version that a node's files are written for. Its manifests cannot say, since they may be the broken ones. */
+export function runningVersionOf({ versions: { kubeadm, kubelet, upgraded } }: NodeReport): string {
+  return (upgraded === kubeadm ? kubeadm : kubelet) ?? '';
+}

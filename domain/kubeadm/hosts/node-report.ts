@@ -1,0 +1,47 @@
+import { z } from '../../resource/zod.js';
+import type { SettingsRecord } from '../state/accepted.js';
+import type { StagedBackup, System } from '../state/observed.js';
+import type { LiveFiles } from '../files.js';
+import type { KeptChange } from '../gate/node-health.js';
+import type { PatchRecord } from '../patching/patches.js';
+import type { LivePreparation } from '../preparation.js';
+import { foundation } from '../../provisioning/kubeadm-schema.js';
+
+export const ownerFile = z.object({ namespace: z.string(), cluster: z.string(), uid: z.string() });
+export const memberFile = z.object({ name: z.string(), ip: z.string(), controlPlane: z.boolean(), foundation });
+
+export type OwnerFile = z.output<typeof ownerFile>;
+export type MemberFile = z.output<typeof memberFile>;
+
+/** What a host says about itself, whoever asks. */
+export interface NodeReport {
+  system: System;
+  live: LivePreparation;
+  files: LiveFiles;
+  patches: PatchRecord;
+  /** The address that a new node would get. */
+  ip?: string;
+  hasKubernetes: boolean;
+  asAdopted: boolean;
+  /** The hash of the CA that the host trusts. */
+  identity?: string;
+  owner?: OwnerFile;
+  member?: MemberFile;
+  begun: boolean;
+  unproven: boolean;
+  /** The node was made by `kubeadm init`, not by a join. */
+  ranInit: boolean;
+  busy: boolean;
+  versions: Record<'kubeadm' | 'kubelet' | 'apiserver' | 'etcd' | 'upgrading' | 'upgraded', string | undefined>;
+  prepared?: string;
+  configured?: string;
+  restored?: string;
+  restoring?: boolean;
+  routes?: string;
+  staged: StagedBackup[];
+  certificatesEndAt?: number;
+  changes: KeptChange[];
+  record?: SettingsRecord;
+  lastConfig?: string;
+  snapshotFor?: string;
+}

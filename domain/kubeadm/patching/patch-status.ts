@@ -1,0 +1,48 @@
+import type { KubeadmStatus, Member } from '../../provisioning/kubeadm-schema.js';
+import { timestamp } from '../../resource/status.js';
+import { listSome } from '../../resource/text.js';
+import type { Facts, Goal, HostFacts } from '../state/observed.js';
+import { nodesToReboot } from './patches.js';
+import { tasksOf } from '../plan/node-tasks.js';
+import { rosterOf, runtimesOf } from '../plan/roster.js';
+import { warnOfRuntimeJump } from './runtime-pin.js';
+
+/** Nothing for a cluster that leaves its hosts' systems to another tool. */
+export function patchStateOf({ system, patches }: HostFacts, { settings, reboot }: Goal): Partial<Member> {
+  if (!(settings.reboots ?? settings.containerd ?? reboot)) return {};
+  const levels = patches?.levels ?? [];
+  return {
+    patchLevel: levels.find((level) => level === settings.patchLevel) ?? levels.at(-1),
+    kernel: system.boot?.kernel,
+    containerd: system.containerd,
+    rebootRequired: system.boot?.isOutdated === true || undefined,
+  };
+}
+
+/** A host that is away cannot say that it was asked to reboot, so the status remembers. */
+export function rebootingNodes({ nodes, rebooting }: Goal, { hosts }: Facts): KubeadmStatus['rebooting'] {
+  const away = nodes.flatMap(({ name, record }) => {
+    const askedAt = hosts.has(record) ? hosts.get(record)?.patches?.open?.askedAt : rebooting?.get(record);
+    return askedAt === undefined ? [] : [{ name, record, since: timestamp(new Date(askedAt)) }];
+  });
+  return away.length ? away : undefined;
+}
+
+export function patchWarnings(goal: Goal, facts: Facts): string[] {
+  const { settings, reboot, nodes, isWindowClosed } = goal;
+  const { members } = rosterOf(goal, facts);
+  const rebooters = new Set(members.flatMap(({ host }) => host.system.boot?.otherRebooters ?? []));
+  const strangers = nodesToReboot(reboot ?? '')?.filter((name) => !nodes.some((node) => node.name === name)) ?? [];
+  const isAwaited = members.some((member) => tasksOf(member, { ...settings, reboot }).includes('reboot'));
+  const isDone = members.some(({ host }) => host.patches?.reboots.includes(reboot ?? ''));
+  return [
+    settings.patchLevel !== undefined &&
+      rebooters.size > 0 &&
+      `${listSome([...rebooters])} may reboot nodes too, with no regard to windows or to a patch that is under way. Turn that off.`,
+    strangers.length > 0 &&
+      !isDone &&
+      `The request for a reboot names ${listSome(strangers)}, which the spec does not have.`,
+    isAwaited && isWindowClosed && 'The reboot that was asked for waits for the maintenance window.',
+    warnOfRuntimeJump(runtimesOf(members), settings.containerd),
+  ].filter((words) => typeof words === 'string');
+}

@@ -1,0 +1,225 @@
+import type { ChartGoal, ChartRecord } from '../../charts/record.js';
+import type { Obstacle } from '../../resource/problem.js';
+import type { SettingsRecord } from './accepted.js';
+import type { LiveFiles } from '../files.js';
+import type { KeptChange, NodeHealth } from '../gate/node-health.js';
+import type { Boot, PatchRecord } from '../patching/patches.js';
+import type { LivePreparation } from '../preparation.js';
+import type { FixedSettings } from '../../provisioning/kubeadm-schema.js';
+import type { Settings } from '../settings.js';
+
+export const RENEW_AHEAD_MS = 30 * 86_400_000;
+/** From here on a renewal waits for nothing. */
+export const RENEW_AT_ONCE_MS = 7 * 86_400_000;
+
+export interface NodeRef {
+  name: string;
+  /** The HostRecord. A leaving node may share its name with its replacement, but never this. */
+  record: string;
+  controlPlane: boolean;
+}
+
+/** What the cluster should be. */
+export interface Goal {
+  settings: Settings;
+  nodes: NodeRef[];
+  leaving: NodeRef[];
+  /** By record: the address at which each master is dialled. */
+  addresses: Map<string, string>;
+  /** The version of the proxy's Secret, and hashes of the manifests and of each chart. */
+  inputs: { proxy?: string; manifests?: string; charts?: Record<string, ChartGoal> };
+  /** A backup that the user has asked to restore, and how long ago if that is known. */
+  restore?: { request: string; ageMs?: number };
+  retry?: string;
+  rotateKey?: string;
+  reboot?: string;
+  /** By record: when each node that is not back yet was asked to reboot, as far as the status knows. */
+  rebooting?: Map<string, number>;
+  /** Why nothing of the spec may be applied. */
+  refusal?: Obstacle;
+  /** A node of the spec has no host yet. */
+  awaitsHosts?: boolean;
+  /** The change is held back, and the cluster keeps its accepted settings with these newer passwords. */
+  keeps?: Pick<Settings, 'logins' | 'proxyState'>;
+  /** The versions that some node has, where the spec of a gated cluster asks for less. That is then no refusal. */
+  irreversible?: { version?: string; containerd?: string };
+  /** A change that has begun stays where it is. */
+  isPaused?: boolean;
+  isWindowClosed?: boolean;
+}
+
+export interface HostAddress {
+  device: string;
+  address: string;
+  prefix: number;
+}
+
+export interface System {
+  /** `ID` and `ID_LIKE` of os-release. */
+  os: string[];
+  architecture: string;
+  systemd: boolean;
+  cpus: number;
+  memoryMiB: number;
+  swapOn: boolean;
+  clockSkewSeconds: number;
+  machineId: string;
+  cgroupVersion: 1 | 2;
+  containerd?: string;
+  /** The name of its package. */
+  runtimePackage?: string;
+  boot?: Boot;
+  listeningPorts: number[];
+  addresses: HostAddress[];
+  /** The paths of the pod networks' configurations. */
+  cniConfigs?: string[];
+  /** The resolv.conf that pods would get, if it names a server on loopback. */
+  loopbackResolver?: string;
+  sudoLacksHostName?: boolean;
+  /** Asked only of a node that has joined. */
+  lostSystemdCgroup?: boolean;
+
+  /** The rest is not asked of a node that has joined. Its sshd opens no tunnel to the API. */
+  refusesTunnels?: boolean;
+  /** Of its routes: subnets, addresses and "default". */
+  destinations?: string[];
+  /** The output of `ufw status verbose`, if ufw is on. */
+  ufw?: string;
+}
+
+export interface Membership {
+  name: string;
+  ip: string;
+  controlPlane: boolean;
+  foundation: FixedSettings;
+  /** The oldest and the newest version of the node's parts. They differ half-way through an upgrade. */
+  version: string;
+  newestVersion: string;
+  /** The version that `kubeadm upgrade` has finished for. */
+  upgraded?: string;
+  /** Its new kubelet has been started, and the node gate has yet to see the node come back with it. */
+  awaitsVerdict?: boolean;
+  configuration?: string;
+  certificatesEndAt?: number;
+  etcdVersion?: string;
+  /** Its pods have yet to show that they can talk. */
+  unproven?: boolean;
+}
+
+/**
+ * What a host holds.
+ * - `nothing`: no Kubernetes.
+ * - `partial`: an init, join or reset of ours that did not finish.
+ * - `member`: a node of this cluster.
+ * - `foreign`: anything else. It is never written to.
+ */
+export type InstallState = 'nothing' | 'partial' | 'member' | 'foreign';
+
+export interface StagedBackup {
+  request: string;
+  ageMs: number;
+  /** It has been unpacked, so other masters may have been wiped for it. */
+  begun: boolean;
+}
+
+export interface HostFacts {
+  holds: InstallState;
+  /** For a foreign host: whose it is. */
+  holder?: string;
+  /** A foreign host with the CA that the spec consents to adopt. */
+  awaitsAdoption?: boolean;
+  /** Nothing has disturbed it since its adoption. */
+  asAdopted?: boolean;
+  /** This cluster has written to the host. */
+  claimed: boolean;
+  system: System;
+  /** The address that the node has, or would have, in the cluster. */
+  ip?: string;
+  /** The version of kubeadm and the kubelet, if both are installed and agree. */
+  packages?: string;
+  preparation?: string;
+  live?: LivePreparation;
+  files?: LiveFiles;
+  patches?: PatchRecord;
+  membership?: Membership;
+  /** The host's pod routes are those that the cluster's nodes call for. */
+  routed: boolean;
+  staged: StagedBackup[];
+  /** A restore whose control plane has started, and whose step was then cut short. */
+  unfinishedRestore?: string;
+  changes: KeptChange[];
+  health?: NodeHealth;
+  /** kubeadm is at work on the host. Only a preview sees that, since the workflow waits for it. */
+  busy?: boolean;
+
+  /** The rest is for masters. */
+  record?: SettingsRecord;
+  /** With no record: the kubeadm configuration that the master was last given. */
+  lastConfig?: string;
+  snapshotFor?: string;
+  /** Static pods that are down, and whose manifests are not what the accepted settings make. */
+  brokenManifests?: string[];
+}
+
+export interface EtcdMember {
+  /** 64 bits, so never a number. */
+  id: string;
+  /** Empty until the member has started. */
+  name: string;
+  ip: string;
+  learner: boolean;
+  healthy: boolean;
+  /** Such as NOSPACE. The member still votes. */
+  alarm?: string;
+}
+
+export interface Registration {
+  ready: boolean;
+  /** The kubelet's reason, if it is not Ready. */
+  message?: string;
+  /** Why the pod that brings its network is not ready. */
+  networkTrouble?: string;
+  /** A drain of ours has begun and not been ended. */
+  draining: boolean;
+  /** Its last drain was still blocked when the window ended. */
+  drainGivenUp?: boolean;
+  /** It has the labels and taints of the spec. */
+  marked: boolean;
+}
+
+export interface ClusterFacts {
+  /** The record of the master that answered. */
+  via: string;
+  nodes: Map<string, Registration>;
+  manifests?: string;
+  /** The checksum of the network's manifest, as it was applied. */
+  network?: string;
+  /** For those of `spec.health.workloads` that are not available. */
+  workloadFaults?: string[];
+  dnsReady: boolean;
+  dnsTrouble?: string;
+  /** The hash of the settings that kube-proxy is being moved to. */
+  kubeProxyChange?: string;
+  /** The rest is read only if the spec has a use for it. */
+  hasKubeProxy?: boolean;
+  charts?: Partial<Record<string, ChartRecord>>;
+  /** The key that every Secret has been written with. */
+  rewrittenWith?: string;
+}
+
+export interface Facts {
+  now: number;
+  /** The hash of the cluster's CA. Once there is one, the cluster has existed. */
+  identity?: string;
+  /** The oldest version that the status knows of. */
+  lastVersion?: string;
+  /** By record. Each node is in one of these two. */
+  hosts: Map<string, HostFacts>;
+  unreachable: Map<string, Obstacle>;
+  /** Missing while no master's etcd answers. */
+  etcd?: EtcdMember[];
+  /** Missing while no master's API server answers. */
+  cluster?: ClusterFacts;
+  /** The server in the kubeconfig Secret, and when its login ends. */
+  kubeconfig?: { server: string; endsAt: number };
+}

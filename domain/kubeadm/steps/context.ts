@@ -1,0 +1,31 @@
+import type { Cluster, ClusterNode } from '../../provisioning/cluster.js';
+import type { Target } from '../state/hashes.js';
+
+/** Enough to reach a cluster's hosts and to know them for its own. */
+export interface ClusterIdentity extends Pick<Cluster, 'revision' | 'name' | 'ssh'> {
+  /** The hash of the cluster's CA, once it has one. */
+  identity?: string;
+}
+
+/**
+ * What every step of one plan is given. It goes into workflow history once for each step, so it is small: a step reads
+ * the settings themselves from the Provisioning, or from the master that keeps the accepted ones.
+ */
+export interface StepContext extends ClusterIdentity, Target {
+  /** The master through which the steps reach the cluster. */
+  via?: ClusterNode;
+  /** The master with the newest accepted settings. */
+  keeper?: ClusterNode;
+  /** What was wrong before the work began, and so is not blamed on it. */
+  knownFaults: string[];
+  /** The plan is part of a change that a Rollout follows. */
+  isFollowed?: boolean;
+  /** For a change that had to wait: the hash of the ConfigMaps and Secrets that it was let through with. */
+  permittedInputs?: string;
+  /** When the maintenance window ends, or has ended. */
+  windowEndsAt?: number;
+}
+
+export function isMaster({ roles }: Pick<ClusterNode, 'roles'>): boolean {
+  return roles.includes('master');
+}

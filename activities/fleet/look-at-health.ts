@@ -47,7 +47,7 @@ async function readHealth({ hosts }: Lookers, provisioning: Provisioning): Promi
     const look = hosts.withHost(sshTargetOf(cluster, master), async (host) => {
       const opened = await unlessFailing(openCluster(host));
       const isOurs = opened && identityOf(opened.credentials.ca) === identity;
-      const live = isOurs ? await readCluster(opened, master.record, { marks: new Map(), settings }) : undefined;
+      const live = isOurs ? await readCluster(opened, master.record, { labelling: new Map(), settings }) : undefined;
       // A connection that was open may have been cut, and that is no fault of the cluster's.
       if (!live) await host.node.health();
       return { live };

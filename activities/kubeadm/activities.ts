@@ -11,24 +11,25 @@ import { uncordonNode } from '../drain/cordon.js';
 import { forRevision } from '../provisioning/status.js';
 import { adoptNodes } from './adoption/adopt.js';
 import { snapshotBeforePatch, snapshotBeforeUpgrade } from './backup/back-up-masters.js';
+import { takeScheduledBackup } from './backup/scheduled-backup.js';
 import { withCluster } from './cluster-access.js';
 import type { KubeadmContext } from './context.js';
 import { removeMember } from './etcd.js';
 import { lookAndPlan, type PlannedPass } from './look/look-and-plan.js';
-import { takeScheduledBackup } from './backup/scheduled-backup.js';
 import { runStep, type StepScope } from './step-scope.js';
 import { awaitChart, installChart, uninstallChart } from './steps/apply-charts.js';
 import { applyManifests } from './steps/apply-manifests.js';
+import { awaitNodes } from './steps/await-nodes.js';
 import { changeNode } from './steps/change-node.js';
 import { checkPodTraffic } from './steps/check-pod-traffic.js';
-import { drainMember } from './steps/drain-node.js';
+import { drainNode } from './steps/drain-node.js';
 import { purgeEtcd, rewriteSecrets, shareKey } from './steps/encrypt-secrets.js';
 import { initCluster } from './steps/init-cluster.js';
 import { joinNodes } from './steps/join-nodes.js';
 import { endKubeProxyChange, removeKubeProxy } from './steps/kube-proxy.js';
-import { markNodes } from './steps/label-nodes.js';
+import { labelNodes } from './steps/label-nodes.js';
 import { examineNode, finishPatch, installUpdates } from './steps/patch-node.js';
-import { prepareHost } from './steps/prepare-node.js';
+import { prepareNode } from './steps/prepare-node.js';
 import { publishKubeconfig } from './steps/publish-kubeconfig.js';
 import { putBack } from './steps/put-back.js';
 import { askForReboot, awaitReturn } from './steps/reboot-node.js';
@@ -40,19 +41,15 @@ import { resetNode } from './steps/reset-node.js';
 import { restoreCluster, unpackBackup } from './steps/restore-cluster.js';
 import { routePods } from './steps/route-pods.js';
 import { runKubeadmUpgrade, upgradeKubelet } from './steps/upgrade-node.js';
-import { verifyCluster } from './steps/await-nodes.js';
 import { syncFiles } from './steps/write-files.js';
 
-/**
- * The steps of a plan, under their names in the Web UI. The first release's steps had other names and took other
- * input, so that a worker of either release refuses those of the other.
- */
+/** The steps that need only their scope. A step has the same name in a plan, here, and in the Web UI. */
 const STEPS = {
-  prepareNode: prepareHost,
+  prepareNode,
   adoptNodes,
-  createCluster: initCluster,
-  joinCluster: joinNodes,
-  routePodNetwork: routePods,
+  initCluster,
+  joinNodes,
+  routePods,
   applyManifests,
   syncFiles,
   installChart,
@@ -63,15 +60,14 @@ const STEPS = {
   shareKey,
   rewriteSecrets,
   purgeEtcd,
-  setLabelsAndTaints: markNodes,
-  awaitNodes: verifyCluster,
+  labelNodes,
+  awaitNodes,
   checkPodTraffic,
   repairHost,
-  drainMember,
-  uncordonMember: (scope: StepScope, name: string) => withCluster(scope, ({ cluster }) => uncordonNode(cluster, name)),
+  drainNode,
+  uncordonNode: (scope: StepScope, name: string) => withCluster(scope, ({ cluster }) => uncordonNode(cluster, name)),
   removeEtcdMember: (scope: StepScope, id: string) => withCluster(scope, ({ host }) => removeMember(host, id)),
-  deleteNodeObject: (scope: StepScope, name: string) =>
-    withCluster(scope, ({ cluster }) => cluster.delete(NODES, { name })),
+  deleteNode: (scope: StepScope, name: string) => withCluster(scope, ({ cluster }) => cluster.delete(NODES, { name })),
   recordSettings,
   changeNode,
   publishSettings,
@@ -80,13 +76,13 @@ const STEPS = {
   endKubeProxyChange,
   rewriteManifests,
   registerAgain,
-  renewNodeCertificates: renewCertificates,
+  renewCertificates,
   runKubeadmUpgrade,
   examineNode,
   installUpdates,
   finishPatch,
-  checkBackup: unpackBackup,
-  restoreFromBackup: restoreCluster,
+  unpackBackup,
+  restoreCluster,
 };
 
 type WithContext<Step> = Step extends (scope: StepScope, ...args: infer Args) => infer Result
@@ -98,8 +94,8 @@ export interface KubeadmActivities extends PlanSteps {
   lookAndPlan: (held: HeldCluster) => Promise<PlannedPass | undefined>;
   /** Ends the pass if the resource has been edited. */
   announceStep: (revision: ResourceRevision, state: State, stepNodes?: string[]) => Promise<void>;
-  upgradeNodeKubelet: WithContext<typeof upgradeKubelet>;
-  publishKubeconfigSecret: (context: StepContext) => Promise<void>;
+  upgradeKubelet: WithContext<typeof upgradeKubelet>;
+  publishKubeconfig: (context: StepContext) => Promise<void>;
   snapshotBeforeUpgrade: (context: StepContext, at: string, prunes: boolean) => Promise<string>;
   snapshotBeforePatch: (context: StepContext, at: string) => Promise<void>;
   askForReboot: (context: StepContext, node: ClusterNode) => ReturnType<typeof askForReboot>;
@@ -138,7 +134,7 @@ export function createKubeadmActivities(clients: KubeadmContext): KubeadmActivit
       const change = forRevision(revision, (stored) => ({ ...stored, kubeadm: { ...stored.kubeadm, stepNodes } }));
       if (!(await status.setState(PROVISIONINGS, revision, state, change))) throw superseded();
     },
-    async upgradeNodeKubelet(context, node, isDrained) {
+    async upgradeKubelet(context, node, isDrained) {
       await runStep(clients, context, (scope) => upgradeKubelet(scope, node, isDrained));
       await status.update(PROVISIONINGS, context.revision, (stored) => {
         for (const member of stored.kubeadm?.members ?? [])
@@ -146,7 +142,7 @@ export function createKubeadmActivities(clients: KubeadmContext): KubeadmActivit
         return stored;
       });
     },
-    async publishKubeconfigSecret(context) {
+    async publishKubeconfig(context) {
       const identity = await publishKubeconfig({ ...context, api, hosts });
       await status.update(PROVISIONINGS, context.revision, (stored) => ({
         ...stored,

@@ -1,10 +1,10 @@
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { API_PORT, parseEndpoint, type Settings } from '../../domain/kubeadm/settings.js';
-import type { Target } from '../../domain/kubeadm/state/hashes.js';
+import type { SettingsHashes } from '../../domain/kubeadm/state/hashes.js';
 import { superseded } from '../../domain/resource/problem.js';
 import { readOrder, type ChartOrder } from '../charts/order.js';
 
-export interface ChartScope extends Pick<Target, 'apiAddress' | 'request'> {
+export interface ChartScope extends Pick<SettingsHashes, 'apiAddress' | 'request'> {
   api: Pick<KubeApi, 'get'>;
   revision: { namespace: string };
   name: string;

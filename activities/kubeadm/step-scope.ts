@@ -3,7 +3,7 @@ import { withAccepted } from '../../domain/kubeadm/state/accepted.js';
 import type { ConfiguredNode } from '../../domain/kubeadm/config.js';
 import { specSettingsOf } from '../../domain/kubeadm/state/goal.js';
 import { hostFactsOf } from '../../domain/kubeadm/hosts/install-state.js';
-import { marksByName, type Marks } from '../../domain/kubeadm/spec/labels-and-taints.js';
+import { labelsAndTaintsByNode, type LabelsAndTaints } from '../../domain/kubeadm/spec/labels-and-taints.js';
 import type { Settings } from '../../domain/kubeadm/settings.js';
 import { isMaster, type StepContext } from '../../domain/kubeadm/steps/context.js';
 import { contentsDigestOf, recordOf } from '../../domain/kubeadm/state/hashes.js';
@@ -18,7 +18,7 @@ import { onlyRegistries, readKeptContents, readSpecContents, type NodeContents }
 /** A step's context, with all that is too large for workflow history. */
 export interface StepScope extends Clients, StepContext {
   settings: Settings;
-  marks: Map<string, Marks>;
+  labelling: Map<string, LabelsAndTaints>;
   readContents: () => Promise<NodeContents>;
   /** From the Secrets in `files` and `registries`. */
   secretWords: string[];
@@ -42,7 +42,7 @@ export async function runStep<T>(
 /** Comes before every attempt at a step, so that none ever starts for a spec that has been replaced. */
 async function openStep({ api, hosts }: Clients, context: StepContext): Promise<StepScope> {
   const provisioning = await readRevision(api, PROVISIONINGS, context.revision);
-  const { source, keeper, server, version } = context;
+  const { source, recordHolder, server, version } = context;
   let settings: Settings = { ...specSettingsOf(provisioning), encryption: context.encryption };
   const { permittedInputs, revision, name } = context;
   if (
@@ -60,9 +60,11 @@ async function openStep({ api, hosts }: Clients, context: StepContext): Promise<
     ({ secretWords } = found);
   }
   const access = { ...context, hosts };
-  if (source === 'accepted' && keeper) {
-    const facts = await withMember(access, keeper, ({ report }) => Promise.resolve(hostFactsOf(report, context, true)));
-    settings = withAccepted(settings, recordOf(facts, settings, server).accepted);
+  if (source === 'accepted' && recordHolder) {
+    const observed = await withMember(access, recordHolder, ({ report }) =>
+      Promise.resolve(hostFactsOf(report, context, true)),
+    );
+    settings = withAccepted(settings, recordOf(observed, settings, server).accepted);
   }
   settings = { ...settings, proxyState: context.proxyState, logins: context.logins ?? settings.logins };
   const newer = context.logins && (await readSpecContents(api, context.revision.namespace, onlyRegistries(settings)));
@@ -70,23 +72,29 @@ async function openStep({ api, hosts }: Clients, context: StepContext): Promise<
   if (newer) ({ secretWords } = newer);
   const readContents = async (): Promise<NodeContents> =>
     (contents ??=
-      source === 'accepted' && keeper
-        ? await withMember(access, keeper, ({ host }) => readKeptContents(host, settings, newer?.registries))
+      source === 'accepted' && recordHolder
+        ? await withMember(access, recordHolder, ({ host }) => readKeptContents(host, settings, newer?.registries))
         : { files: new Map(), registries: {} });
   return {
     ...access,
     api,
     settings: { ...settings, version, patchLevel: context.patchLevel, containerd: context.containerd },
-    marks: marksByName(provisioning),
+    labelling: labelsAndTaintsByNode(provisioning),
     readContents,
     secretWords,
   };
 }
 
 export function configuredNode(
-  { marks }: Pick<StepScope, 'marks'>,
+  { labelling }: Pick<StepScope, 'labelling'>,
   { node, report, holds }: InspectedHost,
 ): ConfiguredNode {
   const ip = (holds === 'member' ? report.member?.ip : report.ip) ?? '';
-  return { name: node.name, ip, controlPlane: isMaster(node), marks: marks.get(node.name), ranInit: report.ranInit };
+  return {
+    name: node.name,
+    ip,
+    controlPlane: isMaster(node),
+    labelling: labelling.get(node.name),
+    ranInit: report.ranInit,
+  };
 }

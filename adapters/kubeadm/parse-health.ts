@@ -9,12 +9,12 @@ export function parseHealth(output: string): NodeHealth & { isMaster: boolean } 
   const wordsOf = (name: string): string[] => (fields.get(`state:${name}`) ?? '').trim().split(' ');
   const process = (name: string): ProcessHealth => {
     const [running, startedAt, restarts] = wordsOf(name);
-    const lastWords = redact(fields.get(`log:${name}`) ?? '').trim();
+    const lastLog = redact(fields.get(`log:${name}`) ?? '').trim();
     return {
       running: running === 'yes',
       startedAt: Number(startedAt) || 0,
       restarts: Number(restarts) || 0,
-      lastWords,
+      lastLog,
     };
   };
   const pods = STATIC_PODS.filter((name) => fields.has(`state:${name}`));

@@ -1,7 +1,7 @@
 import { readProxy } from '../../activities/kubeadm/inputs.js';
 import { unlessFailing, type Clients } from '../../activities/kubeadm/node-access.js';
 import { refusal } from '../../domain/kubeadm/spec/refused-edits.js';
-import type { Facts, HostFacts } from '../../domain/kubeadm/state/observed.js';
+import type { Observed, HostFacts } from '../../domain/kubeadm/state/observed.js';
 import { packageRepositoryOf, type Settings } from '../../domain/kubeadm/settings.js';
 import { versionIn } from '../../domain/node/version.js';
 import type { ClusterNode } from '../../domain/provisioning/cluster.js';
@@ -37,14 +37,14 @@ export function blankHost({ record, address }: ClusterNode, { virtualIP }: Setti
  * A pipeline may have no route to a new host, so one that could not be looked at counts as blank. Gives those, each
  * with the cause. A refusal by the host itself stays, and needs a person.
  */
-export function assumeBlank(facts: Facts, newNodes: ClusterNode[], settings: Settings): Map<ClusterNode, string> {
+export function assumeBlank(observed: Observed, newNodes: ClusterNode[], settings: Settings): Map<ClusterNode, string> {
   const assumed = new Map<ClusterNode, string>();
   for (const node of newNodes) {
-    const obstacle = facts.unreachable.get(node.record);
+    const obstacle = observed.unreachable.get(node.record);
     if (obstacle?.reason === LOGIN_REFUSED) obstacle.remedy = 'stall';
     if (!obstacle || obstacle.remedy === 'stall') continue;
-    facts.unreachable.delete(node.record);
-    facts.hosts.set(node.record, blankHost(node, settings));
+    observed.unreachable.delete(node.record);
+    observed.hosts.set(node.record, blankHost(node, settings));
     assumed.set(node, obstacle.message);
   }
   return assumed;

@@ -1,9 +1,9 @@
-import type { Clients } from '../../activities/kubeadm/node-access.js';
 import type { Survey } from '../../activities/kubeadm/look/survey.js';
+import type { Clients } from '../../activities/kubeadm/node-access.js';
 import { readUpdateOptions } from '../../activities/kubeadm/update-options.js';
 import { mapConcurrently } from '../../adapters/concurrently.js';
 import { needsReboot } from '../../domain/kubeadm/patching/patches.js';
-import { stepsIn, type Plan } from '../../domain/kubeadm/steps/index.js';
+import { stepsIn, type Plan } from '../../domain/kubeadm/steps/plan.js';
 import type { HeldCluster } from '../../domain/provisioning/installer.js';
 import { Problem, type Obstacle } from '../../domain/resource/problem.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';

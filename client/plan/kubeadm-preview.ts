@@ -1,27 +1,27 @@
 import { openCluster } from '../../activities/kubeadm/cluster-access.js';
-import { unlessFailing, type Clients } from '../../activities/kubeadm/node-access.js';
 import { survey } from '../../activities/kubeadm/look/survey.js';
+import { unlessFailing, type Clients } from '../../activities/kubeadm/node-access.js';
 import { overSsh } from '../../adapters/kubeadm/ssh-hosts.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { DISRUPTION_BUDGETS, drainWarnings } from '../../domain/kubeadm/gate/drain-warnings.js';
-import { specSettingsOf } from '../../domain/kubeadm/state/goal.js';
 import { patchWarnings } from '../../domain/kubeadm/patching/patch-status.js';
 import { whatFirstChangeBrings } from '../../domain/kubeadm/plan/adoption.js';
+import { clusterStateOf } from '../../domain/kubeadm/plan/cluster-state.js';
 import { planCluster } from '../../domain/kubeadm/plan/index.js';
-import { situationOf } from '../../domain/kubeadm/plan/cluster-state.js';
 import { settingChanges, type SettingChange } from '../../domain/kubeadm/spec/setting-changes.js';
-import { describeStep, isListed } from '../../domain/kubeadm/steps/text.js';
-import { stepsIn, type Plan } from '../../domain/kubeadm/steps/index.js';
+import { specSettingsOf } from '../../domain/kubeadm/state/goal.js';
+import { describeStep, isListed } from '../../domain/kubeadm/steps/index.js';
+import { stepsIn, type Plan } from '../../domain/kubeadm/steps/plan.js';
 import type { HeldCluster } from '../../domain/provisioning/installer.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import { NODES, PODS } from '../../domain/resource/builtin.js';
 import type { Obstacle } from '../../domain/resource/problem.js';
 import { listSome } from '../../domain/resource/text.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
-import { assumeBlank, blankHost, refuseMissingVersion } from './kubeadm-preview-hosts.js';
-import { previewHold } from './kubeadm-preview-hold.js';
-import { previewPatches, type NodePatch } from './kubeadm-preview-patches.js';
 import { hostsWithoutPinning } from '../hosts/own-hosts.js';
+import { previewHold } from './kubeadm-preview-hold.js';
+import { assumeBlank, blankHost, refuseMissingVersion } from './kubeadm-preview-hosts.js';
+import { previewPatches, type NodePatch } from './kubeadm-preview-patches.js';
 
 export interface Preview {
   lines: string[];
@@ -63,26 +63,26 @@ export async function previewOn(
   const undialled = offline ? newNodes : [];
   const blanks = new Map(undialled.map((node) => [node.record, blankHost(node, settings)]));
   const found = await survey(clients, provisioning, held, blanks);
-  const { goal, facts, seen } = found;
-  const assumed = assumeBlank(facts, newNodes, settings);
+  const { goal, observed, seen } = found;
+  const assumed = assumeBlank(observed, newNodes, settings);
   const unseen = [...undialled, ...assumed.keys()];
   const warnings = [...assumed.values()].map((cause) => `Not checked: ${cause}`);
   // A Provisioning that is made again: its Secret is there.
-  if (facts.identity && isAllNew && unseen.length > 0)
+  if (observed.identity && isAllNew && unseen.length > 0)
     return { lines: ['Take back the running cluster that the kubeconfig Secret belongs to'], warnings };
 
-  if (settings.adopt && !facts.identity && unseen.length > 0)
+  if (settings.adopt && !observed.identity && unseen.length > 0)
     return { lines: ['Adopt the running cluster that spec.kubeadm.adopt names'], warnings };
 
-  const situation = situationOf(goal, facts);
-  const whole = planCluster(goal, facts);
+  const clusterState = clusterStateOf(goal, observed);
+  const whole = planCluster(goal, observed);
   const { patches, obstacles } = await previewPatches(clients, held, found, whole);
-  warnings.push(...patchWarnings(goal, facts));
+  warnings.push(...patchWarnings(goal, observed));
   const hold = await previewHold(clients.api, provisioning, found);
-  const plan = hold ? planCluster(goal, facts) : whole;
+  const plan = hold ? planCluster(goal, observed) : whole;
   const steps = stepsIn(plan).filter(isListed);
   const installs = stepsIn(whole).some(
-    ({ kind }) => kind === 'prepare' || kind === 'upgradeKubelets' || kind === 'upgradeControlPlane',
+    ({ kind }) => kind === 'prepareNode' || kind === 'upgradeKubelet' || kind === 'runKubeadmUpgrade',
   );
   const missing = installs && seen[0] && (await refuseMissingVersion(clients, held, seen[0].node, settings));
   if (missing) return { lines: [], warnings, obstacle: missing };
@@ -91,8 +91,8 @@ export async function previewOn(
     .map(describeStep)
     .map(({ summary, downtime }) => (downtime ? `${summary} (${downtime})` : summary));
   const check = `Check ${listSome(unseen.map(({ name }) => name))} (not seen yet; the steps below are for blank hosts)`;
-  const { keeper, accepted, wanted } = situation;
-  const more = whatFirstChangeBrings(situation);
+  const { recordHolder, accepted, wanted } = clusterState;
+  const more = whatFirstChangeBrings(clusterState);
   if (more) warnings.push(more);
   return {
     lines: [
@@ -103,7 +103,7 @@ export async function previewOn(
     numbered,
     patches: patches.length ? patches : undefined,
     held: hold,
-    changes: keeper && settingChanges(accepted.settings, wanted.settings),
+    changes: recordHolder && settingChanges(accepted.settings, wanted.settings),
     warnings: [...warnings, ...(await warnOfDrains(clients, held, whole))],
     obstacle: plan.obstacle ?? obstacles.find(({ remedy }) => remedy === 'stall') ?? obstacles[0],
   };
@@ -111,7 +111,7 @@ export async function previewOn(
 
 async function warnOfDrains({ hosts }: Clients, held: HeldCluster, plan: Plan): Promise<string[]> {
   const drained = stepsIn(plan).flatMap((step) =>
-    step.kind === 'drain' ? [step.node] : 'drain' in step && step.drain ? step.nodes : [],
+    step.kind === 'drainNode' ? [step.node] : 'drain' in step && step.drain ? step.nodes : [],
   );
   const via = held.nodes.find(({ record }) => record === plan.via?.record);
   if (!via || drained.length === 0) return [];

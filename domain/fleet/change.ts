@@ -9,7 +9,7 @@ export interface Tracked {
   change?: ClusterChange;
 }
 
-export interface Sighting {
+export interface ObservedValues {
   uid: string;
   wanted: Values;
   running: Values;
@@ -28,7 +28,7 @@ export function isOpen(change: ClusterChange | undefined): change is ClusterChan
 }
 
 /** The status after a look at a cluster. A change keeps its name and its values until the spec moves on. */
-export function trackChange(earlier: Tracked, seen: Sighting, now: number): Required<Tracked> {
+export function trackChange(earlier: Tracked, seen: ObservedValues, now: number): Required<Tracked> {
   const since = timestamp(new Date(now));
   const { change: before } = earlier;
   const due = differenceOf(seen.running, seen.wanted);

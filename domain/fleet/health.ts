@@ -1,4 +1,4 @@
-import type { Facts } from '../kubeadm/state/observed.js';
+import type { Observed } from '../kubeadm/state/observed.js';
 import { DNS_FAULT, etcdFault, missingFault, nodeFault } from '../kubeadm/gate/gate.js';
 import type { FleetSpec } from '../provisioning/fleet-schema.js';
 import { shortHash } from '../resource/names.js';
@@ -19,7 +19,7 @@ export const SILENCE: Health = {
 };
 
 /** For a site that answers. The message holds nothing that would differ from one look to the next. */
-export function healthOf({ cluster, etcd = [] }: Pick<Facts, 'cluster' | 'etcd'>, hasNetwork: boolean): Health {
+export function healthOf({ cluster, etcd = [] }: Pick<Observed, 'cluster' | 'etcd'>, hasNetwork: boolean): Health {
   const notReady = [...(cluster?.nodes ?? [])].filter(([, { ready }]) => !ready).map(([name]) => nodeFault(name));
   const faults = [
     ...(cluster ? [] : ['no API server answers']),

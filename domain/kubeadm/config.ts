@@ -10,7 +10,7 @@ import {
   type Settings,
 } from './settings.js';
 import { minorOf } from '../node/version.js';
-import type { Marks } from './spec/labels-and-taints.js';
+import type { LabelsAndTaints } from './spec/labels-and-taints.js';
 
 export const CRI_SOCKET = 'unix:///run/containerd/containerd.sock';
 
@@ -35,7 +35,7 @@ export interface ConfiguredNode {
   name: string;
   ip: string;
   controlPlane: boolean;
-  marks?: Marks;
+  labelling?: LabelsAndTaints;
   /** It was made by `kubeadm init`, and so takes its options from the InitConfiguration. */
   ranInit?: boolean;
 }
@@ -53,13 +53,13 @@ function render(
 }
 
 /** Name and address are always given: left to itself, kubeadm takes the host name and the default route's NIC. */
-function registration({ name, ip, marks }: ConfiguredNode, settings: Settings, ranInit: boolean): Document {
+function registration({ name, ip, labelling }: ConfiguredNode, settings: Settings, ranInit: boolean): Document {
   const waived = waivedChecks(settings, ranInit);
   return {
     ignorePreflightErrors: waived.length ? waived : undefined,
     name,
     criSocket: CRI_SOCKET,
-    taints: marks?.taints,
+    taints: labelling?.taints,
     kubeletExtraArgs: [{ name: 'node-ip', value: ip }],
   };
 }

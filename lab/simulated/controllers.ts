@@ -116,7 +116,7 @@ function runKubeProxy(
   proxies.set(uid, process);
 
   const quotesLog = spec?.containers[0]?.terminationMessagePolicy === 'FallbackToLogsOnError';
-  const terminated = { exitCode: 1, message: quotesLog ? process.lastWords : undefined };
+  const terminated = { exitCode: 1, message: quotesLog ? process.lastLog : undefined };
   const state = process.running ? { running: { startedAt: timeOf(process.startedAt) } } : { terminated };
   const status = {
     containerStatuses: [

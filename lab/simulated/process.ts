@@ -10,7 +10,7 @@ export class SimulatedProcess {
   running = false;
   startedAt = 0;
   restarts = 0;
-  lastWords = '';
+  lastLog = '';
   container = '';
   config = '';
   fault?: Fault;
@@ -23,7 +23,7 @@ export class SimulatedProcess {
     const { config, fault } = this.onStart();
     Object.assign(this, { config, fault, restarts, running: true, startedAt: now, restartAt: undefined });
     this.container = randomUUID();
-    this.lastWords = fault?.effect === 'exits' ? this.lastWords : (fault?.words ?? 'Started.');
+    this.lastLog = fault?.effect === 'exits' ? this.lastLog : (fault?.words ?? 'Started.');
   }
 
   stop(): void {
@@ -32,7 +32,7 @@ export class SimulatedProcess {
   }
 
   exit(now: number, words = 'Terminated.'): void {
-    Object.assign(this, { running: false, lastWords: words, restartAt: now + RESTART_SECONDS });
+    Object.assign(this, { running: false, lastLog: words, restartAt: now + RESTART_SECONDS });
   }
 
   tick(now: number): void {
@@ -52,7 +52,7 @@ export class SimulatedProcess {
   }
 
   get health(): ProcessHealth {
-    const { running, startedAt, restarts, lastWords } = this;
-    return { running, startedAt, restarts, lastWords };
+    const { running, startedAt, restarts, lastLog } = this;
+    return { running, startedAt, restarts, lastLog };
   }
 }

@@ -30,6 +30,6 @@ describeWithKubernetesLab('a real host', () => {
     await cluster.master.run('cd /var/log/pods/*_etcd-cp_*/etcd && touch 99.log');
     const running = runningClusterOf(await cluster.read());
     const { pods } = await overSsh(ssh).withHost(sshTargetOf(running, running.masters[0]), ({ node }) => node.health());
-    expect(pods.etcd).toMatchObject({ restarts: 99, lastWords: expect.stringContaining('"level"') });
+    expect(pods.etcd).toMatchObject({ restarts: 99, lastLog: expect.stringContaining('"level"') });
   });
 });

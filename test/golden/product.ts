@@ -18,11 +18,11 @@ import { bridgeFiles, routesScript } from '../../domain/kubeadm/network/bridge.j
 import { initConfig, joinConfig, runningNodeConfig } from '../../domain/kubeadm/config.js';
 import { ENCRYPTION_CONFIG, encryptionConfigOf } from '../../domain/kubeadm/encryption.js';
 import { goalOf } from '../../domain/kubeadm/state/goal.js';
-import { markingPatch, marksByName } from '../../domain/kubeadm/spec/labels-and-taints.js';
+import { labelPatchFor, labelsAndTaintsByNode } from '../../domain/kubeadm/spec/labels-and-taints.js';
 import { PATHS } from '../../domain/node/paths.js';
 import { Draft } from '../../domain/kubeadm/plan/draft.js';
 import { settingsChangeFor } from '../../domain/kubeadm/plan/settings.js';
-import { situationOf } from '../../domain/kubeadm/plan/cluster-state.js';
+import { clusterStateOf } from '../../domain/kubeadm/plan/cluster-state.js';
 import { specDigest } from '../../domain/kubeadm/status/settled.js';
 import { contentsDigestOf, digestsOf } from '../../domain/kubeadm/state/hashes.js';
 import { checkProvisioning } from '../../domain/provisioning/parse.js';
@@ -49,30 +49,30 @@ async function read({ provisioning, encryption }) {
   goal.inputs = { proxy: proxy?.version, manifests: manifests.digest };
 
   const hosts = new Map(nodes.map(({ record, address }) => [record, { ip: address, changes: [] }]));
-  const facts = { now: NOW, hosts, unreachable: new Map() };
-  const situation = situationOf(goal, facts);
-  const surroundings = { ...situation.wanted, proxy: proxy?.version };
+  const observed = { now: NOW, hosts, unreachable: new Map() };
+  const clusterState = clusterStateOf(goal, observed);
+  const surroundings = { ...clusterState.wanted, proxy: proxy?.version };
   const digests = digestsOf(settings, surroundings);
-  const scope = { ...situation.wanted, settings, digests, api, name, revision: { namespace } };
-  Object.assign(scope, { marks: marksByName(provisioning), readContents: async () => contents });
-  return { cluster, goal, facts, situation, surroundings, scope, manifests };
+  const scope = { ...clusterState.wanted, settings, digests, api, name, revision: { namespace } };
+  Object.assign(scope, { labelling: labelsAndTaintsByNode(provisioning), readContents: async () => contents });
+  return { cluster, goal, observed, clusterState, surroundings, scope, manifests };
 }
 
 async function valuesOf(testCase) {
-  const { goal, facts, situation, scope, manifests } = await read(testCase);
+  const { goal, observed, clusterState, scope, manifests } = await read(testCase);
   const [charts, secretValues] = [{}, {}];
   for (const name of Object.keys(goal.settings.charts ?? {})) {
     const order = await readChartOrder(scope, name);
     [charts[name], secretValues[name]] = [order.goal, order.secretDigest];
   }
-  const survey = { goal, facts, contents: { manifests: manifests.byName, secretValues } };
-  return { charts, values: (await readValues(survey, situation, {}, async () => 'example-key')).wanted };
+  const survey = { goal, observed, contents: { manifests: manifests.byName, secretValues } };
+  return { charts, values: (await readValues(survey, clusterState, {}, async () => 'example-key')).wanted };
 }
 
 /** The hashes that nodes, statuses and Rollouts store for a cluster that goes from the case `earlier` to this one. */
 export async function hashesOf(testCase, earlier) {
   const { metadata } = testCase.provisioning;
-  const { cluster, situation, scope, manifests } = await read(testCase);
+  const { cluster, clusterState, scope, manifests } = await read(testCase);
   const { charts, values } = await valuesOf(testCase);
   const seen = { uid: metadata.uid, wanted: values, running: (await valuesOf(earlier)).values, labels: {} };
   const { change } = trackChange({}, { ...seen, isNew: false, rollout: 'stores' }, NOW);
@@ -84,7 +84,7 @@ export async function hashesOf(testCase, earlier) {
   for (const value of site.wants.toSorted()) passed.add(spec.waves[0], value);
   return {
     digests: scope.digests,
-    pending: settingsChangeFor(new Draft([]), situation, scope, []).digest,
+    pending: settingsChangeFor(new Draft([]), clusterState, scope, []).digest,
     contents: contentsDigestOf(scope.settings),
     accepted: toAccepted(scope.settings, scope.server),
     'status.digest': specDigest(testCase.provisioning, cluster),
@@ -95,7 +95,9 @@ export async function hashesOf(testCase, earlier) {
     'rollout.passed': passed.toStatus()?.join(' '),
     manifests: manifests.digest,
     charts,
-    marks: Object.fromEntries([...scope.marks].map(([name, marks]) => [name, markingPatch({ metadata: {} }, marks)])),
+    labelling: Object.fromEntries(
+      [...scope.labelling].map(([name, labelling]) => [name, labelPatchFor({ metadata: {} }, labelling)]),
+    ),
   };
 }
 
@@ -141,7 +143,7 @@ export async function filesOf(testCase) {
     await write(PATHS.member, memberFileOf(scope, node, node.address));
 
     const controlPlane = node.roles.includes('master');
-    const own = { name: node.name, ip: node.address, controlPlane, marks: scope.marks.get(node.name) };
+    const own = { name: node.name, ip: node.address, controlPlane, labelling: scope.labelling.get(node.name) };
     if (controlPlane) await write('kubeadm init', initConfig(scope, own));
     await write('kubeadm join', joinConfig(scope, own, { file: '/discovery.conf', token: 'TOKEN' }));
     await write('kubeadm phases', runningNodeConfig(scope, { ...own, ranInit: controlPlane }, settings.version));

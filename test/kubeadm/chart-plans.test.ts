@@ -15,7 +15,7 @@ function worldWith(records, after = {}) {
 }
 const stepsOf = (world) => world.plan().steps.map(({ kind, name }) => `${kind} ${name ?? ''}`.trim());
 
-test('a chart is waited for only before one that needs it, and upgrades are judged first', () => {
+test('a chart is waited for only before one that needs it, and upgrades are awaitsHealth first', () => {
   const world = worldWith(
     { a: undefined, b: undefined, c: undefined, d: { state: 'ready', digest: 'old', proven: 'old' } },
     { a: ['c'] },
@@ -47,7 +47,7 @@ test.each([
   ['does not answer', (host) => (host.up = false)],
   [
     'has no kubelet',
-    (host) => (host.health = { kubelet: { running: false, lastWords: '' }, containerd: { running: true }, pods: {} }),
+    (host) => (host.health = { kubelet: { running: false, lastLog: '' }, containerd: { running: true }, pods: {} }),
   ],
 ])('while a node %s, no chart begins, and one that has begun is finished', (_, harm) => {
   const world = worldWith({

@@ -207,7 +207,7 @@ describe('a node has not come back', () => {
   test('if it has passed, and its kubelet dies before the next node is changed', async () => {
     const cluster = await running(['cp-1', 'w-1', 'w-2']);
     before('confirm', cluster.hosts['w-1'], () => {
-      Object.assign(cluster.hosts['w-1'].kubelet, { running: false, restarts: 3, lastWords: 'unlucky' });
+      Object.assign(cluster.hosts['w-1'].kubelet, { running: false, restarts: 3, lastLog: 'unlucky' });
       site.advance(60);
     });
     expect(await rolledBack(cluster, kubelet({ maxPods: 13 }))).toMatch(/^w-1[^]*unlucky/);

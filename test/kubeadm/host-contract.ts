@@ -184,7 +184,7 @@ export function testHostContract(chapter, open) {
     await keep('kubelet', [KUBELET_CONFIG]);
     await os.files.write(KUBELET_CONFIG, bad[KUBELET_CONFIG]);
     await os.services.restart('kubelet');
-    const exited = { running: false, answers: false, lastWords: expect.stringContaining('must be less than') };
+    const exited = { running: false, answers: false, lastLog: expect.stringContaining('must be less than') };
     await until(async () => expect((await host.node.health()).kubelet).toMatchObject(exited));
     expect(isReady(await (await openCluster(host)).cluster.get(NODES, node))).toBe(true);
     await until(async () => expect((await host.node.health()).kubelet.restarts).toBeGreaterThan(0));

@@ -5,7 +5,7 @@ import { initConfig, joinConfig, nodeOptionsOf } from '../../domain/kubeadm/conf
 import { configureContainerd } from '../../domain/kubeadm/containerd.js';
 import { installStateOf } from '../../domain/kubeadm/hosts/install-state.js';
 import { parseReport } from '../../adapters/kubeadm/parse-report.js';
-import { markingPatch, marksOf } from '../../domain/kubeadm/spec/labels-and-taints.js';
+import { labelPatchFor, labelsAndTaintsOf } from '../../domain/kubeadm/spec/labels-and-taints.js';
 import { kubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
 import { fixedSettingsOf, settingsOf } from '../../domain/kubeadm/settings.js';
 
@@ -194,7 +194,10 @@ test("marks replace our earlier labels and taints, and leave other people's", ()
     },
     spec: { taints: [controlPlane, theirs] },
   };
-  const { metadata, spec } = markingPatch(node, marksOf({ roles: ['master', 'worker'], labels: { zone: 'z1' } }));
+  const { metadata, spec } = labelPatchFor(
+    node,
+    labelsAndTaintsOf({ roles: ['master', 'worker'], labels: { zone: 'z1' } }),
+  );
   expect([metadata.labels, spec.taints]).toEqual([{ rack: null, zone: 'z1', [controlPlane.key]: '' }, [theirs]]);
 });
 

@@ -187,7 +187,7 @@ describeWithKubernetesLab('a two-node cluster', () => {
     const kept = JSON.stringify([await m.api.list(EVENTS), await edge.read()]);
     const recorded = kept + (await m.everythingRecorded());
     expect(recorded).toContain('Create the cluster on cp-1');
-    expect(recorded).toContain('joinCluster');
+    expect(recorded).toContain('joinNodes');
 
     const admin = await cp.readFile('/etc/kubernetes/admin.conf');
     const keys = [site().lab.privateKey, await cp.readFile('/etc/kubernetes/pki/ca.key')].map(

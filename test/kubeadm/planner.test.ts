@@ -1,5 +1,5 @@
-import { describeStep } from '../../domain/kubeadm/steps/text.js';
-import { firstSteps, stepsIn } from '../../domain/kubeadm/steps/index.js';
+import { describeStep } from '../../domain/kubeadm/steps/index.js';
+import { firstSteps, stepsIn } from '../../domain/kubeadm/steps/plan.js';
 import { World } from './world.js';
 
 const DAY = 86_400_000;
@@ -215,7 +215,7 @@ describe('a running cluster', () => {
     const world = World.running(['m1']);
     world.etcd.push({ id: '18446744073709551615', name: '', ip: '192.0.2.99', learner: true });
     world.add('m2');
-    expect(world.plan().steps[0]).toEqual({ kind: 'dropMember', id: '18446744073709551615', name: '192.0.2.99' });
+    expect(world.plan().steps[0]).toEqual({ kind: 'removeEtcdMember', id: '18446744073709551615', name: '192.0.2.99' });
   });
 
   test('never wipes a leaving host that is one of the spec under another record', () => {
@@ -347,9 +347,9 @@ test('the plans for 2,000 nodes with a 64 KiB config fit in a payload', () => {
   const workers = Array.from({ length: 2000 }, (_, index) => `worker-in-rack-${index}`);
   const config = { KubeletConfiguration: { providerID: 'x'.repeat(65_536) } };
   const world = new World(['m1', ...workers], { ...NO_NETWORK, config });
-  const sizeOf = ({ phases, target }) => JSON.stringify([firstSteps({ phases }, 300), target]).length;
+  const sizeOf = ({ phases, hashes }) => JSON.stringify([firstSteps({ phases }, 300), hashes]).length;
   const install = world.plan();
-  expect([sizeOf(install) < 1_000_000, JSON.stringify(install.target).length < 500]).toEqual([true, true]);
+  expect([sizeOf(install) < 1_000_000, JSON.stringify(install.hashes).length < 500]).toEqual([true, true]);
 
   world.converge();
   world.kubeadm.config = { KubeletConfiguration: { maxPods: 50 } };

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
-import { toAccepted, withAccepted } from '../../domain/kubeadm/state/accepted.js';
+import { clusterStateOf } from '../../domain/kubeadm/plan/cluster-state.js';
 import { planCluster } from '../../domain/kubeadm/plan/index.js';
 import { outcomeOf } from '../../domain/kubeadm/plan/outcome.js';
-import { situationOf } from '../../domain/kubeadm/plan/cluster-state.js';
-import { kubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
 import { fixedSettingsOf, settingsOf } from '../../domain/kubeadm/settings.js';
-import { describeStep } from '../../domain/kubeadm/steps/text.js';
-import { stepsIn } from '../../domain/kubeadm/steps/index.js';
+import { toAccepted, withAccepted } from '../../domain/kubeadm/state/accepted.js';
+import { describeStep } from '../../domain/kubeadm/steps/index.js';
+import { stepsIn } from '../../domain/kubeadm/steps/plan.js';
+import { kubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
 
 const DAY = 86_400_000;
 const minor = (version) => Number(version.split('.')[1]);
@@ -103,18 +103,18 @@ export class World {
       inputs: this.inputs,
       restore: this.restore && { request: this.restore },
     };
-    const facts = { now: this.now, identity: this.identity, hosts: new Map(), unreachable: new Map() };
+    const observed = { now: this.now, identity: this.identity, hosts: new Map(), unreachable: new Map() };
     for (const name of [...this.names, ...this.leaving]) {
       const host = this.host(name);
       if (host.up && !host.sshDown)
-        facts.hosts.set(name, { ...structuredClone(host), routed: host.routes === this.#routes() });
-      else facts.unreachable.set(name, { remedy: 'retry', reason: 'HostUnreachable', message: `${name} is off` });
+        observed.hosts.set(name, { ...structuredClone(host), routed: host.routes === this.#routes() });
+      else observed.unreachable.set(name, { remedy: 'retry', reason: 'HostUnreachable', message: `${name} is off` });
     }
     const via = nodes.find(({ name }) => this.#runs(name) && this.etcd.some((member) => member.name === name));
     if (via && this.hasQuorum()) {
       const registrations = [...this.kubeNodes].map(([name, node]) => [name, { ...node, ready: this.#runs(name) }]);
-      facts.etcd = this.#members();
-      facts.cluster = {
+      observed.etcd = this.#members();
+      observed.cluster = {
         via: via.name,
         nodes: new Map(registrations),
         dnsReady: true,
@@ -122,7 +122,7 @@ export class World {
         ...this.inside,
       };
     }
-    return [goal, { ...facts, kubeconfig: this.kubeconfig }];
+    return [goal, { ...observed, kubeconfig: this.kubeconfig }];
   }
 
   plan() {
@@ -139,7 +139,7 @@ export class World {
     for (let round = 0; round < 10; round++) {
       const plan = this.plan();
       if (plan.steps.length === 0) {
-        const { removed } = outcomeOf(situationOf(...this.#look()), []);
+        const { removed } = outcomeOf(clusterStateOf(...this.#look()), []);
         this.leaving = this.leaving.filter((name) => !removed.includes(name));
         return plan.obstacle;
       }
@@ -152,38 +152,38 @@ export class World {
   }
 
   /** False if a node did not come back. */
-  take(step, { target, keeper }) {
-    const record = keeper && this.host(keeper.record).record;
+  take(step, { hashes, recordHolder }) {
+    const record = recordHolder && this.host(recordHolder.record).record;
     const settings =
-      target.source === 'accepted' && record ? withAccepted(this.settings, record.accepted) : this.settings;
-    const aim = { ...target, settings, record, pods: settings.config.KubeletConfiguration?.maxPods };
+      hashes.source === 'accepted' && record ? withAccepted(this.settings, record.accepted) : this.settings;
+    const chosen = { ...hashes, settings, record, pods: settings.config.KubeletConfiguration?.maxPods };
     const hadQuorum = this.hasQuorum();
     const nodes = step.nodes ?? (step.node ? [step.node] : []);
-    if (!['deleteNode', 'mark', 'verify'].includes(step.kind)) {
+    if (!['deleteNode', 'labelNodes', 'awaitNodes'].includes(step.kind)) {
       for (const { name } of nodes) {
         assert(this.host(name).up, `${step.kind} dials ${name}, which is off`);
         assert.notEqual(this.host(name).holds, 'foreign', `${step.kind} writes to another cluster's host`);
       }
     }
-    if (nodes.length === 0) this.#act(step, aim);
-    for (const node of nodes) this.#act(step, aim, node, this.host(node.name));
+    if (nodes.length === 0) this.#act(step, chosen);
+    for (const node of nodes) this.#act(step, chosen, node, this.host(node.name));
 
     if (hadQuorum && !this.restore) assert(this.hasQuorum(), `${step.kind} costs etcd its quorum`);
     const masters = this.#masterVersions().map(minor);
     assert(Math.max(...masters) - Math.min(...masters) <= 1, 'the masters are more than one minor version apart');
     return (
-      step.kind !== 'change' ||
+      step.kind !== 'changeNode' ||
       nodes.every(({ name }) => this.host(name).changes.every(({ state }) => state === 'passed'))
     );
   }
 
-  #act(step, aim, node, host) {
-    const { version, digests } = aim;
-    const accepted = toAccepted(aim.settings, aim.server);
+  #act(step, chosen, node, host) {
+    const { version, digests } = chosen;
+    const accepted = toAccepted(chosen.settings, chosen.server);
     const join = () => {
       assert.equal(host.holds, 'nothing', `${node.name} joins without a reset`);
       assert.equal(host.packages, version, `${node.name} joins unprepared`);
-      assert(!this.kubeNodes.has(node.name) || step.kind === 'restore', `the Node ${node.name} exists already`);
+      assert(!this.kubeNodes.has(node.name) || step.kind === 'restoreCluster', `the Node ${node.name} exists already`);
       assert(
         this.#masterVersions().every((other) => minor(other) === minor(version)),
         'a node joins masters of another version',
@@ -192,18 +192,18 @@ export class World {
       host.membership = {
         ...node,
         ip: host.ip,
-        foundation: fixedSettingsOf(aim.settings),
+        foundation: fixedSettingsOf(chosen.settings),
         version,
         newestVersion: version,
       };
       Object.assign(host.membership, { configuration: digests.configuration, unproven: true });
-      const isFirst = ['init', 'restore'].includes(step.kind);
-      if (isFirst) this.storedPods = aim.pods;
-      assert.equal(this.storedPods, aim.pods, `${node.name} joins with other settings than the plan's`);
+      const isFirst = ['initCluster', 'restoreCluster'].includes(step.kind);
+      if (isFirst) this.storedPods = chosen.pods;
+      assert.equal(this.storedPods, chosen.pods, `${node.name} joins with other settings than the plan's`);
       host.pods = this.storedPods;
-      this.kubeNodes.set(node.name, { draining: false, marked: false });
+      this.kubeNodes.set(node.name, { draining: false, isLabelled: false });
       if (!node.controlPlane) return;
-      host.record = aim.record ?? { serial: 1, accepted, failures: [] };
+      host.record = chosen.record ?? { serial: 1, accepted, failures: [] };
       host.membership.certificatesEndAt = this.now + 365 * DAY;
       assert(
         this.#members().every(({ healthy }) => healthy),
@@ -212,24 +212,23 @@ export class World {
       this.etcd.push({ id: String(++this.#ids), name: node.name, ip: host.ip, learner: false });
     };
     switch (step.kind) {
-      case 'prepare':
+      case 'prepareNode':
         Object.assign(host, { claimed: true, preparation: digests.host });
         if (host.holds !== 'member') host.packages = version;
         return;
-      case 'init':
+      case 'initCluster':
         assert.equal(++this.inits, 1, 'init runs twice');
         this.identity = 'sha256:one';
         return join();
-      case 'restore':
+      case 'restoreCluster':
         Object.assign(host, { holds: 'nothing', packages: version, staged: [] });
         this.etcd = [];
         return join();
-      case 'joinMaster':
-      case 'joinWorkers':
+      case 'joinNodes':
         return join();
       case 'publishKubeconfig':
-        return void (this.kubeconfig = { server: `https://${aim.server}`, endsAt: Infinity });
-      case 'route':
+        return void (this.kubeconfig = { server: `https://${chosen.server}`, endsAt: Infinity });
+      case 'routePods':
         return void (host.routes = this.#routes());
       case 'checkPodTraffic':
         for (const { name } of [node, ...step.peers])
@@ -237,14 +236,14 @@ export class World {
         return void (host.membership.unproven = false);
       case 'applyManifests':
         return void (this.manifests = this.inputs.manifests);
-      case 'mark':
-        return void (this.kubeNodes.get(node.name).marked = true);
-      case 'drain':
-      case 'uncordon':
-        return void (this.kubeNodes.get(node.name).draining = step.kind === 'drain');
-      case 'dropMember':
+      case 'labelNodes':
+        return void (this.kubeNodes.get(node.name).isLabelled = true);
+      case 'drainNode':
+      case 'uncordonNode':
+        return void (this.kubeNodes.get(node.name).draining = step.kind === 'drainNode');
+      case 'removeEtcdMember':
         return void (this.etcd = this.etcd.filter(({ id }) => id !== step.id));
-      case 'reset':
+      case 'resetNode':
         assert(
           this.restore || !this.etcd.some(({ name }) => name === node.name) || host.holds !== 'member',
           'an etcd member is wiped',
@@ -261,30 +260,30 @@ export class World {
       case 'deleteNode':
         return void this.kubeNodes.delete(node.name);
       case 'registerAgain':
-        return void this.kubeNodes.set(node.name, { draining: false, marked: false });
-      case 'record': {
+        return void this.kubeNodes.set(node.name, { draining: false, isLabelled: false });
+      case 'recordSettings': {
         const { serial, pending, failures } = step;
         return void (host.record = {
           serial,
           pending,
           failures,
-          accepted: step.accepts ? accepted : aim.record.accepted,
+          accepted: step.accepts ? accepted : chosen.record.accepted,
         });
       }
-      case 'change':
-        return this.#change(step, aim, node, host);
+      case 'changeNode':
+        return this.#change(step, chosen, node, host);
       case 'putBack':
         if (step.restores && step.component === 'kubelet')
           host.pods = host.changes.find(({ component }) => component === 'kubelet').kept;
         return void (host.changes = host.changes.filter(({ component }) => component !== step.component));
       case 'publishSettings':
-        return void (this.storedPods = aim.pods);
-      case 'settle':
+        return void (this.storedPods = chosen.pods);
+      case 'settleNodes':
         host.membership.configuration = digests.configuration;
         return void (host.changes = []);
-      case 'snapshot':
+      case 'snapshotBeforeUpgrade':
         return void (this.host(this.names.find((name) => name.startsWith('m'))).snapshotFor = version);
-      case 'upgradeControlPlane':
+      case 'runKubeadmUpgrade':
         assert(
           [0, 1].includes(minor(version) - minor(host.membership.version)),
           'an upgrade skips a version or goes back',
@@ -294,7 +293,7 @@ export class World {
           'a master restarts while another is down',
         );
         return void Object.assign(host.membership, { newestVersion: version, upgraded: version });
-      case 'upgradeKubelets':
+      case 'upgradeKubelet':
         assert(
           this.#masterVersions().every((other) => other === version),
           'a kubelet gets ahead of an API server',
@@ -307,13 +306,13 @@ export class World {
     }
   }
 
-  #change({ component, judged }, { digests, pods, request }, node, host) {
+  #change({ component, awaitsHealth }, { digests, pods, request }, node, host) {
     assert(
       !host.changes.some((other) => other.component === component),
       `${node.name} gets a change on top of another`,
     );
     const fails = component === 'kubelet' && pods === 13;
-    assert(judged || !fails, 'a setting that no node has passed goes unjudged');
+    assert(awaitsHealth || !fails, 'a setting that no node has passed goes unjudged');
     const state = fails ? 'failed' : 'passed';
     host.changes.push({
       component,

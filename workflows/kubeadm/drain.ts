@@ -10,7 +10,7 @@ const LONGEST_PAUSE_MS = 20_000;
 /** Past `drainTimeout` it shows as stalled but keeps asking, so it goes on by itself once the budget allows. */
 export async function drain(plan: PlanRun, node: ClusterNode, keepsToWindow = false): Promise<void> {
   for (let round = 1; ; round++) {
-    const { drained, overdue, message } = await waits.drainMember(
+    const { drained, overdue, message } = await waits.drainNode(
       `Drain ${node.name}`,
       plan.context,
       node,

@@ -2,10 +2,11 @@ import { workflowInfo } from '@temporalio/workflow';
 import type { PlannedPass } from '../../activities/kubeadm/look/look-and-plan.js';
 import type { NodeRef } from '../../domain/kubeadm/state/observed.js';
 import type { StepContext } from '../../domain/kubeadm/steps/context.js';
-import { describeStep, isListed, nodesAtWork, stepNumber, stepState } from '../../domain/kubeadm/steps/text.js';
-import { stepsIn, type KindIn, type Phase, type Step, type StepKind } from '../../domain/kubeadm/steps/index.js';
+import { describeStep, isListed, type Step, type StepKind } from '../../domain/kubeadm/steps/index.js';
+import { stepsIn, type KindIn, type Phase } from '../../domain/kubeadm/steps/plan.js';
+import { nodesAtWork, stepNumber, stepState } from '../../domain/kubeadm/steps/progress.js';
 import type { Cluster, ClusterNode } from '../../domain/provisioning/cluster.js';
-import { retryable, superseded } from '../../domain/resource/problem.js';
+import { superseded } from '../../domain/resource/problem.js';
 import type { State } from '../../domain/resource/status.js';
 import type { Pass } from '../convergence/pass.js';
 import { announceStep } from './activities.js';
@@ -40,23 +41,16 @@ export class PlanRun {
     this.context = plan.context;
     this.byRecord = new Map([...nodes, ...leaving].map((node) => [node.record, node]));
     this.steps = stepsIn(plan);
-    // A newer worker may have made the plan. To pass over a phase of it would be to run the rest on a false footing.
-    const unknown = Object.values(plan.phases)
-      .flat()
-      .find((step) => !this.steps.includes(step));
-    if (unknown) throw unknownStep(unknown);
   }
 
   async runPhase(name: Phase, handlers: Partial<Record<StepKind, Handler<StepKind>>>): Promise<void> {
     for (const step of this.plan.phases[name] ?? []) {
       if (this.isAbandoned) return;
-      const handler = handlers[step.kind];
-      if (!handler) throw unknownStep(step);
       // The next pass starts with an empty history, and plans what is left.
       if (this.index > 0 && workflowInfo().continueAsNewSuggested) throw superseded();
       await this.report(stepState(step, this.place, this.plan.outcome.obstacle));
       this.showChecklist();
-      await handler(step, this, describeStep(step).summary);
+      await handlers[step.kind]?.(step, this, describeStep(step).summary);
       this.index++;
     }
   }
@@ -106,8 +100,4 @@ export class PlanRun {
       .map((step, at) => `- [${from + at < this.index ? 'x' : ' '}] ${describeStep(step).summary}`);
     this.pass.showDetails(lines.join('\n'));
   }
-}
-
-function unknownStep({ kind }: Step): Error {
-  return retryable('InternalError', `This worker does not know the step ${kind}. Finish the upgrade of Metalflow.`);
 }

@@ -1,5 +1,5 @@
-import { describeStep } from '../../domain/kubeadm/steps/text.js';
-import { stepsIn } from '../../domain/kubeadm/steps/index.js';
+import { describeStep } from '../../domain/kubeadm/steps/index.js';
+import { stepsIn } from '../../domain/kubeadm/steps/plan.js';
 import type { HeldCluster, Outcome } from '../../domain/provisioning/installer.js';
 import { NO_NEWS } from '../../domain/provisioning/outcome.js';
 import { retryable, SUPERSEDED } from '../../domain/resource/problem.js';

@@ -1,10 +1,10 @@
 import type { HeldCluster, Outcome } from '../../domain/provisioning/installer.js';
 import type { Pass } from '../convergence/pass.js';
 import { applyCharts } from './phases/charts.js';
-import { applyAddOns, installFirstMaster, joinNodes, verify } from './phases/install.js';
+import { applyAddOns, installFirstMaster, joinOtherNodes, verify } from './phases/install.js';
 import { keepHostsPrepared, renewCertificates, repairNodes, restoreIfAsked } from './phases/mend.js';
 import { clearAwayOldNodes, removeNodes } from './phases/remove.js';
-import { applySettings, encryptSecrets, undoFailedChange } from './phases/settings.js';
+import { applySettings, finishEncryption, undoFailedChange } from './phases/settings.js';
 import { upgrade } from './phases/upgrade.js';
 import { planUntilDone } from './plan-until-done.js';
 
@@ -19,12 +19,12 @@ export function convergeWithKubeadm(pass: Pass, held: HeldCluster): Promise<Outc
     await clearAwayOldNodes(plan);
     await applySettings(plan);
     await upgrade(plan);
-    await joinNodes(plan);
+    await joinOtherNodes(plan);
     await applyAddOns(plan);
     await applyCharts(plan);
     await verify(plan);
     await removeNodes(plan);
-    await encryptSecrets(plan);
+    await finishEncryption(plan);
     await keepHostsPrepared(plan);
   });
 }

@@ -19,7 +19,7 @@ export type Judge = () => Promise<Verdict>;
 /** Something that restarts or replaces a part of a running node. */
 export interface Disturbance {
   /** Work that mends is never held by ill health. */
-  mends: boolean;
+  isRecovery: boolean;
   /** For work that can be undone: what it changes, and the files that it may replace. */
   keeps?: { component: Component; paths: (member: InspectedMember) => Promise<string[]> | string[] };
   /** What disturbs nothing, and may take long. Words that it gives fail a kept change before it acts. */
@@ -43,7 +43,7 @@ export function throughGate(scope: StepScope, node: ClusterNode, work: Disturban
 
     const objection = await work.prepare?.(member);
     // A change that a crash has left open must be judged, however the cluster looks.
-    if (!work.mends && earlier?.state !== 'open') await admit(scope, node, { waitsForMasters: !keeps });
+    if (!work.isRecovery && earlier?.state !== 'open') await admit(scope, node, { waitsForMasters: !keeps });
 
     if (report.asAdopted) await host.os.files.remove([PATHS.asAdopted]);
 

@@ -3,7 +3,7 @@ import { initConfig, joinConfig, runningNodeConfig, type ConfiguredNode } from '
 import type { HostFacts } from '../../../domain/kubeadm/state/observed.js';
 import { runningVersionOf } from '../../../domain/kubeadm/hosts/install-state.js';
 import { ADMIN_CONF } from '../../../domain/node/paths.js';
-import type { Situation } from '../../../domain/kubeadm/plan/cluster-state.js';
+import type { ClusterState } from '../../../domain/kubeadm/plan/cluster-state.js';
 import { podsInDoubt } from '../../../domain/kubeadm/gate/static-pods.js';
 import type { Obstacle } from '../../../domain/resource/problem.js';
 import { sshTargetOf } from '../../../domain/ssh/target.js';
@@ -23,7 +23,7 @@ function masterOf({ node, report }: SeenHost): ConfiguredNode {
 export async function objectionToEdit(
   access: HostAccess,
   master: SeenHost,
-  { wanted, accepted }: Situation,
+  { wanted, accepted }: ClusterState,
 ): Promise<Obstacle | undefined> {
   if (changedPaths(accepted.settings.config, wanted.settings.config).length === 0) return undefined;
   const [cluster, node] = [{ ...wanted, name: access.name }, masterOf(master)];
@@ -43,13 +43,13 @@ export async function brokenManifestsOf(
   access: HostAccess,
   master: SeenHost,
   host: HostFacts,
-  { accepted, facts }: Situation,
+  { accepted, observed }: ClusterState,
 ): Promise<string[] | undefined> {
   const version = runningVersionOf(master.report);
   // Half-way through a change or an upgrade, and on a master as it was adopted, other manifests are to be expected.
   if (host.asAdopted || host.busy || host.changes.length > 0 || version !== master.report.versions.kubeadm)
     return undefined;
-  const pods = host.health ? podsInDoubt(host.health, facts.cluster !== undefined) : [];
+  const pods = host.health ? podsInDoubt(host.health, observed.cluster !== undefined) : [];
   if (pods.length === 0) return undefined;
   const config = runningNodeConfig({ ...accepted, name: access.name }, masterOf(master), version);
   const outdated = await unlessFailing(

@@ -11,7 +11,7 @@ import type { Survey } from './survey.js';
 export function withGating(
   status: ProvisioningStatus,
   { spec }: Provisioning,
-  { goal, facts: { now } }: Survey,
+  { goal, observed: { now } }: Survey,
   { tracked, health, hold, isDone, awaitsWindow, ...gating }: Gating & { isDone: boolean },
 ): ProvisioningStatus {
   const { values, change } = tracked;

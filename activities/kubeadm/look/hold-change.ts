@@ -1,4 +1,4 @@
-import { isOpen, trackChange, type Sighting, type Tracked } from '../../../domain/fleet/change.js';
+import { isOpen, trackChange, type ObservedValues, type Tracked } from '../../../domain/fleet/change.js';
 import { HEALTHY, healthOf, SILENCE, type Health } from '../../../domain/fleet/health.js';
 import { windowHold, type Hold } from '../../../domain/fleet/hold.js';
 import { holdIn, isPermitted, planFor } from '../../../domain/fleet/rollout-status.js';
@@ -7,7 +7,7 @@ import { describeValues, differenceOf, includesValue, type Values } from '../../
 import { windowAt } from '../../../domain/fleet/windows.js';
 import { observe } from '../../../domain/kubeadm/status/observations.js';
 import { isDue } from '../../../domain/kubeadm/plan/node-tasks.js';
-import { situationOf, type Situation } from '../../../domain/kubeadm/plan/cluster-state.js';
+import { clusterStateOf, type ClusterState } from '../../../domain/kubeadm/plan/cluster-state.js';
 import { hasWithdrawnChange, isUnitUnderWay } from '../../../domain/kubeadm/plan/units.js';
 import { expectsNetwork } from '../../../domain/kubeadm/settings.js';
 import { fleetSpecOf } from '../../../domain/provisioning/fleet-spec.js';
@@ -41,63 +41,63 @@ export interface Gating {
 
 /** Finds the cluster's change, and whether it may go. If not, it sets the survey's goal so that the planner leaves it out. */
 export async function holdChange({ api, fleet }: Fleet, provisioning: Provisioning, found: Survey): Promise<Gating> {
-  const { goal, facts } = found;
+  const { goal, observed } = found;
   const { metadata, status = {} } = provisioning;
   const spec = fleetSpecOf(provisioning);
-  const situation = situationOf(goal, facts);
-  const kubeadm = observe(status.kubeadm ?? {}, situation);
-  const health = facts.identity ? healthIn(situation) : undefined;
+  const clusterState = clusterStateOf(goal, observed);
+  const kubeadm = observe(status.kubeadm ?? {}, clusterState);
+  const health = observed.identity ? healthIn(clusterState) : undefined;
   // What a refused spec refers to may be unread, so its values are unknown.
-  const values = goal.refusal ? undefined : await readValues(found, situation, kubeadm, fleet.readKey);
-  const origin = originOf(found, situation, metadata.uid);
+  const values = goal.refusal ? undefined : await readValues(found, clusterState, kubeadm, fleet.readKey);
+  const origin = originOf(found, clusterState, metadata.uid);
   const running = origin.isNew ? {} : values?.running;
   const seen = { ...origin, uid: metadata.uid ?? '', rollout: spec.rollout, labels: metadata.labels ?? {} };
   const tracked: Tracked =
     values && running
-      ? trackChange(kubeadm, { ...seen, wanted: values.wanted, running }, facts.now)
+      ? trackChange(kubeadm, { ...seen, wanted: values.wanted, running }, observed.now)
       : { values: kubeadm.values, change: kubeadm.change };
   const { conditions = [] } = status;
   const site = siteOf({
     ...provisioning,
     status: {
       kubeadm: tracked,
-      conditions: health ? withCondition(conditions, { type: HEALTHY, ...health }, new Date(facts.now)) : conditions,
+      conditions: health ? withCondition(conditions, { type: HEALTHY, ...health }, new Date(observed.now)) : conditions,
     },
   });
-  const window = windowAt(site.isExpedited ? undefined : spec.maintenance, facts.now);
+  const window = windowAt(site.isExpedited ? undefined : spec.maintenance, observed.now);
   goal.isWindowClosed = !window.isOpen;
   if (values && tracked.change?.state === 'Installing') await refuseHalted({ api, fleet }, site, values.wanted, found);
   const { change } = site;
   // Asked once the goal is settled, since that decides what would be put back.
   const defersUndo = (): boolean =>
-    !window.isOpen && health?.status === 'True' && hasWithdrawnChange(situationOf(goal, facts));
+    !window.isOpen && health?.status === 'True' && hasWithdrawnChange(clusterStateOf(goal, observed));
   const awaitsWindow = (): boolean => {
     if (window.isOpen) return false;
-    const { members, wanted } = situationOf(goal, facts);
+    const { members, wanted } = clusterStateOf(goal, observed);
     return defersUndo() || members.some((member) => isDue(member, wanted));
   };
-  const windowEndsAt = window.until === Infinity ? undefined : window.isOpen ? window.until : facts.now;
+  const windowEndsAt = window.until === Infinity ? undefined : window.isOpen ? window.until : observed.now;
   const hasDue = !values?.running || Object.keys(differenceOf(values.running, values.wanted)).length > 0;
   if (!change) {
     goal.isPaused = defersUndo();
     return { site, tracked, health, goes: false, hasDue, awaitsWindow: awaitsWindow(), windowEndsAt };
   }
 
-  const isFinishing = change.state !== 'Waiting' && (!hasDue || isUnitUnderWay(situation));
-  const outside = site.isExpedited || isFinishing ? undefined : windowHold(site, facts.now);
+  const isFinishing = change.state !== 'Waiting' && (!hasDue || isUnitUnderWay(clusterState));
+  const outside = site.isExpedited || isFinishing ? undefined : windowHold(site, observed.now);
   const state = outside && change.state === 'Running' ? 'Paused' : change.state;
   const waiting = { ...site, change: { ...change, state } };
   const needsPermit = state !== 'Running' && !site.isExpedited && !isFinishing;
-  const { isGranted, hold = outside } = await askRollout({ api, fleet }, waiting, needsPermit, facts.now);
+  const { isGranted, hold = outside } = await askRollout({ api, fleet }, waiting, needsPermit, observed.now);
   const goes = isGranted && !outside;
   if (!goes && state !== 'Paused') {
-    if (situation.keeper) await keepAccepted(api, site, situation);
+    if (clusterState.recordHolder) await keepAccepted(api, site, clusterState);
     // With every master lost, a restore must not bring the held versions.
-    else Object.assign(goal.settings, { version: situation.accepted.version, containerd: undefined });
+    else Object.assign(goal.settings, { version: clusterState.accepted.version, containerd: undefined });
   }
   goal.isPaused = !goes && (state === 'Paused' || defersUndo());
 
-  const next = { ...change, state: goes && situation.keeper ? 'Running' : state } as const;
+  const next = { ...change, state: goes && clusterState.recordHolder ? 'Running' : state } as const;
   return {
     site: { ...site, change: next },
     tracked: { ...tracked, change: next },
@@ -111,21 +111,21 @@ export async function holdChange({ api, fleet }: Fleet, provisioning: Provisioni
 }
 
 function originOf(
-  { goal, facts, seen }: Survey,
-  { accepted }: Situation,
+  { goal, observed, seen }: Survey,
+  { accepted }: ClusterState,
   uid: string | undefined,
-): Pick<Sighting, 'isNew' | 'isInherited' | 'works'> {
+): Pick<ObservedValues, 'isNew' | 'isInherited' | 'works'> {
   const masters = seen.filter(({ report }) => report.member?.controlPlane);
   return {
-    isNew: !facts.identity && !goal.settings.adopt,
+    isNew: !observed.identity && !goal.settings.adopt,
     isInherited: masters.some(({ report }) => report.owner?.uid !== uid || report.restored !== undefined),
-    works: facts.cluster !== undefined && (facts.cluster.dnsReady || !expectsNetwork(accepted.settings)),
+    works: observed.cluster !== undefined && (observed.cluster.dnsReady || !expectsNetwork(accepted.settings)),
   };
 }
 
-function healthIn({ goal, facts, accepted }: Situation): Health {
-  const answers = goal.nodes.some(({ controlPlane, record }) => controlPlane && facts.hosts.has(record));
-  return answers ? healthOf(facts, expectsNetwork(accepted.settings)) : SILENCE;
+function healthIn({ goal, observed, accepted }: ClusterState): Health {
+  const answers = goal.nodes.some(({ controlPlane, record }) => controlPlane && observed.hosts.has(record));
+  return answers ? healthOf(observed, expectsNetwork(accepted.settings)) : SILENCE;
 }
 
 /** With no permit and no hold, the Rollout is about to grant one. */
@@ -145,11 +145,11 @@ async function askRollout(
 }
 
 /** Passwords are never held, since the old ones are about to stop working. */
-async function keepAccepted(api: KubeApi, { namespace }: Site, situation: Situation): Promise<void> {
-  const { goal, accepted } = situation;
+async function keepAccepted(api: KubeApi, { namespace }: Site, clusterState: ClusterState): Promise<void> {
+  const { goal, accepted } = clusterState;
   const logins = (await unlessFailing(readSpecContents(api, namespace, onlyRegistries(accepted.settings))))?.hashes
     .logins;
-  const [before, now] = [acceptedProxyOf(situation), goal.settings.proxyState];
+  const [before, now] = [acceptedProxyOf(clusterState), goal.settings.proxyState];
   const proxyState = before?.digest === now?.digest ? now : before;
   goal.inputs.proxy = proxyState?.version;
   goal.keeps = { proxyState, ...(logins && { logins }) };
@@ -159,11 +159,11 @@ async function refuseHalted(
   { api, fleet }: Fleet,
   { rollout: name }: Site,
   wanted: Values,
-  { goal, facts }: Survey,
+  { goal, observed }: Survey,
 ): Promise<void> {
   if (name === undefined) return;
   const sites = await fleet.sitesOf(name);
-  const plan = planFor(name, await api.get(ROLLOUTS, { name }), { ...fleet, sites, now: facts.now });
+  const plan = planFor(name, await api.get(ROLLOUTS, { name }), { ...fleet, sites, now: observed.now });
   const halted = 'halted' in plan ? [...plan.halted].filter((value) => includesValue(wanted, value)) : [];
   if (halted.length === 0) return;
   const message = `The install waits, since the Rollout ${name} has halted ${describeValues(halted)}. Revert that, or run \`metalflow retry rollout/${name}\`.`;

@@ -1,28 +1,29 @@
 import { readRevision } from '../../../adapters/kubernetes/lifecycle.js';
-import { specSettingsOf } from '../../../domain/kubeadm/state/goal.js';
-import { nextCheck, observe } from '../../../domain/kubeadm/status/observations.js';
-import { withRest } from '../../../domain/kubeadm/status/offline.js';
+import { clusterStateOf } from '../../../domain/kubeadm/plan/cluster-state.js';
 import { planCluster } from '../../../domain/kubeadm/plan/index.js';
 import { outcomeOf } from '../../../domain/kubeadm/plan/outcome.js';
 import { hasRestoreExpired } from '../../../domain/kubeadm/plan/restore.js';
-import { situationOf } from '../../../domain/kubeadm/plan/cluster-state.js';
 import { stepsInFirstUnit } from '../../../domain/kubeadm/plan/units.js';
-import type { KubeadmStatus } from '../../../domain/provisioning/kubeadm-schema.js';
+import { specSettingsOf } from '../../../domain/kubeadm/state/goal.js';
+import { nextCheck, observe } from '../../../domain/kubeadm/status/observations.js';
+import { withRest } from '../../../domain/kubeadm/status/offline.js';
 import { needsNoLook, requestsOf, specDigest } from '../../../domain/kubeadm/status/settled.js';
 import type { StepContext } from '../../../domain/kubeadm/steps/context.js';
-import { isListed, nodesAtWork, stepState } from '../../../domain/kubeadm/steps/text.js';
-import { firstSteps, stepsIn, type Phases, type Plan } from '../../../domain/kubeadm/steps/index.js';
+import { isListed } from '../../../domain/kubeadm/steps/index.js';
+import { firstSteps, stepsIn, type Phases, type Plan } from '../../../domain/kubeadm/steps/plan.js';
+import { nodesAtWork, stepState } from '../../../domain/kubeadm/steps/progress.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { isGated } from '../../../domain/provisioning/fleet-schema.js';
 import { fleetSpecOf } from '../../../domain/provisioning/fleet-spec.js';
 import type { HeldCluster, Outcome } from '../../../domain/provisioning/installer.js';
+import type { KubeadmStatus } from '../../../domain/provisioning/kubeadm-schema.js';
 import { PROVISIONINGS, type ProvisioningStatus } from '../../../domain/provisioning/schema.js';
 import { reconciling, stateFor, stateOf, type State } from '../../../domain/resource/status.js';
 import { recordEvent } from '../../status/events.js';
 import type { KubeadmContext } from '../context.js';
+import { inputsDigest } from '../inputs.js';
 import { noteExpedition, withGating } from './gating-status.js';
 import { hasNewPermit, holdChange } from './hold-change.js';
-import { inputsDigest } from '../inputs.js';
 import { survey, type Survey } from './survey.js';
 
 /** A payload has a limit. The steps beyond these come with the next plan. */
@@ -56,12 +57,12 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
       ? provisioning
       : await status.setState(PROVISIONINGS, revision, checking, undefined, provisioning);
   const found = await survey(clients, provisioning, held);
-  const { goal, facts } = found;
+  const { goal, observed } = found;
   const gating = await holdChange(clients, provisioning, found);
-  const plan = planCluster(goal, facts);
-  const situation = situationOf(goal, facts);
+  const plan = planCluster(goal, observed);
+  const clusterState = clusterStateOf(goal, observed);
   await noteExpedition(api, provisioning, gating);
-  const expiredRestore = hasRestoreExpired(goal, facts) ? goal.restore?.request : undefined;
+  const expiredRestore = hasRestoreExpired(goal, observed) ? goal.restore?.request : undefined;
   if (expiredRestore) {
     const message =
       'The restore did not begin within an hour, and has been dropped. Run `metalflow restore` again if it is still wanted.';
@@ -75,13 +76,13 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
   const isDone = gating.goes
     ? matches || (length === 0 && !gating.hasDue)
     : matches && gating.tracked.change?.state === 'Installing';
-  const obstacle = length === 0 ? withRest(plan.obstacle, facts, Math.random()) : plan.obstacle;
-  const isBlank = !facts.identity && ![...facts.hosts.values()].some(({ claimed }) => claimed);
+  const obstacle = length === 0 ? withRest(plan.obstacle, observed, Math.random()) : plan.obstacle;
+  const isBlank = !observed.identity && ![...observed.hosts.values()].some(({ claimed }) => claimed);
   const record = (stored: ProvisioningStatus): ProvisioningStatus => {
     const kubeadm = {
-      ...withRestore(observe(stored.kubeadm ?? {}, situation), found),
+      ...withRestore(observe(stored.kubeadm ?? {}, clusterState), found),
       ...(expiredRestore && { expiredRestore }),
-      ...(matches && { server: `https://${plan.target.server}` }),
+      ...(matches && { server: `https://${plan.hashes.server}` }),
       digest: matches ? specDigest(provisioning, held) : undefined,
       inputs,
       stepNodes: nodesAtWork(steps[0]),
@@ -90,8 +91,8 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
     };
     const requests = { ...stored.requests, ...requestsOf(provisioning) };
     // A site that stays offline writes nothing.
-    const keepsCheck = obstacle !== plan.obstacle && Date.parse(stored.nextCheckAt ?? '') > facts.now;
-    const nextCheckAt = keepsCheck ? stored.nextCheckAt : kubeadm.identity && nextCheck(kubeadm, facts.now);
+    const keepsCheck = obstacle !== plan.obstacle && Date.parse(stored.nextCheckAt ?? '') > observed.now;
+    const nextCheckAt = keepsCheck ? stored.nextCheckAt : kubeadm.identity && nextCheck(kubeadm, observed.now);
     return withGating({ ...stored, kubeadm, requests, nextCheckAt }, provisioning, found, { ...gating, isDone });
   };
   // In one write, so that nobody who waits for a request takes the state before it for its outcome.
@@ -102,18 +103,18 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
 
   const nodeOf = (ref?: { record: string }): ClusterNode | undefined =>
     [...held.nodes, ...held.leaving].find((node) => node.record === ref?.record);
-  const { target, via, keeper, knownFaults } = plan;
+  const { hashes, via, recordHolder, knownFaults } = plan;
   const { windowEndsAt } = gating;
   const joined = (earlier?.members ?? []).map((member) => member.record);
   return {
     context: {
-      ...target,
+      ...hashes,
       revision,
       name,
       ssh,
-      identity: facts.identity,
+      identity: observed.identity,
       via: nodeOf(via),
-      keeper: nodeOf(keeper),
+      recordHolder: nodeOf(recordHolder),
       knownFaults,
       isFollowed: (gating.goes && gating.site.rollout !== undefined) || undefined,
       permittedInputs: gating.goes && isGated(fleetSpecOf(provisioning)) ? inputs : undefined,
@@ -122,15 +123,15 @@ export async function lookAndPlan(clients: KubeadmContext, held: HeldCluster): P
     phases: firstSteps(plan, Math.min(MOST_STEPS, windowEndsAt ? stepsInFirstUnit(plan) : Infinity)),
     length,
     listed: steps.filter(isListed).length,
-    outcome: { ...outcomeOf(situation, joined), obstacle },
+    outcome: { ...outcomeOf(clusterState, joined), obstacle },
   };
 }
 
-function withRestore(kubeadm: KubeadmStatus, { goal, facts, seen }: Survey): KubeadmStatus {
+function withRestore(kubeadm: KubeadmStatus, { goal, observed, seen }: Survey): KubeadmStatus {
   const request = goal.restore?.request;
   const isNews =
     request && kubeadm.lastRestore?.request !== request && seen.some(({ report }) => report.restored === request);
-  return isNews ? { ...kubeadm, lastRestore: { at: new Date(facts.now).toISOString(), request } } : kubeadm;
+  return isNews ? { ...kubeadm, lastRestore: { at: new Date(observed.now).toISOString(), request } } : kubeadm;
 }
 
 function stateAfter(plan: Plan): State {

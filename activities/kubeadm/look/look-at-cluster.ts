@@ -3,7 +3,7 @@ import { CHART_RECORDS, parseChartRecords } from '../../../domain/charts/record.
 import { REWRITTEN } from '../../../domain/kubeadm/encryption.js';
 import type { ClusterFacts, EtcdMember, Registration } from '../../../domain/kubeadm/state/observed.js';
 import { KEPT_KUBE_PROXY, KUBE_PROXY, parseKeptCopy } from '../../../domain/kubeadm/gate/kube-proxy.js';
-import { markingPatch, type Marks } from '../../../domain/kubeadm/spec/labels-and-taints.js';
+import { labelPatchFor, type LabelsAndTaints } from '../../../domain/kubeadm/spec/labels-and-taints.js';
 import type { Settings } from '../../../domain/kubeadm/settings.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import {
@@ -25,7 +25,7 @@ import { readWorkloadFaults } from '../workloads.js';
 const NODES_QUOTED = 3;
 
 interface Wishes {
-  marks: Map<string, Marks>;
+  labelling: Map<string, LabelsAndTaints>;
   settings: Settings;
 }
 
@@ -63,7 +63,7 @@ export async function lookAtCluster(
 export async function readCluster(
   master: Master,
   via: string,
-  { marks, settings }: Wishes,
+  { labelling, settings }: Wishes,
 ): Promise<LiveCluster | undefined> {
   const { host, cluster } = master;
   const live = await readIfReady(master, async (): Promise<LiveCluster> => {
@@ -75,7 +75,7 @@ export async function readCluster(
       isDnsReady(cluster),
     ]);
     const nodes = new Map(
-      kubeNodes.map((node) => [node.metadata.name, registrationOf(node, marks.get(node.metadata.name))]),
+      kubeNodes.map((node) => [node.metadata.name, registrationOf(node, labelling.get(node.metadata.name))]),
     );
     for (const [name, node] of [...nodes].filter(([, { ready }]) => !ready).slice(0, NODES_QUOTED))
       node.networkTrouble = await quoteNetworkOf(cluster, name);
@@ -101,12 +101,12 @@ export async function readCluster(
   return typeof live === 'string' ? undefined : live;
 }
 
-function registrationOf(node: KubeNode, marks: Marks | undefined): Registration {
+function registrationOf(node: KubeNode, labelling: LabelsAndTaints | undefined): Registration {
   return {
     ready: isReady(node),
     message: readyMessageOf(node),
     draining: drainStartedAt(node) > 0,
     drainGivenUp: node.metadata.annotations?.[DRAIN_GIVEN_UP] !== undefined,
-    marked: !marks || !markingPatch(node, marks),
+    isLabelled: !labelling || !labelPatchFor(node, labelling),
   };
 }

@@ -2,7 +2,7 @@ import { recordKeyOf, standingOf } from '../../../domain/charts/record.js';
 import { hashOf, keyedHash, nodeValuesOf, type KeyedHash, type Values } from '../../../domain/fleet/values.js';
 import { commonLevel, hasLevel } from '../../../domain/kubeadm/plan/node-tasks.js';
 import { mastersOf, runtimesOf } from '../../../domain/kubeadm/plan/roster.js';
-import type { Situation } from '../../../domain/kubeadm/plan/cluster-state.js';
+import type { ClusterState } from '../../../domain/kubeadm/plan/cluster-state.js';
 import { isBehindPin } from '../../../domain/kubeadm/patching/runtime-pin.js';
 import { oldest } from '../../../domain/node/version.js';
 import { digestsOf } from '../../../domain/kubeadm/state/hashes.js';
@@ -16,18 +16,18 @@ const PER_NODE = ['os.patchLevel', 'containerd.version', 'containerd.package'];
 
 /** The held settings that the spec asks for and, if that is known, those that the cluster runs on. */
 export async function readValues(
-  { goal, facts, contents }: Survey,
-  situation: Situation,
+  { goal, observed, contents }: Survey,
+  clusterState: ClusterState,
   status: KubeadmStatus,
   readKey: () => Promise<string>,
 ): Promise<{ wanted: Values; running?: Values }> {
   const { settings } = goal;
   const accepted = {
-    ...situation.accepted.settings,
-    version: status.version ?? situation.accepted.version,
+    ...clusterState.accepted.settings,
+    version: status.version ?? clusterState.accepted.version,
     encryptSecrets: status.encryptionKey !== undefined,
-    proxyState: acceptedProxyOf(situation),
-    ...patchesOnAll(situation),
+    proxyState: acceptedProxyOf(clusterState),
+    ...patchesOnAll(clusterState),
   };
   const hasSecrets =
     [settings, accepted].some(({ fileHashes, proxyState }) => fileHashes ?? proxyState) ||
@@ -37,9 +37,9 @@ export async function readValues(
   const known = status.values?.running;
   // The values of a cluster that was last seen before its first master ran say nothing of what it runs now.
   const remembered = known?.version === undefined ? undefined : { ...known };
-  const running = situation.keeper ? nodeValuesOf(accepted, keyed) : remembered;
+  const running = clusterState.recordHolder ? nodeValuesOf(accepted, keyed) : remembered;
   // The node that is away may be the one that lacks them.
-  if (running && known && situation.unreachable.length > 0)
+  if (running && known && clusterState.unreachable.length > 0)
     for (const path of PER_NODE)
       if (known[path] === undefined) delete running[path];
       else running[path] = known[path];
@@ -49,17 +49,17 @@ export async function readValues(
   /** The cluster knows only whether it has these as a whole. The status knows what it had before. */
   const add = (prefix: string, values: Values, isCurrent: boolean): void => {
     Object.assign(wanted, values);
-    if (!situation.keeper || !running) return;
+    if (!clusterState.recordHolder || !running) return;
     const before = Object.fromEntries(Object.entries(known ?? {}).filter(([path]) => path.startsWith(prefix)));
-    if (!facts.cluster) Object.assign(running, known ? before : values);
+    if (!observed.cluster) Object.assign(running, known ? before : values);
     else if (isCurrent) Object.assign(running, values);
     else if (digestOf(before) !== digestOf(values)) Object.assign(running, before);
   };
   const manifests = Object.entries(contents.manifests).map(([name, digest]) => [`manifests.${name}`, hashOf(digest)]);
-  const isApplied = !goal.inputs.manifests || goal.inputs.manifests === facts.cluster?.manifests;
+  const isApplied = !goal.inputs.manifests || goal.inputs.manifests === observed.cluster?.manifests;
   add('manifests.', Object.fromEntries(manifests) as Values, isApplied);
   for (const [name, spec] of Object.entries(settings.charts ?? {})) {
-    const [record, order] = [facts.cluster?.charts?.[recordKeyOf(name, spec)], goal.inputs.charts?.[name]];
+    const [record, order] = [observed.cluster?.charts?.[recordKeyOf(name, spec)], goal.inputs.charts?.[name]];
     const isCurrent =
       standingOf(spec, order, record) === 'done' || (!spec.uninstall && record?.proven === order?.digest);
     add(`charts.${name}.`, chartValuesOf(name, spec, contents.secretValues[name], keyed), isCurrent);
@@ -67,7 +67,7 @@ export async function readValues(
   return { wanted, running };
 }
 
-function patchesOnAll({ accepted: { patchLevel }, record, members }: Situation): Partial<Settings> {
+function patchesOnAll({ accepted: { patchLevel }, record, members }: ClusterState): Partial<Settings> {
   const pin = record.accepted.containerd;
   const lagging = pin && members.filter(({ host }) => isBehindPin(host.system, pin));
   const version = oldest(runtimesOf(lagging ?? []));
@@ -76,7 +76,7 @@ function patchesOnAll({ accepted: { patchLevel }, record, members }: Situation):
 }
 
 /** A record of the first release does not say. A proxy that such a cluster has is taken for the spec's. */
-export function acceptedProxyOf({ accepted, members, goal }: Situation): Settings['proxyState'] {
+export function acceptedProxyOf({ accepted, members, goal }: ClusterState): Settings['proxyState'] {
   const without = digestsOf(accepted.settings, accepted).host;
   const hasNone = mastersOf(members).some(({ host }) => host.preparation === without);
   return accepted.settings.proxyState ?? (hasNone ? undefined : goal.settings.proxyState);

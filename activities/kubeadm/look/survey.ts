@@ -1,11 +1,11 @@
 import { adoptionRefused } from '../../../domain/kubeadm/adoption/refusals.js';
-import type { Facts, Goal, HostFacts } from '../../../domain/kubeadm/state/observed.js';
+import type { Observed, Goal, HostFacts } from '../../../domain/kubeadm/state/observed.js';
 import { goalOf } from '../../../domain/kubeadm/state/goal.js';
 import { installStateOf } from '../../../domain/kubeadm/hosts/install-state.js';
 import { loginEndOf } from '../../../domain/kubeadm/kubeconfig.js';
-import { marksByName } from '../../../domain/kubeadm/spec/labels-and-taints.js';
+import { labelsAndTaintsByNode } from '../../../domain/kubeadm/spec/labels-and-taints.js';
 import { rosterOf, runtimesOf } from '../../../domain/kubeadm/plan/roster.js';
-import { situationOf } from '../../../domain/kubeadm/plan/cluster-state.js';
+import { clusterStateOf } from '../../../domain/kubeadm/plan/cluster-state.js';
 import { isMaster, type ClusterIdentity } from '../../../domain/kubeadm/steps/context.js';
 import { isOlder, newest } from '../../../domain/node/version.js';
 import { isGated } from '../../../domain/provisioning/fleet-schema.js';
@@ -35,7 +35,7 @@ const API_RESTART_SECONDS = 30;
 
 export interface Survey {
   goal: Goal;
-  facts: Facts;
+  observed: Observed;
   seen: SeenHost[];
   /** Hashes of what each ConfigMap of manifests holds, and of each chart's values from a Secret. */
   contents: Record<'manifests' | 'secretValues', Record<string, string>>;
@@ -69,7 +69,7 @@ export async function survey(
   const { kubeNodes, ...live } = await lookAtCluster(
     access,
     masters.map(({ node }) => node),
-    { marks: marksByName(provisioning), settings: goal.settings },
+    { labelling: labelsAndTaintsByNode(provisioning), settings: goal.settings },
     patience,
   );
   const hosts = new Map([...hostFactsByRecord(access, goal.settings, seen, kubeNodes), ...(preview ?? [])]);
@@ -77,16 +77,16 @@ export async function survey(
     server: stored.credentials.server,
     endsAt: loginEndOf(stored.credentials) ?? 0,
   };
-  const facts: Facts = { now: Date.now(), identity, lastVersion, hosts, unreachable, kubeconfig, ...live };
+  const observed: Observed = { now: Date.now(), identity, lastVersion, hosts, unreachable, kubeconfig, ...live };
   // Each by itself, since a restore goes on beside a refusal and needs the contents.
-  const found: Survey = { goal, facts, seen, contents: { manifests: {}, secretValues: {} } };
+  const found: Survey = { goal, observed, seen, contents: { manifests: {}, secretValues: {} } };
   await orRefuse(goal, () => addInputs(clients, found, access, stored));
-  await orRefuse(goal, () => addContents(clients, goal, facts, revision.namespace));
+  await orRefuse(goal, () => addContents(clients, goal, observed, revision.namespace));
 
-  if (isGated(fleetSpecOf(provisioning))) keepVersionsReached(goal, facts);
-  const situation = situationOf(goal, facts);
+  if (isGated(fleetSpecOf(provisioning))) keepVersionsReached(goal, observed);
+  const clusterState = clusterStateOf(goal, observed);
   await orRefuse(goal, async () => {
-    const scope = { ...access, ...situation.wanted, api: clients.api };
+    const scope = { ...access, ...clusterState.wanted, api: clients.api };
     for (const chart of Object.keys(goal.settings.charts ?? {})) {
       const order = await readChartOrder(scope, chart);
       (goal.inputs.charts ??= {})[chart] = order.goal;
@@ -111,21 +111,21 @@ export async function survey(
       own.some(({ node }) => hosts.get(node.record)?.awaitsAdoption);
     if (isDue) await checkAdoption(access, goal.settings, own);
   });
-  if (masters[0]) goal.refusal ??= await objectionToEdit(access, masters[0], situation);
+  if (masters[0]) goal.refusal ??= await objectionToEdit(access, masters[0], clusterState);
   for (const master of masters) {
     const host = hosts.get(master.node.record);
-    if (host) host.brokenManifests = await brokenManifestsOf(access, master, host, situation);
+    if (host) host.brokenManifests = await brokenManifestsOf(access, master, host, clusterState);
   }
   return found;
 }
 
 /** A revert for a whole fleet must not stall the clusters that cannot follow it. */
-function keepVersionsReached(goal: Goal, facts: Facts): void {
-  const { members } = rosterOf(goal, facts);
+function keepVersionsReached(goal: Goal, observed: Observed): void {
+  const { members } = rosterOf(goal, observed);
   const { settings } = goal;
   const beyond = (wanted: string | undefined, running: string[]): string | undefined =>
     wanted && newest(running.filter((version) => isOlder(wanted, version)));
-  const running = [...members.map(({ membership }) => membership.newestVersion), facts.lastVersion ?? []].flat();
+  const running = [...members.map(({ membership }) => membership.newestVersion), observed.lastVersion ?? []].flat();
   goal.irreversible = {
     version: beyond(settings.version, running),
     containerd: beyond(settings.containerd?.version, runtimesOf(members)),
@@ -150,7 +150,7 @@ async function orRefuse(goal: Goal, read: () => Promise<void>): Promise<void> {
 
 async function addInputs(
   { api }: Clients,
-  { goal, facts, contents }: Survey,
+  { goal, observed, contents }: Survey,
   { revision: { namespace }, identity }: ClusterIdentity,
   stored: StoredKubeconfig,
 ): Promise<void> {
@@ -158,22 +158,22 @@ async function addInputs(
   goal.inputs.proxy = proxy?.version;
   goal.settings.proxyState = proxy && { version: proxy.version, digest: proxy.digest };
   const { digest, objects, byName } = await readUserManifests(api, namespace, goal.settings);
-  const { manifests: applied, network } = facts.cluster ?? {};
+  const { manifests: applied, network } = observed.cluster ?? {};
   // A newer Flannel of ours starts no change. It comes with the user's next manifests.
   goal.inputs.manifests = network && applied === digestOf([network, objects]) ? applied : digest;
   contents.manifests = byName;
   assertSecretIsOurs(stored, identity);
 }
 
-async function addContents({ api }: Clients, goal: Goal, facts: Facts, namespace: string): Promise<void> {
+async function addContents({ api }: Clients, goal: Goal, observed: Observed, namespace: string): Promise<void> {
   const { hashes, secretWords } = await readSpecContents(api, namespace, goal.settings);
   goal.settings = { ...goal.settings, ...hashes };
-  if (secretWords.length) for (const host of facts.hosts.values()) conceal(host, secretWords);
+  if (secretWords.length) for (const host of observed.hosts.values()) conceal(host, secretWords);
 }
 
 /** A component that refuses a file may quote it. */
 function conceal({ changes, health }: HostFacts, secrets: string[]): void {
   for (const change of changes) change.words = redact(change.words, secrets);
   for (const process of health ? [health.kubelet, health.containerd, ...Object.values(health.pods)] : [])
-    if (process) process.lastWords = redact(process.lastWords, secrets);
+    if (process) process.lastLog = redact(process.lastLog, secrets);
 }

@@ -18,7 +18,7 @@ function whyNotUp(name: string, node: KubeNode | undefined, settings: Settings):
 }
 
 /** Gives up after a short while, so that the cause reaches the status and an edit can reach the workflow. */
-export function verifyCluster(scope: StepScope, names: string[], needsDns: boolean): Promise<void> {
+export function awaitNodes(scope: StepScope, names: string[], needsDns: boolean): Promise<void> {
   const { settings } = scope;
   return withCluster(scope, ({ host, cluster }) =>
     waitUntil(host, { reason: 'NodesNotReady', seconds: 45 }, async () => {

@@ -64,24 +64,24 @@ const CHANGES: Record<Component, Change> = {
 
 export interface ChangeOrder {
   component: Component;
-  mends: boolean;
-  judged: boolean;
+  isRecovery: boolean;
+  awaitsHealth: boolean;
 }
 
 /** Gives one component of a node its new settings. False if the node did not take them, and has its old ones again. */
 export function changeNode(
   scope: StepScope,
   node: ClusterNode,
-  { component, mends, judged }: ChangeOrder,
+  { component, isRecovery, awaitsHealth }: ChangeOrder,
 ): Promise<boolean> {
   const { paths, prepare, act } = CHANGES[component];
   const work: Disturbance = {
-    mends,
+    isRecovery,
     keeps: { component, paths: (member) => paths(scope, member) },
     prepare: prepare && ((member) => prepare(scope, member)),
     act: async (member) => {
       const judge = await act(scope, member);
-      return judged ? judge : undefined;
+      return awaitsHealth ? judge : undefined;
     },
   };
   return throughGate(scope, node, work);

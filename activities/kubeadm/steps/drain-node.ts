@@ -2,7 +2,7 @@ import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { NODES } from '../../../domain/resource/builtin.js';
 import { superseded } from '../../../domain/resource/problem.js';
 import { cordon, drainStartedAt, uncordonNode } from '../../drain/cordon.js';
-import { drainNode } from '../../drain/drain.js';
+import { drainNode as evictPods } from '../../drain/drain.js';
 import { withCluster } from '../cluster-access.js';
 import { admit } from '../gate/admit.js';
 import type { StepScope } from '../step-scope.js';
@@ -15,12 +15,12 @@ export interface DrainRound {
 }
 
 /** One round of a drain. The gate admits the node before the first. One that `keepsToWindow` may be given up. */
-export function drainMember(scope: StepScope, node: ClusterNode, keepsToWindow = false): Promise<DrainRound> {
+export function drainNode(scope: StepScope, node: ClusterNode, keepsToWindow = false): Promise<DrainRound> {
   return withCluster(scope, async ({ cluster }) => {
     const before = await cluster.get(NODES, { name: node.name });
     // A removal keeps to no window, and may be on its way to the very master that is not ready.
     if (before && !drainStartedAt(before)) await admit(scope, node, { waitsForMasters: keepsToWindow });
-    const { drained, message } = await drainNode(cluster, node.name);
+    const { drained, message } = await evictPods(cluster, node.name);
     const cordoned = drained ? undefined : await cordon(cluster, node.name);
     const overdue = !!cordoned && Date.now() - drainStartedAt(cordoned) > scope.settings.drainTimeout;
     if (overdue && keepsToWindow && Date.now() >= (scope.windowEndsAt ?? Infinity)) {

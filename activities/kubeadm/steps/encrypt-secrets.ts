@@ -73,7 +73,7 @@ export function rewriteSecrets(scope: StepScope): Promise<void> {
 export async function purgeEtcd(scope: StepScope, masters: ClusterNode[], key: string): Promise<void> {
   for (const node of masters) {
     await throughGate(scope, node, {
-      mends: false,
+      isRecovery: false,
       async act({ host }) {
         await host.etcd.purge();
         return undefined;

@@ -4,8 +4,8 @@ import {
   type OpenPatch,
   type PatchRecord,
 } from '../../../domain/kubeadm/patching/patches.js';
+import type { Task } from '../../../domain/kubeadm/steps/upgrade.js';
 import { PATHS } from '../../../domain/node/paths.js';
-import type { Task } from '../../../domain/kubeadm/steps/index.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { uncordonNode } from '../../drain/cordon.js';
 import { withCluster } from '../cluster-access.js';
@@ -76,7 +76,7 @@ export async function installUpdates(
   };
   if (holds !== 'member') return withInspectedHost(scope, node, install);
   await throughGate(scope, node, {
-    mends: isDrained || open !== undefined,
+    isRecovery: isDrained || open !== undefined,
     async act(member) {
       const replacesPods = tasks.includes('containerd') || (open !== undefined && scope.containerd !== undefined);
       await install(member);

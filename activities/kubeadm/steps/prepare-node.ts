@@ -23,7 +23,7 @@ import { refusedLogin } from './set-up-registries.js';
 import { mendFiles } from './write-files.js';
 
 /** Brings a host to where kubeadm can make a node of it. */
-export function prepareHost(scope: StepScope, node: ClusterNode): Promise<void> {
+export function prepareNode(scope: StepScope, node: ClusterNode): Promise<void> {
   return withInspectedHost(scope, node, async (found) => {
     await installTools(scope, found);
     const config = configOfHost(scope, found);

@@ -13,7 +13,7 @@ import type { StepScope } from '../step-scope.js';
 import { runningConfigOf } from './change-node.js';
 import { memberFileOf } from './init-cluster.js';
 
-export type RecordOrder = Omit<Step<'record'>, 'kind' | 'nodes'>;
+export type RecordOrder = Omit<Step<'recordSettings'>, 'kind' | 'nodes'>;
 
 /** Writes the same record on every master. */
 export async function recordSettings(scope: StepScope, masters: ClusterNode[], order: RecordOrder): Promise<void> {
@@ -31,8 +31,8 @@ export async function recordSettings(scope: StepScope, masters: ClusterNode[], o
 }
 
 function readAccepted(scope: StepScope): Promise<SettingsRecord['accepted']> {
-  if (!scope.keeper) throw retryable('ClusterUnavailable', 'No master of the cluster answers.');
-  return withMember(scope, scope.keeper, ({ report }) =>
+  if (!scope.recordHolder) throw retryable('ClusterUnavailable', 'No master of the cluster answers.');
+  return withMember(scope, scope.recordHolder, ({ report }) =>
     Promise.resolve(recordOf(hostFactsOf(report, scope, true), scope.settings, scope.server).accepted),
   );
 }

@@ -8,7 +8,7 @@ import type { InspectedMember } from '../node-access.js';
 import { configuredNode, type StepScope } from '../step-scope.js';
 
 /** Needs no API server, so it also brings back a cluster whose certificates have run out. */
-export async function renewCertificates(scope: StepScope, node: ClusterNode, mends: boolean): Promise<void> {
+export async function renewCertificates(scope: StepScope, node: ClusterNode, isRecovery: boolean): Promise<void> {
   const act = async (member: InspectedMember): Promise<Judge | undefined> => {
     const isDue = (member.report.certificatesEndAt ?? Infinity) - Date.now() <= RENEW_AHEAD_MS;
     const restarts = isDue ? { since: (await member.host.node.health()).now, restartedPods: STATIC_PODS } : {};
@@ -16,7 +16,7 @@ export async function renewCertificates(scope: StepScope, node: ClusterNode, men
     // In a cluster that is down, no master can come back before the others have been renewed too.
     return scope.via && nodeComesBack(scope, member, restarts);
   };
-  await throughGate(scope, node, { mends, act });
+  await throughGate(scope, node, { isRecovery, act });
 }
 
 async function renew(scope: StepScope, member: InspectedMember): Promise<void> {

@@ -13,7 +13,7 @@ export async function rewriteManifests(
   waits: boolean,
 ): Promise<void> {
   await throughGate(scope, node, {
-    mends: true,
+    isRecovery: true,
     async act(member) {
       const { host } = member;
       const manifests = await outdatedManifests(host, runningConfigOf(scope, member), pods);
@@ -31,7 +31,7 @@ export async function rewriteManifests(
 /** A kubelet makes its Node only as it starts. */
 export async function registerAgain(scope: StepScope, node: ClusterNode): Promise<void> {
   await throughGate(scope, node, {
-    mends: true,
+    isRecovery: true,
     async act(member) {
       await member.host.os.services.restart('kubelet');
       return nodeComesBack({ ...scope, knownFaults: [...scope.knownFaults, nodeFault(node.name)] }, member);

@@ -118,7 +118,9 @@ export function restoreCluster(scope: StepScope, node: ClusterNode, request: str
     await restartKubeProxy(cluster, request);
     for (const { metadata } of await cluster.list(NODES)) {
       const hasLeftSince =
-        MARKS_ANNOTATION in (metadata.annotations ?? {}) && scope.marks.size > 0 && !scope.marks.has(metadata.name);
+        MARKS_ANNOTATION in (metadata.annotations ?? {}) &&
+        scope.labelling.size > 0 &&
+        !scope.labelling.has(metadata.name);
       if (hasLeftSince) await cluster.delete(NODES, metadata);
     }
     await host.os.files.remove([PATHS.restoring]);

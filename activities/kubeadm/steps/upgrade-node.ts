@@ -17,7 +17,7 @@ export async function runKubeadmUpgrade(scope: StepScope, node: ClusterNode): Pr
   const isDue = ({ report }: InspectedMember): boolean => report.versions.upgraded !== version;
   const configOf = (member: InspectedMember): string => initConfig(scope, configuredNode(scope, member));
   await throughGate(scope, node, {
-    mends: false,
+    isRecovery: false,
     async prepare(member) {
       if (!isDue(member)) return;
       await installPackages(scope, member.host, ['kubeadm']);
@@ -45,7 +45,7 @@ async function hasClusterVersion({ host }: InspectedMember, version: string): Pr
 /** A node that `isDrained` has been admitted already, and its evicted pods may not be back yet. */
 export async function upgradeKubelet(scope: StepScope, node: ClusterNode, isDrained: boolean): Promise<void> {
   await throughGate(scope, node, {
-    mends: isDrained,
+    isRecovery: isDrained,
     async act(member) {
       const { host, report } = member;
       const { kubelet, upgrading = kubelet } = report.versions;

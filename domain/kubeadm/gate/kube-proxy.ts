@@ -98,7 +98,7 @@ export function healthAddressOf({ config }: Settings): string {
 export function judgeKubeProxy(pod: Pod | undefined, { now, complaint }: KubeProxyHealth): Verdict {
   const { state, lastState, restartCount = 0 } = pod?.status?.containerStatuses?.[0] ?? {};
   const exit = state?.terminated ?? lastState?.terminated;
-  const words = exit && quote('kube-proxy', { lastWords: exit.message ?? `It exited with ${exit.exitCode}.` });
+  const words = exit && quote('kube-proxy', { lastLog: exit.message ?? `It exited with ${exit.exitCode}.` });
   if (words && restartCount >= 2 && !state?.running) return { isBack: false, isFinal: true, words };
 
   const notYet = (cause: string): Verdict => ({ isBack: false, isFinal: false, words: cause });

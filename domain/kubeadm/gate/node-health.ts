@@ -10,7 +10,7 @@ export interface ProcessHealth {
   running: boolean;
   startedAt: number;
   restarts: number;
-  lastWords: string;
+  lastLog: string;
 }
 
 /** What a host says of its own processes. It needs no API server. */
@@ -49,8 +49,8 @@ const RESTARTS_OF_A_CRASH_LOOP = 2;
 // Kubernetes' programs end with one such line. Those before it are notices that would only distract.
 const LAST_ERROR = /^Error: |"command failed"/;
 
-export function quote(name: string, { lastWords }: Pick<ProcessHealth, 'lastWords'>): string {
-  const lines = lastWords.split('\n').filter((line) => line.trim());
+export function quote(name: string, { lastLog }: Pick<ProcessHealth, 'lastLog'>): string {
+  const lines = lastLog.split('\n').filter((line) => line.trim());
   if (lines.length === 0) return `${name} has logged nothing.`;
   const cause = lines.slice(-1).filter((line) => LAST_ERROR.test(line));
   return [`${name} said:`, ...(cause.length ? cause : lines.slice(-3)).map((line) => clip(line, 600))].join('\n');
@@ -73,7 +73,7 @@ export function crashingPod({ pods, now }: NodeHealth, names: string[], since: n
 export function stoppedProcess({ kubelet, pods }: NodeHealth, names: string[]): string | undefined {
   if (!kubelet.running || !kubelet.answers) return quote('The kubelet', kubelet);
   const name = names.find((candidate) => !pods[candidate]?.running);
-  return name && quote(name, pods[name] ?? { lastWords: '' });
+  return name && quote(name, pods[name] ?? { lastLog: '' });
 }
 
 export function podsReplacedBy({ replaced }: Pick<KeptChange, 'replaced'>, pods: string[]): string[] {

@@ -3,7 +3,7 @@ import { listSome } from '../../resource/text.js';
 import { BRIDGE_CONFLIST } from '../network/bridge.js';
 import { refusal } from '../spec/refused-edits.js';
 import { nodeOptionsOf } from '../config.js';
-import type { Facts, Goal, HostAddress, HostFacts, NodeRef, System } from '../state/observed.js';
+import type { Observed, Goal, HostAddress, HostFacts, NodeRef, System } from '../state/observed.js';
 import { FLANNEL_CONFLIST, FLANNEL_HEALTH_PORT, FLANNEL_TUNNEL_PORT } from '../network/flannel.js';
 import {
   allowsCgroupV1,
@@ -28,7 +28,7 @@ const FIRST_MINOR_WITHOUT_CONTAINERD_1 = 38;
 const POD_DEVICES = ['cni0', 'flannel.1'];
 
 /** Everything that makes any host unfit for what the plan would do to it, in one message. */
-export function refuseUnfitHosts(goal: Goal, { hosts }: Facts): Obstacle | undefined {
+export function refuseUnfitHosts(goal: Goal, { hosts }: Observed): Obstacle | undefined {
   const { nodes, settings } = goal;
   const faults: string[] = [];
   const seen = new Map<string, string>();

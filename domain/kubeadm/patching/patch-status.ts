@@ -1,7 +1,7 @@
 import type { KubeadmStatus, Member } from '../../provisioning/kubeadm-schema.js';
 import { timestamp } from '../../resource/status.js';
 import { listSome } from '../../resource/text.js';
-import type { Facts, Goal, HostFacts } from '../state/observed.js';
+import type { Observed, Goal, HostFacts } from '../state/observed.js';
 import { nodesToReboot } from './patches.js';
 import { tasksOf } from '../plan/node-tasks.js';
 import { rosterOf, runtimesOf } from '../plan/roster.js';
@@ -20,7 +20,7 @@ export function patchStateOf({ system, patches }: HostFacts, { settings, reboot 
 }
 
 /** A host that is away cannot say that it was asked to reboot, so the status remembers. */
-export function rebootingNodes({ nodes, rebooting }: Goal, { hosts }: Facts): KubeadmStatus['rebooting'] {
+export function rebootingNodes({ nodes, rebooting }: Goal, { hosts }: Observed): KubeadmStatus['rebooting'] {
   const away = nodes.flatMap(({ name, record }) => {
     const askedAt = hosts.has(record) ? hosts.get(record)?.patches?.open?.askedAt : rebooting?.get(record);
     return askedAt === undefined ? [] : [{ name, record, since: timestamp(new Date(askedAt)) }];
@@ -28,9 +28,9 @@ export function rebootingNodes({ nodes, rebooting }: Goal, { hosts }: Facts): Ku
   return away.length ? away : undefined;
 }
 
-export function patchWarnings(goal: Goal, facts: Facts): string[] {
+export function patchWarnings(goal: Goal, observed: Observed): string[] {
   const { settings, reboot, nodes, isWindowClosed } = goal;
-  const { members } = rosterOf(goal, facts);
+  const { members } = rosterOf(goal, observed);
   const rebooters = new Set(members.flatMap(({ host }) => host.system.boot?.otherRebooters ?? []));
   const strangers = nodesToReboot(reboot ?? '')?.filter((name) => !nodes.some((node) => node.name === name)) ?? [];
   const isAwaited = members.some((member) => tasksOf(member, { ...settings, reboot }).includes('reboot'));

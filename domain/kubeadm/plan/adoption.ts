@@ -5,17 +5,17 @@ import { driftOf } from '../preparation.js';
 import type { Draft } from './draft.js';
 import { unreachableObstacle } from './refusals.js';
 import { nodesOf, reachableAmong } from './roster.js';
-import type { Situation } from './cluster-state.js';
+import type { ClusterState } from './cluster-state.js';
 
 /** While any node is still to be adopted, nothing else is planned. False once that is over. */
-export function planAdoption(draft: Draft, { goal, facts, unreachable }: Situation): boolean {
+export function planAdoption(draft: Draft, { goal, observed, unreachable }: ClusterState): boolean {
   const { adopt } = goal.settings;
-  const due = reachableAmong(goal.nodes, facts).filter(({ host }) => host.awaitsAdoption);
-  if (!adopt || (facts.identity && due.length === 0)) return false;
-  draft.stopAt(goal.refusal ?? unreachableObstacle(unreachable, facts));
+  const due = reachableAmong(goal.nodes, observed).filter(({ host }) => host.awaitsAdoption);
+  if (!adopt || (observed.identity && due.length === 0)) return false;
+  draft.stopAt(goal.refusal ?? unreachableObstacle(unreachable, observed));
   if (goal.awaitsHosts) return true;
   if (due.length === 0) draft.stopAt(nothingToAdopt(adopt.identity));
-  draft.add('install', { kind: 'adopt', nodes: nodesOf(reachableAmong(goal.nodes, facts)) });
+  draft.add('install', { kind: 'adoptNodes', nodes: nodesOf(reachableAmong(goal.nodes, observed)) });
   draft.isPartial = true;
   return true;
 }
@@ -27,15 +27,15 @@ function nothingToAdopt(identity: string): Obstacle {
 }
 
 /** An adopted cluster that nothing has disturbed or joined yet. Its hosts are left as their owners have set them up. */
-export function isAsAdopted({ members }: Pick<Situation, 'members'>): boolean {
+export function isAsAdopted({ members }: Pick<ClusterState, 'members'>): boolean {
   return members.length > 0 && members.every(({ host }) => host.asAdopted);
 }
 
 /** For `plan`. */
-export function whatFirstChangeBrings(situation: Situation): string | undefined {
-  const { goal, facts, wanted } = situation;
-  const hosts = reachableAmong(goal.nodes, facts).map(({ host }) => host);
-  if (!isAsAdopted(situation) && !hosts.some(({ awaitsAdoption }) => awaitsAdoption)) return undefined;
+export function whatFirstChangeBrings(clusterState: ClusterState): string | undefined {
+  const { goal, observed, wanted } = clusterState;
+  const hosts = reachableAmong(goal.nodes, observed).map(({ host }) => host);
+  if (!isAsAdopted(clusterState) && !hosts.some(({ awaitsAdoption }) => awaitsAdoption)) return undefined;
   const drift = [
     ...new Set(hosts.flatMap(({ live, holds }) => (live && holds !== 'nothing' ? driftOf(live, wanted, 'all') : []))),
   ];

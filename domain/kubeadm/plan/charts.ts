@@ -3,7 +3,7 @@ import { recordKeyOf, standingOf, type ChartRecord, type Standing } from '../../
 import type { Obstacle } from '../../resource/problem.js';
 import { refusal } from '../spec/refused-edits.js';
 import type { Draft } from './draft.js';
-import type { Aim, Situation } from './cluster-state.js';
+import type { HashedSettings, ClusterState } from './cluster-state.js';
 
 interface Chart {
   name: string;
@@ -14,15 +14,15 @@ interface Chart {
 }
 
 /** In their order. Work that has begun is never held, so that no release is left pending or half rolled back. */
-function chartsOf({ goal, facts, members, unreachable }: Situation, aim: Aim): Chart[] {
-  const { charts: specs = {} } = aim.settings;
+function chartsOf({ goal, observed, members, unreachable }: ClusterState, chosen: HashedSettings): Chart[] {
+  const { charts: specs = {} } = chosen.settings;
   // With a node down no DaemonSet rolls out, and a good chart would be rolled back for it.
   const hasDeadNode = unreachable.length > 0 || members.some(({ host }) => host.health?.kubelet.running === false);
   const charts: Chart[] = [];
   for (const name of chartOrder(specs)) {
     const spec = specs[name];
     if (!spec) continue;
-    const record = facts.cluster?.charts?.[recordKeyOf(name, spec)];
+    const record = observed.cluster?.charts?.[recordKeyOf(name, spec)];
     const wanted = goal.inputs.charts?.[name];
     const standing = standingOf(spec, wanted, record);
     const hasBegun =
@@ -32,7 +32,7 @@ function chartsOf({ goal, facts, members, unreachable }: Situation, aim: Aim): C
       (other) => spec.after.includes(other.name) && ['failed', 'late', 'held'].includes(other.standing),
     );
     // Charts are part of a change, which is taken whole or not at all.
-    const isHeld = standing === 'due' && !hasBegun && (aim.source === 'accepted' || hasDeadNode || isBlocked);
+    const isHeld = standing === 'due' && !hasBegun && (chosen.source === 'accepted' || hasDeadNode || isBlocked);
     charts.push({ ...spec, name, record, standing: isHeld ? 'held' : standing });
   }
   return charts;
@@ -42,9 +42,9 @@ function chartsOf({ goal, facts, members, unreachable }: Situation, aim: Aim): C
  * A chart is waited for only when another needs it, or at the end, since a later one may be the pod network. Gives the
  * failure that stands, if one does.
  */
-export function planCharts(draft: Draft, situation: Situation, aim: Aim): Obstacle | undefined {
-  const { cluster } = situation.facts;
-  const charts = chartsOf(situation, aim);
+export function planCharts(draft: Draft, clusterState: ClusterState, chosen: HashedSettings): Obstacle | undefined {
+  const { cluster } = clusterState.observed;
+  const charts = chartsOf(clusterState, chosen);
   const those = (standing: Chart['standing']): Chart[] => charts.filter((chart) => chart.standing === standing);
   const pending = new Set(those('installed'));
   const awaitCharts = (wanted: Chart[]): void => {
@@ -74,7 +74,7 @@ export function planCharts(draft: Draft, situation: Situation, aim: Aim): Obstac
     .filter(({ uninstall }) => uninstall)
     .toReversed())
     draft.add('charts', { kind: 'uninstallChart', name });
-  if (aim.source === 'spec' && aim.settings.kubeProxy === false && cluster?.hasKubeProxy)
+  if (chosen.source === 'spec' && chosen.settings.kubeProxy === false && cluster?.hasKubeProxy)
     draft.add('charts', { kind: 'removeKubeProxy' });
   return undefined;
 }

@@ -1,7 +1,8 @@
 import type { Obstacle } from '../../resource/problem.js';
-import type { EtcdMember } from '../state/observed.js';
 import { refuseRemoval } from '../gate/quorum.js';
-import { stepsIn, type KindIn, type Phase, type Phases, type Step } from '../steps/index.js';
+import type { EtcdMember } from '../state/observed.js';
+import type { Step } from '../steps/index.js';
+import { stepsIn, type KindIn, type Phase, type Phases } from '../steps/plan.js';
 
 /** A plan in the making, with the etcd members that its steps so far would leave. */
 export class Draft {
@@ -27,11 +28,11 @@ export class Draft {
   }
 
   /** `before` is left out too if the removal is refused. */
-  dropMembers(phase: 'clear' | 'remove', members: EtcdMember[], before: Step<'drain'>[] = []): void {
-    const drops = members.map((member): Step<'dropMember'> => {
+  dropMembers(phase: 'clear' | 'remove', members: EtcdMember[], before: Step<'drainNode'>[] = []): void {
+    const drops = members.map((member): Step<'removeEtcdMember'> => {
       this.stopAt(refuseRemoval(this.etcd, member));
       this.etcd = this.etcd.filter(({ id }) => id !== member.id);
-      return { kind: 'dropMember', id: member.id, name: member.name || member.ip };
+      return { kind: 'removeEtcdMember', id: member.id, name: member.name || member.ip };
     });
     this.add(phase, ...before, ...drops);
   }

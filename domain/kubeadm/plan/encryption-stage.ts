@@ -1,40 +1,42 @@
 import type { SettingsRecord } from '../state/accepted.js';
 import { firstEncryption, nextStage, type Encryption } from '../encryption.js';
-import type { Facts, Goal, NodeRef } from '../state/observed.js';
+import type { Observed, Goal, NodeRef } from '../state/observed.js';
 import type { Digests } from '../state/hashes.js';
 import { joinedAmong, mastersOf, type Roster } from './roster.js';
 
 interface Present extends Roster {
   goal: Goal;
-  facts: Facts;
+  observed: Observed;
   record: SettingsRecord;
-  keeper?: NodeRef;
+  recordHolder?: NodeRef;
   applied: Digests;
 }
 
 /** Every API server, also one that is away or on its way out, is known to run on the accepted settings. */
-export function areMastersInStep({ goal, facts, members, unreachable, applied }: Present): boolean {
-  const hasJoined = ({ name }: { name: string }): boolean => !!facts.etcd?.some((member) => member.name === name);
+export function areMastersInStep({ goal, observed, members, unreachable, applied }: Present): boolean {
+  const hasJoined = ({ name }: { name: string }): boolean => !!observed.etcd?.some((member) => member.name === name);
   return (
-    facts.cluster !== undefined &&
+    observed.cluster !== undefined &&
     !unreachable.some(hasJoined) &&
     !goal.leaving.some(hasJoined) &&
-    mastersOf(joinedAmong(goal.leaving, facts)).length === 0 &&
+    mastersOf(joinedAmong(goal.leaving, observed)).length === 0 &&
     mastersOf(members).every(({ membership }) => membership.configuration === applied.configuration)
   );
 }
 
 /** The stage of encryption to work towards. `digestWith` gives the control plane's hash at a stage. */
 export function wantedEncryption(present: Present, digestWith: (stage: Encryption) => string): Encryption | undefined {
-  const { goal, facts, record, members, keeper } = present;
+  const { goal, observed, record, members, recordHolder } = present;
   const { encryption } = record.accepted;
   if (!goal.settings.encryptSecrets) return undefined;
-  if (!keeper) return firstEncryption(goal.rotateKey);
+  if (!recordHolder) return firstEncryption(goal.rotateKey);
 
   // Once a stage has begun it stays the aim, though the API is down for it or a master drops out.
   const tried = [...members.flatMap(({ host }) => host.changes), ...record.failures];
   const next = nextStage(encryption, goal.rotateKey, encryption?.writes);
   const nextDigest = digestWith(next);
   if (tried.some(({ digest }) => digest === nextDigest)) return next;
-  return areMastersInStep(present) ? nextStage(encryption, goal.rotateKey, facts.cluster?.rewrittenWith) : encryption;
+  return areMastersInStep(present)
+    ? nextStage(encryption, goal.rotateKey, observed.cluster?.rewrittenWith)
+    : encryption;
 }

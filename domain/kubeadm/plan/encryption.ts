@@ -1,15 +1,15 @@
 import type { Obstacle } from '../../resource/problem.js';
-import { refusal } from '../spec/refused-edits.js';
 import { ENCRYPTION_FLAG } from '../encryption.js';
-import { refuseMasterRestart } from '../gate/gate.js';
 import { apiServerFlag } from '../full-config.js';
-import { stepsIn } from '../steps/index.js';
+import { refuseMasterRestart } from '../gate/gate.js';
+import { refusal } from '../spec/refused-edits.js';
+import { stepsIn } from '../steps/plan.js';
+import type { ClusterState, HashedSettings } from './cluster-state.js';
 import type { Draft } from './draft.js';
 import { areMastersInStep } from './encryption-stage.js';
 import { mastersOf } from './roster.js';
-import type { Aim, Situation } from './cluster-state.js';
 
-export function refuseEncryptionChange({ goal: { settings }, accepted }: Situation): Obstacle | undefined {
+export function refuseEncryptionChange({ goal: { settings }, accepted }: ClusterState): Obstacle | undefined {
   if (accepted.settings.encryption && !settings.encryptSecrets) {
     const message = 'cannot be turned off, since the Secrets are written with its key. Set it to true again.';
     return refusal('ChangeRefused', `spec.kubeadm.encryptSecrets ${message}`);
@@ -22,14 +22,14 @@ export function refuseEncryptionChange({ goal: { settings }, accepted }: Situati
 }
 
 /** Once every master writes with the newest key, no Secret may be left without it, nor an old copy of one in etcd. */
-export function planRewrite(draft: Draft, situation: Situation, aim: Aim): void {
-  const { encryption } = aim.settings;
-  const { facts, members, accepted } = situation;
-  if (aim.source !== 'spec' || !aim.settings.encryptSecrets) return;
+export function planRewrite(draft: Draft, clusterState: ClusterState, chosen: HashedSettings): void {
+  const { encryption } = chosen.settings;
+  const { observed, members, accepted } = clusterState;
+  if (chosen.source !== 'spec' || !chosen.settings.encryptSecrets) return;
   const key = encryption?.keys.at(-1) ?? '';
   const isWrittenWith = encryption?.writes === key && accepted.settings.encryption?.writes === key;
-  if (isWrittenWith && facts.cluster?.rewrittenWith === key) return;
-  if (!isWrittenWith || !areMastersInStep(situation) || stepsIn(draft).some(({ kind }) => kind !== 'awaitChart')) {
+  if (isWrittenWith && observed.cluster?.rewrittenWith === key) return;
+  if (!isWrittenWith || !areMastersInStep(clusterState) || stepsIn(draft).some(({ kind }) => kind !== 'awaitChart')) {
     draft.isPartial = true;
     return;
   }

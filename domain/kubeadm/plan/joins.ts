@@ -3,41 +3,41 @@ import { fileDrift } from '../files.js';
 import { checksPodTraffic } from '../network/pod-traffic.js';
 import { runsPinned } from '../patching/runtime-pin.js';
 import type { Step } from '../steps/index.js';
-import { stepsIn } from '../steps/index.js';
+import { stepsIn } from '../steps/plan.js';
 import { planCharts } from './charts.js';
+import { isWell, type ClusterState, type HashedSettings } from './cluster-state.js';
 import type { Draft } from './draft.js';
 import { hasLevel } from './node-tasks.js';
 import { whyPatchIsStuck } from './reboots.js';
 import { unreachableObstacle } from './refusals.js';
 import { releasesOf } from './removals.js';
 import { mastersOf, nodesOf, workersOf, type ReachableNode } from './roster.js';
-import { isWell, type Aim, type Situation } from './cluster-state.js';
 
 // Each pod of a check dials all the others.
 const NODES_PER_CHECK = 20;
 const MOST_PEERS = 5;
 
 /** The accepted files may be gone from their ConfigMaps, so only the spec's can be compared. */
-function lacksFiles({ host }: Pick<ReachableNode, 'host'>, { source, settings }: Aim): boolean {
+function lacksFiles({ host }: Pick<ReachableNode, 'host'>, { source, settings }: HashedSettings): boolean {
   if (source !== 'spec' || !host.files) return false;
   return Object.values(fileDrift(host.files, settings.fileHashes)).some(({ length }) => length > 0);
 }
 
-function preparation(newcomers: ReachableNode[], aim: Aim): Step<'prepare' | 'patchNodes'>[] {
-  const { digests, version, patchLevel, containerd } = aim;
+function preparation(newcomers: ReachableNode[], chosen: HashedSettings): Step<'prepareNode' | 'patchNodes'>[] {
+  const { digests, version, patchLevel, containerd } = chosen;
   // A reset undoes part of the preparation.
   const isDue = ({ host }: ReachableNode): boolean =>
     host.preparation !== digests.host ||
     host.holds !== 'nothing' ||
     host.packages !== version ||
     (containerd !== undefined && !runsPinned(host.system, containerd)) ||
-    (aim.reboot !== undefined && host.patches?.spared !== aim.reboot) ||
-    lacksFiles({ host }, aim);
+    (chosen.reboot !== undefined && host.patches?.spared !== chosen.reboot) ||
+    lacksFiles({ host }, chosen);
   const unpatched = newcomers.filter(
     (each) => each.host.patches?.open ?? (patchLevel !== undefined && !hasLevel(each, patchLevel)),
   );
   return [
-    { kind: 'prepare', nodes: nodesOf(newcomers.filter(isDue)) },
+    { kind: 'prepareNode', nodes: nodesOf(newcomers.filter(isDue)) },
     {
       kind: 'patchNodes',
       nodes: unpatched.map(({ node }) => ({ ...node, tasks: ['patch'] })),
@@ -48,81 +48,86 @@ function preparation(newcomers: ReachableNode[], aim: Aim): Step<'prepare' | 'pa
 }
 
 /** Only for a cluster that has never existed, and only once every host has been seen. Gives its first master. */
-export function planInstall(draft: Draft, situation: Situation): ReachableNode | undefined {
-  const { goal, facts, newcomers, wanted } = situation;
+export function planInstall(draft: Draft, clusterState: ClusterState): ReachableNode | undefined {
+  const { goal, observed, newcomers, wanted } = clusterState;
   const [first] = mastersOf(newcomers);
-  draft.stopAt(whyPatchIsStuck(situation) ?? unreachableObstacle(situation.unreachable, facts));
+  draft.stopAt(whyPatchIsStuck(clusterState) ?? unreachableObstacle(clusterState.unreachable, observed));
   if (!first || goal.awaitsHosts) return undefined;
 
   const halfMade = nodesOf(newcomers.filter(({ host }) => host.holds === 'partial'));
   draft.add(
     'install',
-    ...releasesOf(goal.leaving, goal, facts),
-    ...halfMade.map((node): Step<'reset'> => ({ kind: 'reset', node, release: false })),
+    ...releasesOf(goal.leaving, goal, observed),
+    ...halfMade.map((node): Step<'resetNode'> => ({ kind: 'resetNode', node, release: false })),
     ...preparation(newcomers, wanted),
-    { kind: 'init', node: first.node },
+    { kind: 'initCluster', node: first.node },
     { kind: 'publishKubeconfig' },
   );
   join(
     draft,
     newcomers.filter((other) => other !== first),
   );
-  planAddOns(draft, situation, wanted, newcomers);
+  planAddOns(draft, clusterState, wanted, newcomers);
   return first;
 }
 
-export function planJoins(draft: Draft, newcomers: ReachableNode[], aim: Aim): void {
-  draft.add('join', ...preparation(newcomers, aim));
+export function planJoins(draft: Draft, newcomers: ReachableNode[], chosen: HashedSettings): void {
+  draft.add('join', ...preparation(newcomers, chosen));
   join(draft, newcomers);
 }
 
 function join(draft: Draft, newcomers: ReachableNode[]): void {
   for (const { node, host } of mastersOf(newcomers)) {
-    draft.add('join', { kind: 'joinMaster', node });
+    draft.add('join', { kind: 'joinNodes', nodes: [node] });
     draft.etcd = [
       ...draft.etcd,
       { id: node.record, name: node.name, ip: host.ip ?? '', learner: false, healthy: true },
     ];
   }
-  draft.add('join', { kind: 'joinWorkers', nodes: nodesOf(workersOf(newcomers)) });
+  draft.add('join', { kind: 'joinNodes', nodes: nodesOf(workersOf(newcomers)) });
 }
 
 /** The pod network, files, manifests, labels, taints and charts, and then the wait for the new nodes. Gives a failed chart. */
 export function planAddOns(
   draft: Draft,
-  situation: Situation,
-  aim: Aim,
+  clusterState: ClusterState,
+  chosen: HashedSettings,
   joining: ReachableNode[],
 ): Obstacle | undefined {
-  const { goal, facts, members } = situation;
-  const { cluster } = facts;
+  const { goal, observed, members } = clusterState;
+  const { cluster } = observed;
   const regrouped = joining.length > 0 || stepsIn(draft).some(({ kind }) => kind === 'deleteNode');
-  if (aim.settings.network === 'bridge') {
+  if (chosen.settings.network === 'bridge') {
     const lacksRoutes = ({ node, host }: ReachableNode): boolean =>
       regrouped || !host.routed || !cluster?.nodes.has(node.name);
-    draft.add('addOns', { kind: 'route', nodes: nodesOf([...members, ...joining].filter(lacksRoutes)) });
+    draft.add('addOns', { kind: 'routePods', nodes: nodesOf([...members, ...joining].filter(lacksRoutes)) });
   }
-  draft.add('addOns', { kind: 'syncFiles', nodes: nodesOf(members.filter((member) => lacksFiles(member, aim))) });
+  draft.add('addOns', { kind: 'syncFiles', nodes: nodesOf(members.filter((member) => lacksFiles(member, chosen))) });
   // Manifests are part of a change, which is taken whole or not at all.
   const { manifests } = goal.inputs;
   const lacksAll = !cluster?.manifests && !goal.keeps && !goal.isPaused;
-  if (manifests && manifests !== cluster?.manifests && (aim.source === 'spec' || lacksAll)) {
+  if (manifests && manifests !== cluster?.manifests && (chosen.source === 'spec' || lacksAll)) {
     draft.add('addOns', { kind: 'applyManifests' });
   }
-  const unmarked = members.filter(({ node }) => !cluster?.nodes.get(node.name)?.marked);
-  draft.add('addOns', { kind: 'mark', nodes: nodesOf([...unmarked, ...joining]) });
-  const failedChart = planCharts(draft, situation, aim);
-  planVerification(draft, situation, aim, joining);
+  const unlabelled = members.filter(({ node }) => !cluster?.nodes.get(node.name)?.isLabelled);
+  draft.add('addOns', { kind: 'labelNodes', nodes: nodesOf([...unlabelled, ...joining]) });
+  const failedChart = planCharts(draft, clusterState, chosen);
+  planVerification(draft, clusterState, chosen, joining);
   return failedChart;
 }
 
-function planVerification(draft: Draft, situation: Situation, aim: Aim, joining: ReachableNode[]): void {
-  const well = situation.members.filter((member) => isWell(member, situation));
+function planVerification(
+  draft: Draft,
+  clusterState: ClusterState,
+  chosen: HashedSettings,
+  joining: ReachableNode[],
+): void {
+  const well = clusterState.members.filter((member) => isWell(member, clusterState));
   // With a node down DNS may be too, and that node is the thing to report.
-  const dns = situation.unreachable.length === 0 && well.length === situation.members.length;
-  const checks = checksPodTraffic(aim.settings);
+  const dns = clusterState.unreachable.length === 0 && well.length === clusterState.members.length;
+  const checks = checksPodTraffic(chosen.settings);
   const unproven = nodesOf([...well.filter(({ membership }) => checks && membership.unproven), ...joining]);
-  draft.add('verify', { kind: 'verify', nodes: unproven, dns });
+  draft.add('verify', { kind: 'awaitNodes', nodes: unproven, dns });
   if (!checks) return;
 
   const proven = nodesOf(well.filter(({ membership }) => !membership.unproven));

@@ -1,10 +1,10 @@
 import { nodesToReboot } from '../patching/patches.js';
 import { isBehindPin } from '../patching/runtime-pin.js';
-import type { Task } from '../steps/index.js';
-import type { Target } from '../state/hashes.js';
+import type { SettingsHashes } from '../state/hashes.js';
+import type { Task } from '../steps/upgrade.js';
 import type { Joined, ReachableNode } from './roster.js';
 
-type Patches = Pick<Target, 'patchLevel' | 'containerd'>;
+type Patches = Pick<SettingsHashes, 'patchLevel' | 'containerd'>;
 
 /** A level that a host has had before needs nothing, since packages do not go back. */
 export function hasLevel({ host }: ReachableNode, level: string): boolean {
@@ -28,7 +28,7 @@ export function patchesBegunOn(members: Joined[], { patchLevel, containerd }: Pa
 }
 
 /** What a node lacks of all that needs a drain. */
-export function tasksOf(member: Joined, target: Patches & Pick<Target, 'version' | 'reboot'>): Task[] {
+export function tasksOf(member: Joined, target: Patches & Pick<SettingsHashes, 'version' | 'reboot'>): Task[] {
   const { node, host, membership } = member;
   const { version, containerd, patchLevel, reboot } = target;
   const { reboots = [], spared } = host.patches ?? {};

@@ -9,7 +9,7 @@ import { hasQuorum } from '../gate/quorum.js';
 import { expectsNetwork } from '../settings.js';
 import { unreachableObstacle } from './refusals.js';
 import { joinedAmong, mastersOf, nodesOf, type Joined } from './roster.js';
-import { isWell, type Situation } from './cluster-state.js';
+import { isWell, type ClusterState } from './cluster-state.js';
 
 const unavailable = (message: string): Obstacle => ({ remedy: 'retry', reason: 'ClusterUnavailable', message });
 
@@ -24,12 +24,12 @@ export function etcdAlarm(members: EtcdMember[] = []): Obstacle | undefined {
 }
 
 /** A restore loses data, so it is advised only on evidence that etcd has lost its quorum. */
-export function whyNoApi({ goal, facts, members, newcomers, unreachable }: Situation): Obstacle {
+export function whyNoApi({ goal, observed, members, newcomers, unreachable }: ClusterState): Obstacle {
   const masters = mastersOf(members);
   const missing = unreachable.filter(({ controlPlane }) => controlPlane);
-  const unseen = unreachableObstacle(missing, facts);
+  const unseen = unreachableObstacle(missing, observed);
   if (masters.length === 0) {
-    const dropped = nodesOf(mastersOf(joinedAmong(goal.leaving, facts))).map(({ name }) => name);
+    const dropped = nodesOf(mastersOf(joinedAmong(goal.leaving, observed))).map(({ name }) => name);
     return unseen ?? (dropped.length ? lastMasterRefusal(dropped) : CLUSTER_LOST);
   }
 
@@ -40,10 +40,10 @@ export function whyNoApi({ goal, facts, members, newcomers, unreachable }: Situa
   const gone = [
     ...missing,
     ...nodesOf(mastersOf(newcomers)),
-    ...goal.leaving.filter(({ record }) => !facts.hosts.get(record)?.membership),
+    ...goal.leaving.filter(({ record }) => !observed.hosts.get(record)?.membership),
   ];
-  const lost = facts.etcd?.filter(({ healthy, name }) => !healthy && gone.some((node) => node.name === name)) ?? [];
-  const survivors = facts.etcd?.map((member) => ({ ...member, healthy: !lost.includes(member) }));
+  const lost = observed.etcd?.filter(({ healthy, name }) => !healthy && gone.some((node) => node.name === name)) ?? [];
+  const survivors = observed.etcd?.map((member) => ({ ...member, healthy: !lost.includes(member) }));
   if (survivors && !hasQuorum(survivors)) {
     const advice =
       'Bring those masters back. If they are lost for good, bring the cluster back with `metalflow restore`.';
@@ -58,7 +58,7 @@ export function whyNoApi({ goal, facts, members, newcomers, unreachable }: Situa
 
 function wordsOfControlPlane({ node, host: { health } }: Joined): string {
   if (!health) return '';
-  const server = health.pods['kube-apiserver'] ?? { lastWords: '' };
+  const server = health.pods['kube-apiserver'] ?? { lastLog: '' };
   return `On ${node.name}: ${stoppedProcess(health, ['etcd', 'kube-apiserver']) ?? quote('kube-apiserver', server)}`;
 }
 
@@ -73,24 +73,24 @@ export function noDns(quote = '`kubectl -n kube-system describe deployment cored
   return `No CoreDNS pod is available. ${quote}`;
 }
 
-export function whyUnwell({ node, host: { health } }: Joined, { facts }: Situation): string {
+export function whyUnwell({ node, host: { health } }: Joined, { observed }: ClusterState): string {
   if (health && !health.kubelet.running) return `${node.name} has no kubelet running. ${quote('It', health.kubelet)}`;
-  const { message = facts.cluster ? 'no report' : 'the API is down', networkTrouble } =
-    facts.cluster?.nodes.get(node.name) ?? {};
+  const { message = observed.cluster ? 'no report' : 'the API is down', networkTrouble } =
+    observed.cluster?.nodes.get(node.name) ?? {};
   return [`${node.name} is not Ready (${message})`, networkTrouble].filter(Boolean).join('\n');
 }
 
 /** What keeps a cluster that matches its spec from being Ready. */
-export function whyNotUp(situation: Situation): Obstacle | undefined {
-  const faults = situation.members
-    .filter((member) => !isWell(member, situation))
-    .map((member) => whyUnwell(member, situation));
-  const lacksDns = expectsNetwork(situation.accepted.settings) && !situation.facts.cluster?.dnsReady;
+export function whyNotUp(clusterState: ClusterState): Obstacle | undefined {
+  const faults = clusterState.members
+    .filter((member) => !isWell(member, clusterState))
+    .map((member) => whyUnwell(member, clusterState));
+  const lacksDns = expectsNetwork(clusterState.accepted.settings) && !clusterState.observed.cluster?.dnsReady;
   if (faults.length === 0 && !lacksDns) return undefined;
-  const isNew = situation.members.some((member) => member.membership.unproven && !isWell(member, situation));
+  const isNew = clusterState.members.some((member) => member.membership.unproven && !isWell(member, clusterState));
   const listed = listSome(faults, 5, '\n');
   const message = faults.length
-    ? (isNew && withOwnNetworkNote(listed, situation.goal.settings)) || listed
-    : noDns(situation.facts.cluster?.dnsTrouble);
+    ? (isNew && withOwnNetworkNote(listed, clusterState.goal.settings)) || listed
+    : noDns(clusterState.observed.cluster?.dnsTrouble);
   return { remedy: 'retry', reason: 'NodesNotReady', message };
 }

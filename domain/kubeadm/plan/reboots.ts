@@ -9,20 +9,20 @@ import type { Step } from '../steps/index.js';
 import type { Draft } from './draft.js';
 import { whyUnwell } from './outages.js';
 import type { Joined } from './roster.js';
-import { faultsOf, isWell, type Situation } from './cluster-state.js';
+import { faultsOf, isWell, type ClusterState } from './cluster-state.js';
 
 const RECHECK_MS = { least: 10_000, most: 240_000 };
 
 /** What a node needs that has its updates and is not through yet: a step, or a person. */
-function nextFor(node: NodeRef, situation: Situation): Step<'finishPatch'> | Obstacle | undefined {
-  const { goal, facts, members } = situation;
-  const host = facts.hosts.get(node.record);
+function nextFor(node: NodeRef, clusterState: ClusterState): Step<'finishPatch'> | Obstacle | undefined {
+  const { goal, observed, members } = clusterState;
+  const host = observed.hosts.get(node.record);
   const open = host?.patches?.open;
   const member = members.find((each) => each.node.record === node.record);
   if (open?.stage === 'checking') {
     const isForgiven = !member || open.retry !== (goal.retry ?? '');
     return (
-      (isForgiven ? undefined : refuseWorseHealth(faultsOf(situation), open.knownFaults)) ?? {
+      (isForgiven ? undefined : refuseWorseHealth(faultsOf(clusterState), open.knownFaults)) ?? {
         kind: 'finishPatch',
         node,
       }
@@ -34,12 +34,13 @@ function nextFor(node: NodeRef, situation: Situation): Step<'finishPatch'> | Obs
   const isSameBoot = host !== undefined && host.system.boot?.id === open?.bootId;
   // A worker died between noting the reboot and asking for it.
   if (isSameBoot && !host.system.boot?.isEnding) return { kind: 'finishPatch', node };
-  const overdueMs = facts.now - askedAt - rebootPolicyOf(goal.settings).rebootTimeout;
-  const isBack = host && !isSameBoot && (!member || (isWell(member, situation) && !whyMasterIsDown(member, situation)));
+  const overdueMs = observed.now - askedAt - rebootPolicyOf(goal.settings).rebootTimeout;
+  const isBack =
+    host && !isSameBoot && (!member || (isWell(member, clusterState) && !whyMasterIsDown(member, clusterState)));
   if (isBack || overdueMs < 0) return { kind: 'finishPatch', node, askedAt };
 
-  const fault = member && (whyMasterIsDown(member, situation) ?? whyUnwell(member, situation));
-  const cause = isSameBoot ? 'It has not gone down.' : (fault ?? facts.unreachable.get(node.record)?.message);
+  const fault = member && (whyMasterIsDown(member, clusterState) ?? whyUnwell(member, clusterState));
+  const cause = isSameBoot ? 'It has not gone down.' : (fault ?? observed.unreachable.get(node.record)?.message);
   return {
     remedy: 'stall',
     reason: 'NodeDidNotReturn',
@@ -50,22 +51,22 @@ function nextFor(node: NodeRef, situation: Situation): Step<'finishPatch'> | Obs
   };
 }
 
-function whyMasterIsDown({ node, host: { health } }: Joined, { facts }: Situation): string | undefined {
+function whyMasterIsDown({ node, host: { health } }: Joined, { observed }: ClusterState): string | undefined {
   if (!node.controlPlane || !health?.kubelet.running) return undefined;
   const name = STATIC_PODS.find((pod) => !health.pods[pod]?.running);
   const pod = name && health.pods[name];
   if (name) return pod ? quote(name, pod) : `No ${name} has started.`;
-  return facts.etcd?.filter((member) => member.name === node.name && !member.healthy).map(etcdFault)[0];
+  return observed.etcd?.filter((member) => member.name === node.name && !member.healthy).map(etcdFault)[0];
 }
 
 /** Goes before all other work, so that no second node is disturbed while one is away. True if there is such a node. */
-export function planReturns(draft: Draft, situation: Situation): boolean {
-  for (const next of situation.goal.nodes.map((node) => nextFor(node, situation)))
+export function planReturns(draft: Draft, clusterState: ClusterState): boolean {
+  for (const next of clusterState.goal.nodes.map((node) => nextFor(node, clusterState)))
     if (next && 'kind' in next) draft.add('repair', next);
   return !draft.isEmpty;
 }
 
 /** Why a patch cannot get past one of these nodes. */
-export function whyPatchIsStuck(situation: Situation, nodes = situation.goal.nodes): Obstacle | undefined {
-  return nodes.map((node) => nextFor(node, situation)).find((next) => next !== undefined && 'remedy' in next);
+export function whyPatchIsStuck(clusterState: ClusterState, nodes = clusterState.goal.nodes): Obstacle | undefined {
+  return nodes.map((node) => nextFor(node, clusterState)).find((next) => next !== undefined && 'remedy' in next);
 }

@@ -2,18 +2,18 @@ import type { Obstacle } from '../../resource/problem.js';
 import { listSome } from '../../resource/text.js';
 import { refusal, refuseNewFixedSettings, refuseNewPlace, refuseVersion } from '../spec/refused-edits.js';
 import { refuseEtcdUpgrade } from '../backup/etcd-image.js';
-import type { Facts, Goal, NodeRef } from '../state/observed.js';
+import type { Observed, Goal, NodeRef } from '../state/observed.js';
 import { refuseUnfitHosts } from '../hosts/host-checks.js';
 import { isBehindPin, refuseRuntimeChange } from '../patching/runtime-pin.js';
 import { fixedSettingsOf } from '../settings.js';
 import { joinedAmong, rosterOf, reachableAmong, runtimesOf, type Joined } from './roster.js';
 
 /** The first reason why nothing that the spec asks for may be done. */
-export function firstRefusal(goal: Goal, facts: Facts): Obstacle | undefined {
+export function firstRefusal(goal: Goal, observed: Observed): Obstacle | undefined {
   const { settings } = goal;
   // A node that the cluster has removed is reset before it joins again, so its past does not count.
-  const { members } = rosterOf(goal, facts);
-  const leavingMasters = joinedAmong(goal.leaving, facts).filter(({ node }) => node.controlPlane);
+  const { members } = rosterOf(goal, observed);
+  const leavingMasters = joinedAmong(goal.leaving, observed).filter(({ node }) => node.controlPlane);
   const versions = [
     ...members.flatMap(({ membership }) => [membership.version, membership.newestVersion]),
     ...leavingMasters.map(({ membership }) => membership.newestVersion),
@@ -24,7 +24,7 @@ export function firstRefusal(goal: Goal, facts: Facts): Obstacle | undefined {
   const foundation = fixedSettingsOf(settings);
   return (
     goal.refusal ??
-    refuseForeignHosts(goal, facts) ??
+    refuseForeignHosts(goal, observed) ??
     members.map(({ membership }) => refuseNewFixedSettings(membership.foundation, foundation)).find(Boolean) ??
     members.map(({ membership, node }) => refuseNewPlace(membership, node)).find(Boolean) ??
     members.map(refuseNewAddress).find(Boolean) ??
@@ -34,7 +34,7 @@ export function firstRefusal(goal: Goal, facts: Facts): Obstacle | undefined {
       members.flatMap(({ membership }) => membership.etcdVersion ?? []),
       settings,
     ) ??
-    refuseUnfitHosts(goal, facts)
+    refuseUnfitHosts(goal, observed)
   );
 }
 
@@ -46,8 +46,8 @@ export function foreignHostRefusal(hosts: string[]): Obstacle {
   );
 }
 
-export function refuseForeignHosts(goal: Goal, facts: Facts): Obstacle | undefined {
-  const foreign = reachableAmong(goal.nodes, facts).filter(({ host }) => host.holds === 'foreign');
+export function refuseForeignHosts(goal: Goal, observed: Observed): Obstacle | undefined {
+  const foreign = reachableAmong(goal.nodes, observed).filter(({ host }) => host.holds === 'foreign');
   if (foreign.length === 0) return undefined;
   return foreignHostRefusal(foreign.map(({ node, host }) => `${node.name} holds ${host.holder ?? 'another cluster'}`));
 }
@@ -62,7 +62,7 @@ function refuseNewAddress({ node, host, membership }: Joined): Obstacle | undefi
 }
 
 /** One obstacle for several hosts. One that needs a person comes first. */
-export function unreachableObstacle(nodes: NodeRef[], { unreachable }: Facts): Obstacle | undefined {
+export function unreachableObstacle(nodes: NodeRef[], { unreachable }: Observed): Obstacle | undefined {
   const all = nodes.flatMap(({ record }) => unreachable.get(record) ?? []);
   const first = all.find(({ remedy }) => remedy === 'stall') ?? all[0];
   const messages = new Set(all.map(({ message }) => message));

@@ -1,62 +1,67 @@
 import type { Obstacle } from '../../resource/problem.js';
-import type { Facts, Goal, NodeRef } from '../state/observed.js';
+import type { Observed, Goal, NodeRef } from '../state/observed.js';
 import { membersOf } from '../gate/quorum.js';
 import type { Step } from '../steps/index.js';
 import { Draft } from './draft.js';
 import { unreachableObstacle } from './refusals.js';
 import { reachableAmong, type ReachableNode } from './roster.js';
-import type { Situation } from './cluster-state.js';
+import type { ClusterState } from './cluster-state.js';
 
 /** The reason for a host that the inventory has lost, which is never dialled. */
 export const HOST_GONE = 'HostUnavailable';
 
 /** A leaving host that is also one of the spec's, under another record, must not be wiped. */
-export function releasesOf(nodes: NodeRef[], goal: Goal, facts: Facts): Step<'reset'>[] {
-  const staying = new Set(reachableAmong(goal.nodes, facts).map(({ host }) => host.system.machineId));
-  return reachableAmong(nodes, facts)
+export function releasesOf(nodes: NodeRef[], goal: Goal, observed: Observed): Step<'resetNode'>[] {
+  const staying = new Set(reachableAmong(goal.nodes, observed).map(({ host }) => host.system.machineId));
+  return reachableAmong(nodes, observed)
     .filter(({ host }) => host.holds !== 'foreign' && host.claimed && !staying.has(host.system.machineId))
-    .map(({ node }) => ({ kind: 'reset', node, release: true }));
+    .map(({ node }) => ({ kind: 'resetNode', node, release: true }));
 }
 
-export function isDead({ name, record }: NodeRef, { hosts, etcd = [] }: Facts): boolean {
+export function isDead({ name, record }: NodeRef, { hosts, etcd = [] }: Observed): boolean {
   return !hosts.get(record)?.membership || etcd.some((member) => member.name === name && !member.healthy);
 }
 
-export function planDeparture(draft: Draft, phase: 'clear' | 'remove', node: NodeRef, situation: Situation): void {
-  const { goal, facts } = situation;
-  const host = facts.hosts.get(node.record);
-  const release = releasesOf([node], goal, facts);
+export function planDeparture(
+  draft: Draft,
+  phase: 'clear' | 'remove',
+  node: NodeRef,
+  clusterState: ClusterState,
+): void {
+  const { goal, observed } = clusterState;
+  const host = observed.hosts.get(node.record);
+  const release = releasesOf([node], goal, observed);
   // The name, and the Node and etcd member with it, has passed to the replacement.
-  if (situation.members.some((member) => member.node.name === node.name)) return draft.add(phase, ...release);
-  if (mayBeReplaced(node, situation)) return;
+  if (clusterState.members.some((member) => member.node.name === node.name)) return draft.add(phase, ...release);
+  if (mayBeReplaced(node, clusterState)) return;
 
-  const registration = facts.cluster?.nodes.get(node.name);
-  if (!host && registration?.ready && facts.unreachable.get(node.record)?.reason !== HOST_GONE) {
-    return draft.stopAt(stillRunning(node, facts));
+  const registration = observed.cluster?.nodes.get(node.name);
+  if (!host && registration?.ready && observed.unreachable.get(node.record)?.reason !== HOST_GONE) {
+    return draft.stopAt(stillRunning(node, observed));
   }
-  const drain: Step<'drain'>[] = registration?.ready && host?.membership ? [{ kind: 'drain', node }] : [];
+  const drain: Step<'drainNode'>[] = registration?.ready && host?.membership ? [{ kind: 'drainNode', node }] : [];
   draft.dropMembers(phase, node.controlPlane ? membersOf(draft.etcd, node.name, host?.ip) : [], drain);
   draft.add(phase, ...release);
   if (registration) draft.add(phase, { kind: 'deleteNode', node });
 }
 
 /** We cannot tell whose the Node is until the replacement of the same name answers. */
-function mayBeReplaced(node: NodeRef, { unreachable }: Situation): boolean {
+function mayBeReplaced(node: NodeRef, { unreachable }: ClusterState): boolean {
   return unreachable.some(({ name }) => name === node.name);
 }
 
 /** Nothing is left to do for a leaving node, so its host can be released. */
-export function hasLeft(node: NodeRef, situation: Situation): boolean {
-  const { identity, cluster, etcd = [] } = situation.facts;
-  if ((identity && !cluster) || (cluster && mayBeReplaced(node, situation))) return false;
+export function hasLeft(node: NodeRef, clusterState: ClusterState): boolean {
+  const { identity, cluster, etcd = [] } = clusterState.observed;
+  if ((identity && !cluster) || (cluster && mayBeReplaced(node, clusterState))) return false;
   const draft = new Draft(etcd);
-  planDeparture(draft, 'remove', node, situation);
+  planDeparture(draft, 'remove', node, clusterState);
   return draft.isEmpty && !draft.obstacle;
 }
 
 /** One failed connection does not make a host dead while its kubelet reports. */
-function stillRunning(node: NodeRef, facts: Facts): Obstacle {
-  const cause = unreachableObstacle([node], facts)?.message ?? '';
+function stillRunning(node: NodeRef, observed: Observed): Obstacle {
+  const cause = unreachableObstacle([node], observed)?.message ?? '';
   return {
     remedy: 'retry',
     reason: 'NodeStillRunning',
@@ -65,10 +70,10 @@ function stillRunning(node: NodeRef, facts: Facts): Obstacle {
 }
 
 /** Clears what a wiped, half-made or once removed node has left in the cluster and on its host. */
-export function planClearing(draft: Draft, { node, host }: ReachableNode, { goal, facts }: Situation): void {
+export function planClearing(draft: Draft, { node, host }: ReachableNode, { goal, observed }: ClusterState): void {
   // A leaving node of the same name has had its own steps.
   const isNameFree = goal.leaving.some(({ name }) => name === node.name);
   if (!isNameFree) draft.dropMembers('clear', membersOf(draft.etcd, node.name, host.ip));
-  if (host.holds !== 'nothing') draft.add('clear', { kind: 'reset', node, release: false });
-  if (!isNameFree && facts.cluster?.nodes.has(node.name)) draft.add('clear', { kind: 'deleteNode', node });
+  if (host.holds !== 'nothing') draft.add('clear', { kind: 'resetNode', node, release: false });
+  if (!isNameFree && observed.cluster?.nodes.has(node.name)) draft.add('clear', { kind: 'deleteNode', node });
 }

@@ -1,4 +1,4 @@
-import type { Facts, Goal, HostFacts, Membership, NodeRef } from '../state/observed.js';
+import type { Observed, Goal, HostFacts, Membership, NodeRef } from '../state/observed.js';
 
 export interface ReachableNode {
   node: NodeRef;
@@ -17,28 +17,28 @@ export interface Roster {
   unreachable: NodeRef[];
 }
 
-export function reachableAmong(nodes: NodeRef[], { hosts }: Facts): ReachableNode[] {
+export function reachableAmong(nodes: NodeRef[], { hosts }: Observed): ReachableNode[] {
   return nodes.flatMap((node) => {
     const host = hosts.get(node.record);
     return host ? [{ node, host }] : [];
   });
 }
 
-export function joinedAmong(nodes: NodeRef[], facts: Facts): Joined[] {
-  return reachableAmong(nodes, facts).flatMap(({ node, host }) =>
+export function joinedAmong(nodes: NodeRef[], observed: Observed): Joined[] {
+  return reachableAmong(nodes, observed).flatMap(({ node, host }) =>
     host.membership ? [{ node, host, membership: host.membership }] : [],
   );
 }
 
-export function rosterOf({ nodes }: Goal, facts: Facts): Roster {
-  const { cluster, etcd = [], hosts } = facts;
+export function rosterOf({ nodes }: Goal, observed: Observed): Roster {
+  const { cluster, etcd = [], hosts } = observed;
   const stillBelongs = ({ node: { name, controlPlane } }: ReachableNode): boolean =>
     !cluster || (controlPlane ? etcd.some((member) => member.name === name) : cluster.nodes.has(name));
-  const members = joinedAmong(nodes, facts).filter(stillBelongs);
+  const members = joinedAmong(nodes, observed).filter(stillBelongs);
   const records = new Set(members.map(({ node }) => node.record));
   return {
     members,
-    newcomers: reachableAmong(nodes, facts).filter(({ node }) => !records.has(node.record)),
+    newcomers: reachableAmong(nodes, observed).filter(({ node }) => !records.has(node.record)),
     unreachable: nodes.filter(({ record }) => !hosts.has(record)),
   };
 }

@@ -1,21 +1,23 @@
 import { runsPinned } from '../patching/runtime-pin.js';
-import { stepsIn, type Plan, type Step, type StepKind, type Task } from '../steps/index.js';
+import type { Step, StepKind } from '../steps/index.js';
+import { stepsIn, type Plan } from '../steps/plan.js';
+import type { Task } from '../steps/upgrade.js';
+import type { ClusterState } from './cluster-state.js';
 import { hasLevel, isDue, tasksOf } from './node-tasks.js';
 import { mastersOf, type Joined } from './roster.js';
-import type { Situation } from './cluster-state.js';
 
-const ADD_ON_STEPS: StepKind[] = ['applyManifests', 'installChart', 'uninstallChart', 'removeKubeProxy'];
+const ADD_ONS: StepKind[] = ['applyManifests', 'installChart', 'uninstallChart', 'removeKubeProxy'];
 /** These need no window, but may outlast one. */
-const LONG_STEPS: StepKind[] = ['drain', 'prepare', 'joinMaster', 'joinWorkers'];
+const LONG_STEPS: StepKind[] = ['drainNode', 'prepareNode', 'joinNodes'];
 
 /** The masters are one unit of work, each batch of workers is another, and so are the add-ons. */
 function unitOf(step: Step, index: number): string | undefined {
-  if (ADD_ON_STEPS.includes(step.kind)) return 'the add-ons';
+  if (ADD_ONS.includes(step.kind)) return 'the add-ons';
   if (LONG_STEPS.includes(step.kind)) return 'nodes come and go';
-  if (step.kind === 'snapshot' || step.kind === 'upgradeControlPlane') return 'upgrade the masters';
-  if (step.kind !== 'change' && step.kind !== 'upgradeKubelets' && step.kind !== 'patchNodes') return undefined;
+  if (step.kind === 'snapshotBeforeUpgrade' || step.kind === 'runKubeadmUpgrade') return 'upgrade the masters';
+  if (step.kind !== 'changeNode' && step.kind !== 'upgradeKubelet' && step.kind !== 'patchNodes') return undefined;
   if (!step.nodes.some(({ controlPlane }) => controlPlane)) return `batch ${index}`;
-  return step.kind === 'change' ? 'change the masters' : 'upgrade the masters';
+  return step.kind === 'changeNode' ? 'change the masters' : 'upgrade the masters';
 }
 
 /** How many steps come before the second unit, which may start only if the window is still open then. */
@@ -27,8 +29,8 @@ export function stepsInFirstUnit(plan: Plan): number {
 }
 
 /** A unit that a crash or an edit has cut off. It is finished whatever the time. */
-export function isUnitUnderWay(situation: Situation): boolean {
-  const { members, facts, wanted } = situation;
+export function isUnitUnderWay(clusterState: ClusterState): boolean {
+  const { members, observed, wanted } = clusterState;
   const { version, patchLevel, containerd, reboot } = wanted;
   const masters = mastersOf(members);
   const hasHad: Record<Task, (master: Joined) => boolean> = {
@@ -43,25 +45,25 @@ export function isUnitUnderWay(situation: Situation): boolean {
     );
   const changes = masters.map(({ host }) => host.changes.map(({ digest }) => digest).join());
   return (
-    (masters.some(isLeftOut) && !masters.some(({ node }) => facts.cluster?.nodes.get(node.name)?.drainGivenUp)) ||
+    (masters.some(isLeftOut) && !masters.some(({ node }) => observed.cluster?.nodes.get(node.name)?.drainGivenUp)) ||
     new Set(changes).size > 1 ||
     members.some(
       (member) =>
-        member.host.patches?.open ?? (isDue(member, wanted) && facts.cluster?.nodes.get(member.node.name)?.draining),
+        member.host.patches?.open ?? (isDue(member, wanted) && observed.cluster?.nodes.get(member.node.name)?.draining),
     )
   );
 }
 
 /** Some nodes have passed settings that are neither accepted nor wanted. To put those back restarts them again. */
-export function hasWithdrawnChange(situation: Situation): boolean {
-  const changes = situation.members.flatMap(({ host }) => host.changes);
+export function hasWithdrawnChange(clusterState: ClusterState): boolean {
+  const changes = clusterState.members.flatMap(({ host }) => host.changes);
   return (
     changes.some(
       ({ component, digest }) =>
-        ![situation.applied, situation.wanted.digests].some((each) => each[component] === digest),
+        ![clusterState.applied, clusterState.wanted.digests].some((each) => each[component] === digest),
     ) &&
     changes.every(({ state }) => state === 'passed') &&
-    !situation.record.failures.length &&
-    !isUnitUnderWay(situation)
+    !clusterState.record.failures.length &&
+    !isUnitUnderWay(clusterState)
   );
 }

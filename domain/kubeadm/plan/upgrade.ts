@@ -6,7 +6,7 @@ import { isDue, tasksOf } from './node-tasks.js';
 import { whyPatchIsStuck } from './reboots.js';
 import { unreachableObstacle } from './refusals.js';
 import { mastersOf, nodesOf, workersOf, type Joined, type Roster } from './roster.js';
-import { batchesOf, isWell, type Aim, type Situation } from './cluster-state.js';
+import { batchesOf, isWell, type HashedSettings, type ClusterState } from './cluster-state.js';
 
 export function needsUpgrade({ members }: Roster, version: string): boolean {
   return members.some(({ membership }) => membership.version !== version);
@@ -20,31 +20,32 @@ export function hasUpgradeBegun({ members }: Roster): boolean {
  * Takes the nodes one drain each through a new version, containerd, patch level and reboot. What holds up a new version
  * stops the plan. What holds up only the others is given back, and the rest of the plan goes on.
  */
-export function planUpgrade(draft: Draft, situation: Situation, aim: Aim): Obstacle | undefined {
-  const { members } = situation;
-  if (planVerdicts(draft, situation, aim)) return undefined;
-  const isUnderWay = (member: Joined): boolean => isNodeUnderWay(member, situation, aim);
+export function planUpgrade(draft: Draft, clusterState: ClusterState, chosen: HashedSettings): Obstacle | undefined {
+  const { members } = clusterState;
+  if (planVerdicts(draft, clusterState, chosen)) return undefined;
+  const isUnderWay = (member: Joined): boolean => isNodeUnderWay(member, clusterState, chosen);
   // A reboot may be what an unwell node needs.
-  const isRescued = (member: Joined): boolean => tasksOf(member, aim).join() === 'reboot' && !isWell(member, situation);
+  const isRescued = (member: Joined): boolean =>
+    tasksOf(member, chosen).join() === 'reboot' && !isWell(member, clusterState);
   const goesFirst = (member: Joined): boolean => isUnderWay(member) || isRescued(member);
   const due = members
-    .filter((member) => isDue(member, aim))
+    .filter((member) => isDue(member, chosen))
     .toSorted((a, b) => Number(goesFirst(b)) - Number(goesFirst(a)));
   if (due.length === 0) return undefined;
 
-  const upgrades = needsUpgrade(situation, aim.version);
+  const upgrades = needsUpgrade(clusterState, chosen.version);
   const mended = due.filter((member) => isRescued(member) || member.host.patches?.open);
   const unhealthy = [
     ...members
-      .filter((member) => !goesFirst(member) && !isWell(member, situation))
+      .filter((member) => !goesFirst(member) && !isWell(member, clusterState))
       .map(({ node }) => `${node.name} is not Ready`),
     ...draft.etcd
       .filter(({ name, healthy }) => !healthy && !mended.some(({ node }) => node.name === name))
       .map(etcdFault),
   ];
   const obstacle =
-    whyPatchIsStuck(situation) ??
-    unreachableObstacle(situation.unreachable, situation.facts) ??
+    whyPatchIsStuck(clusterState) ??
+    unreachableObstacle(clusterState.unreachable, clusterState.observed) ??
     (unhealthy.length
       ? unhealthyObstacle(upgrades ? 'The upgrade' : 'The next patch or reboot', unhealthy)
       : undefined);
@@ -52,22 +53,23 @@ export function planUpgrade(draft: Draft, situation: Situation, aim: Aim): Obsta
   if (obstacle) return obstacle;
 
   const add = (batch: Joined[]): void => {
-    const nodes = batch.map((member) => ({ ...member.node, tasks: tasksOf(member, aim) }));
+    const nodes = batch.map((member) => ({ ...member.node, tasks: tasksOf(member, chosen) }));
     // With nowhere to move its pods, the only node could never satisfy a disruption budget.
     const drain = members.length > 1 && !batch.some(isRescued);
-    const isPlain = batch.every((member) => tasksOf(member, aim).join() === 'kubelet' && !member.host.patches?.open);
-    if (isPlain) draft.add('upgrade', { kind: 'upgradeKubelets', nodes: nodesOf(batch), version: aim.version, drain });
+    const isPlain = batch.every((member) => tasksOf(member, chosen).join() === 'kubelet' && !member.host.patches?.open);
+    if (isPlain)
+      draft.add('upgrade', { kind: 'upgradeKubelet', nodes: nodesOf(batch), version: chosen.version, drain });
     else draft.add('upgrade', { kind: 'patchNodes', nodes, drain, snapshots: !upgrades });
   };
   // No other node goes down while one of these is. The rest is planned when they are back.
-  const isBehind = (member: Joined): boolean => tasksOf(member, aim).includes('kubelet');
+  const isBehind = (member: Joined): boolean => tasksOf(member, chosen).includes('kubelet');
   const wouldBeOvertaken = mastersOf(due).length > 0 && !mastersOf(due).some(isBehind);
   const first = due.filter((member) => goesFirst(member) && (!isBehind(member) || wouldBeOvertaken));
   for (const member of first) add([member]);
   if (first.length) return void (draft.isPartial = true);
 
-  if (upgrades) planControlPlanes(draft, situation, due.filter(isBehind), aim.version);
-  for (const batch of [...mastersOf(due).map((master) => [master]), ...batchesOf(workersOf(due), situation)])
+  if (upgrades) planControlPlanes(draft, clusterState, due.filter(isBehind), chosen.version);
+  for (const batch of [...mastersOf(due).map((master) => [master]), ...batchesOf(workersOf(due), clusterState)])
     add(batch);
   return undefined;
 }
@@ -76,33 +78,35 @@ export function planUpgrade(draft: Draft, situation: Situation, aim: Aim): Obsta
  * A kubelet that keeps exiting runs for a moment each time, and its Node may read Ready. So one look that finds it well is
  * not enough to go on from it. True if there is such a node.
  */
-function planVerdicts(draft: Draft, situation: Situation, { version }: Aim): boolean {
-  const nodes = situation.members
+function planVerdicts(draft: Draft, clusterState: ClusterState, { version }: HashedSettings): boolean {
+  const nodes = clusterState.members
     .filter(({ membership }) => membership.awaitsVerdict && membership.version === version)
-    .filter((member) => isWell(member, situation));
+    .filter((member) => isWell(member, clusterState));
   if (nodes.length === 0) return false;
-  draft.add('upgrade', { kind: 'upgradeKubelets', nodes: nodesOf(nodes), version, drain: false, onlyWaits: true });
+  draft.add('upgrade', { kind: 'upgradeKubelet', nodes: nodesOf(nodes), version, drain: false, onlyWaits: true });
   draft.isPartial = true;
   return true;
 }
 
-function isNodeUnderWay(member: Joined, { facts }: Situation, aim: Aim): boolean {
+function isNodeUnderWay(member: Joined, { observed }: ClusterState, chosen: HashedSettings): boolean {
   const { node, host, membership } = member;
-  const isDraining = facts.cluster?.nodes.get(node.name)?.draining === true;
-  return isDue(member, aim) && (membership.version !== membership.newestVersion || isDraining || !!host.patches?.open);
+  const isDraining = observed.cluster?.nodes.get(node.name)?.draining === true;
+  return (
+    isDue(member, chosen) && (membership.version !== membership.newestVersion || isDraining || !!host.patches?.open)
+  );
 }
 
 /** Every control plane goes before any kubelet, since no kubelet may be newer than an API server. */
-function planControlPlanes(draft: Draft, { members }: Situation, due: Joined[], version: string): void {
+function planControlPlanes(draft: Draft, { members }: ClusterState, due: Joined[], version: string): void {
   const masters = mastersOf(members);
   const earlier = masters.flatMap(({ host }) => host.snapshotFor ?? []);
   if (!earlier.includes(version) && members.every(({ membership }) => membership.newestVersion !== version)) {
     // The snapshot for an upgrade that never ended is the last from before it.
     const isUnfinished = (target: string): boolean => due.some(({ membership }) => isOlder(membership.version, target));
-    draft.add('upgrade', { kind: 'snapshot', version, prunes: !earlier.some(isUnfinished) });
+    draft.add('upgrade', { kind: 'snapshotBeforeUpgrade', version, prunes: !earlier.some(isUnfinished) });
   }
   for (const { node, membership } of mastersOf(due)) {
     if (membership.upgraded !== version)
-      draft.add('upgrade', { kind: 'upgradeControlPlane', node, version, alone: masters.length === 1 });
+      draft.add('upgrade', { kind: 'runKubeadmUpgrade', node, version, alone: masters.length === 1 });
   }
 }

@@ -7,14 +7,14 @@ import type { Step } from '../steps/index.js';
 import { isAsAdopted } from './adoption.js';
 import type { Draft } from './draft.js';
 import { mastersOf, nodesOf, workersOf, type Joined } from './roster.js';
-import type { Aim, Situation } from './cluster-state.js';
+import type { HashedSettings, ClusterState } from './cluster-state.js';
 
 /** Certificates run out whatever else is wrong. Gives the reason why a renewal waits, if one does. */
-export function planRenewals(draft: Draft, { goal, members, facts }: Situation): Obstacle | undefined {
+export function planRenewals(draft: Draft, { goal, members, observed }: ClusterState): Obstacle | undefined {
   const masters = mastersOf(members);
   let wait: Obstacle | undefined;
   for (const { node, membership } of masters) {
-    const left = (membership.certificatesEndAt ?? Infinity) - facts.now;
+    const left = (membership.certificatesEndAt ?? Infinity) - observed.now;
     if (left > RENEW_AHEAD_MS) continue;
     const isUrgent = left <= RENEW_AT_ONCE_MS || !hasQuorum(draft.etcd);
     if (goal.isWindowClosed && !isUrgent) continue;
@@ -27,18 +27,18 @@ export function planRenewals(draft: Draft, { goal, members, facts }: Situation):
         kind: 'renewCertificates',
         node,
         alone: masters.length === 1,
-        mends: isUrgent || !facts.cluster,
+        isRecovery: isUrgent || !observed.cluster,
       });
   }
   return wait;
 }
 
 /** A host that is on its way to other settings is meant to differ. */
-export function hostRepair(members: Joined[], aim: Aim, extent: RepairExtent): Step<'repairHost'> {
+export function hostRepair(members: Joined[], chosen: HashedSettings, extent: RepairExtent): Step<'repairHost'> {
   const drifted = members
-    .filter(({ host }) => host.preparation === aim.digests.host)
+    .filter(({ host }) => host.preparation === chosen.digests.host)
     .filter(({ host }) => !host.changes.some(({ component }) => component === 'host'))
-    .map((member) => ({ ...member, drift: member.host.live ? driftOf(member.host.live, aim, extent) : [] }))
+    .map((member) => ({ ...member, drift: member.host.live ? driftOf(member.host.live, chosen, extent) : [] }))
     .filter(({ drift }) => drift.length > 0);
   return {
     kind: 'repairHost',
@@ -48,16 +48,16 @@ export function hostRepair(members: Joined[], aim: Aim, extent: RepairExtent): S
   };
 }
 
-export function planRepairs(draft: Draft, { members, facts, accepted }: Situation): void {
+export function planRepairs(draft: Draft, { members, observed, accepted }: ClusterState): void {
   if (isAsAdopted({ members })) return;
   draft.add('repair', hostRepair(mastersOf(members), accepted, 'urgent'));
   const last = members.findLast(({ host }) => host.brokenManifests?.length)?.node;
   for (const { node, host } of mastersOf(members)) {
-    const waits = facts.cluster !== undefined || node === last;
+    const waits = observed.cluster !== undefined || node === last;
     if (host.brokenManifests?.length)
       draft.add('repair', { kind: 'rewriteManifests', node, pods: host.brokenManifests, waits });
-    else if (facts.cluster?.nodes.has(node.name) === false) draft.add('repair', { kind: 'registerAgain', node });
+    else if (observed.cluster?.nodes.has(node.name) === false) draft.add('repair', { kind: 'registerAgain', node });
   }
   // A worker that cannot be mended must not keep the API down.
-  if (facts.cluster) draft.add('repair', hostRepair(workersOf(members), accepted, 'urgent'));
+  if (observed.cluster) draft.add('repair', hostRepair(workersOf(members), accepted, 'urgent'));
 }

@@ -10,12 +10,16 @@ export const MARKS_ANNOTATION = `${BPA_GROUP}/marks`;
 
 const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
 
-export interface Marks {
+export interface LabelsAndTaints {
   labels: Record<string, string>;
   taints: Taint[];
 }
 
-export function marksOf({ roles, labels = {}, taints = [] }: Pick<NodeSpec, 'roles' | 'labels' | 'taints'>): Marks {
+export function labelsAndTaintsOf({
+  roles,
+  labels = {},
+  taints = [],
+}: Pick<NodeSpec, 'roles' | 'labels' | 'taints'>): LabelsAndTaints {
   if (!roles.includes('master')) return { labels, taints };
   const keepsPodsOff = !roles.includes('worker') && !taints.some(({ key }) => key === CONTROL_PLANE);
   return {
@@ -25,15 +29,15 @@ export function marksOf({ roles, labels = {}, taints = [] }: Pick<NodeSpec, 'rol
 }
 
 /** Empty for a spec that cannot be read. */
-export function marksByName(provisioning: Provisioning): Map<string, Marks> {
+export function labelsAndTaintsByNode(provisioning: Provisioning): Map<string, LabelsAndTaints> {
   const checked = checkProvisioning(provisioning);
-  return new Map(checked.ok ? checked.value.nodes.map((node) => [node.name, marksOf(node)]) : []);
+  return new Map(checked.ok ? checked.value.nodes.map((node) => [node.name, labelsAndTaintsOf(node)]) : []);
 }
 
 const taintId = ({ key, effect }: { key: string; effect: string }): string => `${key}:${effect}`;
 
 /** The merge patch that gives a Node these marks, or nothing if it has them. */
-export function markingPatch(node: KubeNode, { labels, taints }: Marks): object | undefined {
+export function labelPatchFor(node: KubeNode, { labels, taints }: LabelsAndTaints): object | undefined {
   const { labels: present = {}, annotations = {}, resourceVersion } = node.metadata;
   const earlier = (annotations[MARKS_ANNOTATION] ?? '').split(' ').filter(Boolean);
   const ours = [...Object.keys(labels), ...taints.map(taintId)].sort();

@@ -8,7 +8,7 @@ import type { Component } from '../gate/node-health.js';
 import { configured, keepsSwap, type Settings } from '../settings.js';
 
 /** The settings that a plan works towards, by their hashes. */
-export interface Target {
+export interface SettingsHashes {
   /** While a change is held back, the cluster goes on with its accepted settings. */
   source: 'spec' | 'accepted';
   version: string;

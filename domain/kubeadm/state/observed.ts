@@ -184,7 +184,7 @@ export interface Registration {
   /** Its last drain was still blocked when the window ended. */
   drainGivenUp?: boolean;
   /** It has the labels and taints of the spec. */
-  marked: boolean;
+  isLabelled: boolean;
 }
 
 export interface ClusterFacts {
@@ -207,7 +207,7 @@ export interface ClusterFacts {
   rewrittenWith?: string;
 }
 
-export interface Facts {
+export interface Observed {
   now: number;
   /** The hash of the cluster's CA. Once there is one, the cluster has existed. */
   identity?: string;

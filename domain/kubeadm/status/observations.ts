@@ -4,47 +4,50 @@ import type { KubeadmStatus, Member } from '../../provisioning/kubeadm-schema.js
 import { silentNodes } from './offline.js';
 import { patchStateOf, patchWarnings, rebootingNodes } from '../patching/patch-status.js';
 import { hasLeft } from '../plan/removals.js';
-import type { Situation } from '../plan/cluster-state.js';
+import type { ClusterState } from '../plan/cluster-state.js';
 import { oldest } from '../../node/version.js';
 import { warningsOf } from '../hosts/warnings.js';
 
 const LOOK_AGAIN_MS = 86_400_000;
 
 /** What a survey adds to the status. What it could not see stays as it was. */
-export function observe(earlier: KubeadmStatus, situation: Situation): KubeadmStatus {
-  const { facts } = situation;
+export function observe(earlier: KubeadmStatus, clusterState: ClusterState): KubeadmStatus {
+  const { observed } = clusterState;
   // No look follows the one that finds a node gone.
-  const goal = { ...situation.goal, leaving: situation.goal.leaving.filter((node) => !hasLeft(node, situation)) };
+  const goal = {
+    ...clusterState.goal,
+    leaving: clusterState.goal.leaving.filter((node) => !hasLeft(node, clusterState)),
+  };
   const known = new Map(earlier.members?.map((member) => [member.record, member]));
   const members = [...goal.nodes, ...goal.leaving].flatMap(({ record }): Member[] => {
-    const host = facts.hosts.get(record);
+    const host = observed.hosts.get(record);
     const before = known.get(record);
-    if (!host?.membership) return before && facts.unreachable.has(record) ? [{ ...before, unreachable: true }] : [];
+    if (!host?.membership) return before && observed.unreachable.has(record) ? [{ ...before, unreachable: true }] : [];
     const { name, controlPlane, version } = host.membership;
-    const cordoned = facts.cluster?.nodes.get(name)?.draining === true || undefined;
+    const cordoned = observed.cluster?.nodes.get(name)?.draining === true || undefined;
     // One that the cluster has removed still looks like a member, until it is reset.
-    return facts.cluster?.nodes.has(name) === false
+    return observed.cluster?.nodes.has(name) === false
       ? []
       : [{ name, record, controlPlane, version, cordoned, ...patchStateOf(host, goal) }];
   });
-  const memberships = members.flatMap(({ record }) => facts.hosts.get(record)?.membership ?? []);
+  const memberships = members.flatMap(({ record }) => observed.hosts.get(record)?.membership ?? []);
   const ends = memberships.flatMap(({ certificatesEndAt }) => certificatesEndAt ?? []);
   const foundations = memberships.map(({ foundation }) => foundation);
   const warnings = warningsOf(
-    goal.nodes.map(({ name, record }) => ({ name, system: facts.hosts.get(record)?.system })),
+    goal.nodes.map(({ name, record }) => ({ name, system: observed.hosts.get(record)?.system })),
     goal.settings,
   );
-  warnings.push(...patchWarnings(goal, facts));
+  warnings.push(...patchWarnings(goal, observed));
   const neverBackedUp = goal.settings.backup && cronWarning(goal.settings.backup.schedule);
   if (neverBackedUp) warnings.push(neverBackedUp);
   return {
     ...earlier,
     warnings: warnings.length ? warnings : undefined,
     // A Secret alone may be some other cluster's.
-    identity: earlier.identity ?? (members.length ? facts.identity : undefined),
-    encryptionKey: facts.cluster ? facts.cluster.rewrittenWith : earlier.encryptionKey,
-    unreachable: silentNodes(earlier, goal, facts),
-    rebooting: rebootingNodes(goal, facts),
+    identity: earlier.identity ?? (members.length ? observed.identity : undefined),
+    encryptionKey: observed.cluster ? observed.cluster.rewrittenWith : earlier.encryptionKey,
+    unreachable: silentNodes(earlier, goal, observed),
+    rebooting: rebootingNodes(goal, observed),
     members: members.length ? members : undefined,
     version: oldest(members.map(({ version }) => version)) ?? earlier.version,
     foundation: foundations.find(({ virtualIP }) => virtualIP) ?? foundations[0] ?? earlier.foundation,

@@ -7,17 +7,17 @@ import { revisionOf } from '../../resource/object.js';
 import type { Obstacle } from '../../resource/problem.js';
 import { stateOf, timestamp } from '../../resource/status.js';
 import { HOST_UNREACHABLE, sshTargetOf, type SshTarget } from '../../ssh/target.js';
-import type { Facts, Goal } from '../state/observed.js';
+import type { Observed, Goal } from '../state/observed.js';
 import { hasOpenRequest } from './settled.js';
 
 const HOUR_MS = 3_600_000;
 
 /** The nodes that gave no answer at all, each since the first look that found it so. */
-export function silentNodes(earlier: KubeadmStatus, goal: Goal, facts: Facts): KubeadmStatus['unreachable'] {
+export function silentNodes(earlier: KubeadmStatus, goal: Goal, observed: Observed): KubeadmStatus['unreachable'] {
   const since = new Map(earlier.unreachable?.map((node) => [node.record, node.since]));
   const nodes = [...goal.nodes, ...goal.leaving]
-    .filter(({ record }) => facts.unreachable.get(record)?.reason === HOST_UNREACHABLE)
-    .map(({ name, record }) => ({ name, record, since: since.get(record) ?? timestamp(new Date(facts.now)) }));
+    .filter(({ record }) => observed.unreachable.get(record)?.reason === HOST_UNREACHABLE)
+    .map(({ name, record }) => ({ name, record, since: since.get(record) ?? timestamp(new Date(observed.now)) }));
   return nodes.length ? nodes : undefined;
 }
 
@@ -25,7 +25,11 @@ export function silentNodes(earlier: KubeadmStatus, goal: Goal, facts: Facts): K
  * The obstacle with a long rest, if only the return of a host can end it. The controller signals that return. `spread`
  * is from 0 to 1, and keeps sites that went offline together from being dialled together.
  */
-export function withRest(obstacle: Obstacle | undefined, { unreachable }: Facts, spread: number): Obstacle | undefined {
+export function withRest(
+  obstacle: Obstacle | undefined,
+  { unreachable }: Observed,
+  spread: number,
+): Obstacle | undefined {
   const isOffline = [obstacle, ...unreachable.values()].every((each) => each?.reason === HOST_UNREACHABLE);
   return obstacle && isOffline ? { ...obstacle, recheckMs: Math.round(HOUR_MS * (1 + spread)) } : obstacle;
 }

@@ -5,7 +5,7 @@ import { checkProvisioning } from '../../provisioning/parse.js';
 import type { Provisioning } from '../../provisioning/schema.js';
 import { REPROVISION_ANNOTATION, RETRY_ANNOTATION } from '../../resource/api-group.js';
 import { digestOf } from '../../resource/names.js';
-import { marksOf } from '../spec/labels-and-taints.js';
+import { labelsAndTaintsOf } from '../spec/labels-and-taints.js';
 import { EXPEDITE_ANNOTATION, REBOOT_ANNOTATION, RESTORE_ANNOTATION, ROTATE_KEY_ANNOTATION } from '../names.js';
 import { settingsOf } from '../settings.js';
 
@@ -42,7 +42,7 @@ export function specDigest(provisioning: Provisioning, cluster: Cluster): string
   );
   return digestOf([
     installed,
-    nodes.map((node) => [node.name, node.roles, marksOf(node)]),
+    nodes.map((node) => [node.name, node.roles, labelsAndTaintsOf(node)]),
     cluster.nodes.map(({ record, address, image, state }) => [record, address, image, state === 'Unavailable']),
     requestsOf(provisioning),
     // These add nothing to the hash of a spec that has none.

@@ -1,5 +1,5 @@
 import type { Cluster, ClusterNode } from '../../provisioning/cluster.js';
-import type { Target } from '../state/hashes.js';
+import type { SettingsHashes } from '../state/hashes.js';
 
 /** Enough to reach a cluster's hosts and to know them for its own. */
 export interface ClusterIdentity extends Pick<Cluster, 'revision' | 'name' | 'ssh'> {
@@ -11,11 +11,11 @@ export interface ClusterIdentity extends Pick<Cluster, 'revision' | 'name' | 'ss
  * What every step of one plan is given. It goes into workflow history once for each step, so it is small: a step reads
  * the settings themselves from the Provisioning, or from the master that keeps the accepted ones.
  */
-export interface StepContext extends ClusterIdentity, Target {
+export interface StepContext extends ClusterIdentity, SettingsHashes {
   /** The master through which the steps reach the cluster. */
   via?: ClusterNode;
   /** The master with the newest accepted settings. */
-  keeper?: ClusterNode;
+  recordHolder?: ClusterNode;
   /** What was wrong before the work began, and so is not blamed on it. */
   knownFaults: string[];
   /** The plan is part of a change that a Rollout follows. */

@@ -2,27 +2,22 @@ import { steps, waits } from '../activities.js';
 import { phase, type Handler } from '../plan-run.js';
 import { awaitChart } from './charts.js';
 import { finishPatch } from './patch.js';
-import { prepare, publishKubeconfig, reset } from './shared.js';
+import { prepareNode, publishKubeconfig, resetNode } from './shared.js';
 
 export const restoreIfAsked = phase('restore', {
-  prepare,
+  prepareNode,
   unpackBackup: ({ node, request }, plan, summary) =>
-    steps.checkBackup(summary, plan.context, plan.node(node), request),
-  reset,
+    steps.unpackBackup(summary, plan.context, plan.node(node), request),
+  resetNode,
   // The check has left the settings beside the backup, and the master that kept the accepted ones may be wiped by now.
-  restore: ({ node, request }, plan, summary) =>
-    steps.restoreFromBackup(
-      summary,
-      { ...plan.context, source: 'spec', contents: undefined },
-      plan.node(node),
-      request,
-    ),
+  restoreCluster: ({ node, request }, plan, summary) =>
+    steps.restoreCluster(summary, { ...plan.context, source: 'spec', contents: undefined }, plan.node(node), request),
   publishKubeconfig,
 });
 
 export const renewCertificates = phase('renew', {
-  renewCertificates: ({ node, mends }, plan, summary) =>
-    waits.renewNodeCertificates(summary, plan.context, plan.node(node), mends),
+  renewCertificates: ({ node, isRecovery }, plan, summary) =>
+    waits.renewCertificates(summary, plan.context, plan.node(node), isRecovery),
 });
 
 const repairHost: Handler<'repairHost'> = ({ nodes, extent }, plan) =>

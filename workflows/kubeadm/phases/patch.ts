@@ -8,10 +8,10 @@ import { forAll } from '../batches.js';
 import { drain } from '../drain.js';
 import type { Handler, PlanRun } from '../plan-run.js';
 
-type Patient = Step<'patchNodes'>['nodes'][number];
+type NodeToPatch = Step<'patchNodes'>['nodes'][number];
 
 export const patchNodes: Handler<'patchNodes'> = async (step, plan) => {
-  const due: Patient[] = [];
+  const due: NodeToPatch[] = [];
   await forAll(step.nodes, async (ref) => {
     if (await steps.examineNode(`See what ${ref.name} needs`, plan.context, plan.node(ref), ref.tasks)) due.push(ref);
   });
@@ -27,7 +27,7 @@ export const patchNodes: Handler<'patchNodes'> = async (step, plan) => {
 export const finishPatch: Handler<'finishPatch'> = ({ node, askedAt }, plan) =>
   rebootAndFinish(plan, plan.node(node), askedAt);
 
-async function patchNode(plan: PlanRun, ref: Patient, drainsFirst: boolean): Promise<void> {
+async function patchNode(plan: PlanRun, ref: NodeToPatch, drainsFirst: boolean): Promise<void> {
   const { context } = plan;
   const { name, tasks, controlPlane } = ref;
   const node = plan.node(ref);
@@ -43,7 +43,7 @@ async function patchNode(plan: PlanRun, ref: Patient, drainsFirst: boolean): Pro
     tasks,
     drainsFirst,
   );
-  if (upgrades) await waits.upgradeNodeKubelet(`Upgrade the kubelet of ${name}`, context, node, true);
+  if (upgrades) await waits.upgradeKubelet(`Upgrade the kubelet of ${name}`, context, node, true);
   await rebootAndFinish(plan, node);
 }
 

@@ -1,8 +1,8 @@
-import { describeStep } from '../../../domain/kubeadm/steps/text.js';
+import { describeStep } from '../../../domain/kubeadm/steps/index.js';
 import { steps, waits } from '../activities.js';
 import { phase, type Handler } from '../plan-run.js';
 
-const record: Handler<'record'> = ({ kind, nodes, ...order }, plan, summary) =>
+const recordSettings: Handler<'recordSettings'> = ({ kind, nodes, ...order }, plan, summary) =>
   waits.recordSettings(
     summary,
     plan.context,
@@ -14,32 +14,32 @@ const endKubeProxyChange: Handler<'endKubeProxyChange'> = ({ keeps }, plan, summ
   steps.endKubeProxyChange(summary, plan.context, keeps);
 
 /** A node that does not come back ends the plan. The next one takes the change off the other nodes. */
-const change: Handler<'change'> = (step, plan) =>
+const changeNode: Handler<'changeNode'> = (step, plan) =>
   plan.eachNode(step.nodes, async (node) => {
-    const { component, mends, judged } = step;
+    const { component, isRecovery, awaitsHealth } = step;
     const { summary } = describeStep({ ...step, nodes: step.nodes.filter((ref) => ref.record === node.record) });
-    if (!(await waits.changeNode(summary, plan.context, node, { component, mends, judged }))) plan.abandon();
+    if (!(await waits.changeNode(summary, plan.context, node, { component, isRecovery, awaitsHealth }))) plan.abandon();
   });
 
 export const applySettings = phase('settings', {
-  record,
+  recordSettings,
   shareKey: ({ nodes, key }, plan, summary) => steps.shareKey(summary, plan.context, plan.nodes(nodes), key),
-  change,
+  changeNode,
   addKubeProxy: (_step, plan, summary) => steps.addKubeProxy(summary, plan.context),
   publishSettings: (_step, plan, summary) => steps.publishSettings(summary, plan.context),
   endKubeProxyChange,
-  settle: ({ nodes }, plan, summary) =>
+  settleNodes: ({ nodes }, plan, summary) =>
     plan.inGroups(nodes, (group) => steps.settleNodes(summary, plan.context, group)),
 });
 
 export const undoFailedChange = phase('undo', {
-  record,
+  recordSettings,
   putBack: ({ node, component, restores }, plan, summary) =>
     steps.putBack(summary, plan.context, plan.node(node), component, restores),
   endKubeProxyChange,
 });
 
-export const encryptSecrets = phase('encrypt', {
+export const finishEncryption = phase('encrypt', {
   rewriteSecrets: (_step, plan, summary) => steps.rewriteSecrets(summary, plan.context),
   purgeEtcd: ({ nodes, key }, plan, summary) => waits.purgeEtcd(summary, plan.context, plan.nodes(nodes), key),
 });

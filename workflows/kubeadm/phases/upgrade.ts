@@ -6,10 +6,10 @@ import { phase, type PlanRun } from '../plan-run.js';
 import { patchNodes } from './patch.js';
 
 export const upgrade = phase('upgrade', {
-  snapshot: ({ prunes }, plan, summary) =>
+  snapshotBeforeUpgrade: ({ prunes }, plan, summary) =>
     steps.snapshotBeforeUpgrade(summary, plan.context, new Date().toISOString(), prunes),
-  upgradeControlPlane: ({ node }, plan, summary) => waits.runKubeadmUpgrade(summary, plan.context, plan.node(node)),
-  upgradeKubelets: (step, plan) => plan.eachNode(step.nodes, (node) => upgradeKubelet(plan, node, step.drain)),
+  runKubeadmUpgrade: ({ node }, plan, summary) => waits.runKubeadmUpgrade(summary, plan.context, plan.node(node)),
+  upgradeKubelet: (step, plan) => plan.eachNode(step.nodes, (node) => upgradeKubelet(plan, node, step.drain)),
   patchNodes,
 });
 
@@ -21,6 +21,6 @@ async function upgradeKubelet(plan: PlanRun, node: ClusterNode, drainsFirst: boo
     await drain(plan, node, true);
     await plan.announce(reconciling('Upgrading', `Upgrading the kubelet of ${name} to ${context.version}.`));
   }
-  await waits.upgradeNodeKubelet(`Upgrade the kubelet of ${name}`, context, node, drainsFirst);
-  if (drainsFirst) await steps.uncordonMember(`Uncordon ${name}`, context, name);
+  await waits.upgradeKubelet(`Upgrade the kubelet of ${name}`, context, node, drainsFirst);
+  if (drainsFirst) await steps.uncordonNode(`Uncordon ${name}`, context, name);
 }

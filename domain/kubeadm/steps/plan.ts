@@ -1,0 +1,65 @@
+import type { Obstacle } from '../../resource/problem.js';
+import type { SettingsHashes } from '../state/hashes.js';
+import type { NodeRef } from '../state/observed.js';
+import type { Step, StepKind } from './index.js';
+
+const DEPARTURE = ['drainNode', 'removeEtcdMember', 'resetNode', 'deleteNode'] as const;
+
+/** The kinds of step in each phase. The workflow's runbook calls the phases in this order. */
+export const PHASES = {
+  restore: ['prepareNode', 'unpackBackup', 'resetNode', 'restoreCluster', 'publishKubeconfig'],
+  undo: ['recordSettings', 'putBack', 'endKubeProxyChange'],
+  renew: ['renewCertificates'],
+  repair: ['repairHost', 'rewriteManifests', 'registerAgain', 'finishPatch'],
+  install: ['adoptNodes', 'resetNode', 'prepareNode', 'patchNodes', 'initCluster', 'publishKubeconfig'],
+  clear: [...DEPARTURE, 'uncordonNode'],
+  settings: [
+    'recordSettings',
+    'shareKey',
+    'changeNode',
+    'addKubeProxy',
+    'publishSettings',
+    'endKubeProxyChange',
+    'settleNodes',
+  ],
+  upgrade: ['snapshotBeforeUpgrade', 'runKubeadmUpgrade', 'upgradeKubelet', 'patchNodes'],
+  join: ['publishKubeconfig', 'prepareNode', 'patchNodes', 'joinNodes'],
+  addOns: ['routePods', 'syncFiles', 'applyManifests', 'labelNodes'],
+  charts: ['installChart', 'awaitChart', 'uninstallChart', 'removeKubeProxy'],
+  verify: ['awaitNodes', 'checkPodTraffic'],
+  remove: [...DEPARTURE, 'routePods'],
+  encrypt: ['rewriteSecrets', 'purgeEtcd'],
+  upkeep: ['repairHost', 'awaitChart'],
+} as const satisfies Record<string, readonly StepKind[]>;
+
+export type Phase = keyof typeof PHASES;
+export type KindIn<P extends Phase> = (typeof PHASES)[P][number];
+export type Phases = { [P in Phase]?: Step<KindIn<P>>[] };
+
+export interface Plan {
+  phases: Phases;
+  hashes: SettingsHashes;
+  /** The master through which the steps reach the cluster, and the one with the newest accepted settings. */
+  via?: NodeRef;
+  recordHolder?: NodeRef;
+  knownFaults: string[];
+  /** What comes next depends on how these steps end. */
+  isPartial?: boolean;
+  /** What still stands between the cluster and its spec once the steps are done. */
+  obstacle?: Obstacle;
+}
+
+export function stepsIn({ phases }: Pick<Plan, 'phases'>): Step[] {
+  return (Object.keys(PHASES) as Phase[]).flatMap((phase): Step[] => phases[phase] ?? []);
+}
+
+/** Any beginning of a plan is safe, since a crash may end the work after any step. */
+export function firstSteps({ phases }: Pick<Plan, 'phases'>, most: number): Phases {
+  let left = most;
+  const kept = (Object.keys(PHASES) as Phase[]).map((phase) => {
+    const steps = (phases[phase] ?? []).slice(0, left);
+    left -= steps.length;
+    return [phase, steps] as const;
+  });
+  return Object.fromEntries(kept.filter(([, steps]) => steps.length > 0));
+}

@@ -1,0 +1,39 @@
+import { listSome } from '../../resource/text.js';
+import type { RepairExtent } from '../preparation.js';
+import { API_RESTART, namesOf, step, type OnNode, type OnNodes } from './define.js';
+
+/** The steps that keep a cluster running, or bring it back. */
+export const REPAIR_STEPS = {
+  repairHost: step<OnNodes & { drift: string[]; extent: RepairExtent }>(({ nodes, drift }) => ({
+    reason: 'Repairing',
+    summary: `Set ${listSome(drift, 3)} on ${namesOf(nodes)}`,
+  })),
+
+  /** It `waits` for the node unless other masters are needed to bring the API back. */
+  rewriteManifests: step<OnNode & { pods: string[]; waits: boolean }>(({ node, pods }) => ({
+    reason: 'Repairing',
+    summary: `Write the manifest of ${pods.join(', ')} again on ${node.name}`,
+  })),
+
+  registerAgain: step<OnNode>(({ node }) => ({
+    reason: 'Repairing',
+    summary: `Restart the kubelet of ${node.name}, so that it registers again`,
+  })),
+
+  renewCertificates: step<OnNode & { alone: boolean; isRecovery: boolean }>(({ node, alone }) => ({
+    reason: 'RenewingCertificates',
+    summary: `Renew the certificates of ${node.name}`,
+    downtime: alone && API_RESTART,
+  })),
+
+  unpackBackup: step<OnNode & { request: string }>(({ node }) => ({
+    reason: 'Restoring',
+    summary: `Check and unpack the backup on ${node.name}`,
+  })),
+
+  restoreCluster: step<OnNode & { request: string }>(({ node }) => ({
+    reason: 'Restoring',
+    summary: `Restore the cluster on ${node.name}`,
+    downtime: 'the API is down, and every change since the backup is lost',
+  })),
+};

@@ -95,7 +95,7 @@ export async function hashesOf(testCase, earlier) {
     'rollout.passed': passed.toStatus()?.join(' '),
     manifests: manifests.digest,
     charts,
-    labelling: Object.fromEntries(
+    marks: Object.fromEntries(
       [...scope.labelling].map(([name, labelling]) => [name, labelPatchFor({ metadata: {} }, labelling)]),
     ),
   };

@@ -1,24 +1,26 @@
 import { setMaxListeners } from 'node:events';
-import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
-import { Worker, type NativeConnection } from '@temporalio/worker';
+import type { Worker } from '@temporalio/worker';
 import type { KubeadmHosts } from '../adapters/kubeadm/kubeadm-host.js';
 import { overSsh } from '../adapters/kubeadm/ssh-hosts.js';
 import { KubeApi } from '../adapters/kubernetes/api.js';
 import { loadKubeconfig } from '../adapters/kubernetes/kubeconfig.js';
 import { SshHosts } from '../adapters/ssh/hosts.js';
+import { RunsOfOtherReleases } from '../adapters/temporal/other-releases.js';
 import { StatusWriter } from '../activities/status/status-writer.js';
 import { ISOLATION_ANNOTATION } from '../domain/resource/installation.js';
 import { messageOf } from '../domain/resource/problem.js';
 import { connectServers, ownNamespace } from './connect.js';
 import type { WorkerContext } from './kinds/context.js';
 import { Controller } from './controller/controller.js';
+import { takeOverRuns } from './controller/take-over.js';
 import { serveHealth } from './health.js';
 import { registerKinds } from './kinds/index.js';
 import { logTurn, startLogging } from './logging.js';
-import { createMetrics, measureController, type Metrics } from './metrics.js';
+import { createMetrics, measureController } from './metrics.js';
 import type { WorkerOptions } from './options.js';
-import { stepInterceptor } from './step-interceptor.js';
+import { readRelease } from './release.js';
+import { createTemporalWorkers } from './temporal-workers.js';
 
 /** Runs the worker and the controller until `stop`. The lab puts `otherHosts` in the place of the real ones. */
 export async function runWorker(
@@ -78,47 +80,26 @@ export async function runWorker(
   const activities = registerKinds(context);
   measureController(controller, metrics.registry);
 
-  const [worker] = await Promise.all([
-    createWorker(context, native, activities, metrics),
+  const release = readRelease();
+  const otherReleases = new RunsOfOtherReleases(workflows, release.id);
+  controller.whileLeading((term) => takeOverRuns(otherReleases, { logger, ...timing }, term));
+
+  const { maxActivities } = options;
+  const [workers] = await Promise.all([
+    createTemporalWorkers({ connection: native, workflows, release, activities, maxActivities, metrics }),
     controller.startWatching(stop),
   ]);
   if (stop.aborted) return;
-  faults = () => findFaults(context, worker);
-  stop.addEventListener('abort', () => worker.shutdown());
-  logger.info({ taskQueue: workflows.taskQueue }, 'Worker started');
-  await Promise.all([worker.run(), controller.campaign(stop)]).finally(() => ssh.close());
+  faults = () => findFaults(context, workers);
+  stop.addEventListener('abort', () => workers.forEach((worker) => worker.shutdown()));
+  logger.info({ taskQueue: workflows.taskQueue, release: release.id }, 'Worker started');
+  await Promise.all([...workers.map((worker) => worker.run()), controller.campaign(stop)]).finally(() => ssh.close());
 }
 
-function createWorker(
-  { workflows, options }: WorkerContext & { options: WorkerOptions },
-  connection: NativeConnection,
-  activities: object,
-  metrics: Metrics,
-): Promise<Worker> {
-  return Worker.create({
-    connection,
-    namespace: workflows.client.options.namespace,
-    taskQueue: workflows.taskQueue,
-    workflowBundle: { codePath: fileURLToPath(new URL('../workflow-bundle.js', import.meta.url)) },
-    activities,
-    // Kubernetes holds the state, so a run that this release cannot replay ends, and the controller starts another.
-    workflowFailureErrorTypes: { '*': ['NondeterminismError'] },
-    interceptors: { activity: [stepInterceptor(metrics)] },
-    maxConcurrentActivityTaskExecutions: options.maxActivities,
-    // The default follows the heap's size, which in a container is not the memory limit.
-    maxCachedWorkflows: 300,
-    // How soon another worker takes over the workflows of one that has died.
-    stickyQueueScheduleToStartTimeout: '3s',
-    maxHeartbeatThrottleInterval: '4s',
-    // Work on a host goes on without us, so there is no need to see it through. Both fit a pod's 30 s.
-    shutdownGraceTime: '10s',
-    shutdownForceTime: '20s',
-  });
-}
-
-async function findFaults({ controller, workflows: { client } }: WorkerContext, worker: Worker): Promise<string[]> {
+async function findFaults({ controller, workflows: { client } }: WorkerContext, workers: Worker[]): Promise<string[]> {
   const faults = controller.lagging.map((name) => `the watch on ${name} is not in sync`);
-  if (worker.getState() !== 'RUNNING') faults.push(`the worker is ${worker.getState().toLowerCase()}`);
+  const state = workers.map((worker) => worker.getState()).find((each) => each !== 'RUNNING');
+  if (state) faults.push(`the worker is ${state.toLowerCase()}`);
   await client
     .withDeadline(Date.now() + 3_000, () => client.workflowService.getSystemInfo({}))
     .catch(() => faults.push('Temporal does not answer'));

@@ -1,6 +1,16 @@
-export * from './fleet/index.js';
-export { backUpCluster } from './kubeadm/index.js';
-export * from './machine/index.js';
-export * from './provisioning/index.js';
-export * from './software/index.js';
-export * from './vino/index.js';
+import { ofThisRelease } from './convergence/release.js';
+import * as fleet from './fleet/index.js';
+import * as kubeadm from './kubeadm/index.js';
+import * as machine from './machine/index.js';
+import * as provisioning from './provisioning/index.js';
+import * as software from './software/index.js';
+import * as vino from './vino/index.js';
+
+export const backUpCluster = ofThisRelease(kubeadm.backUpCluster);
+export const convergeVino = ofThisRelease(vino.convergeVino);
+export const installSoftware = ofThisRelease(software.installSoftware);
+export const lookAtHealth = ofThisRelease(fleet.lookAtHealth);
+export const provisionCluster = ofThisRelease(provisioning.provisionCluster);
+export const recheckMachines = ofThisRelease(machine.recheckMachines);
+export const runMachine = ofThisRelease(machine.runMachine);
+export const runRollout = ofThisRelease(fleet.runRollout);

@@ -14,7 +14,7 @@ export interface KudActivities {
   adoptInstall: (cluster: Cluster, step: KudStep<'adoptInstall'>) => Promise<void>;
   stopInstaller: (cluster: Cluster, step: KudStep<'stopInstaller'>) => Promise<void>;
   verifyHosts: (cluster: Cluster) => Promise<void>;
-  /** A step that an earlier release queued has no `etcd`, and nor has its run. */
+  /** An adopted run has no `etcd`: every master is a member. */
   writeInventory: (cluster: Cluster, etcd?: string[]) => Promise<void>;
   startInstaller: (cluster: Cluster, step: KudStep<'startInstaller'>) => Promise<void>;
 }

@@ -12,8 +12,6 @@ export interface WatchOptions<T> extends ListOptions {
   trim?: (object: T) => T | undefined;
   /** The type's CRD may be missing, or arrive later. */
   optional?: boolean;
-  /** A role from an earlier release lacks the type, and all other work must go on under it. */
-  mayBeForbidden?: boolean;
 }
 
 export interface WatchRun {
@@ -178,9 +176,7 @@ export class Watch<T extends KubeObject> extends Store<T> {
   private async recover(error: unknown, run: WatchRun): Promise<void> {
     // After a lost connection the watch can resume. After a refusal, its version may be the cause.
     if (error instanceof KubeApiError && !hasCode(error, 0, 429)) this.version = undefined;
-    const isForbidden = hasCode(error, 403) && this.options.mayBeForbidden;
-    if (isForbidden && this.isServed) run.onError(error);
-    this.isServed = !isForbidden && !(hasCode(error, 404) && this.options.optional);
+    this.isServed = !(hasCode(error, 404) && this.options.optional);
     if (!this.isServed) this.replaceAll(new Map(), run);
     else if (!hasCode(error, 410)) {
       this.isHealthy = false;

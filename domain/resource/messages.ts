@@ -8,6 +8,14 @@ export const PROGRESS_QUERY = 'progress';
 
 export const SEARCH_ATTRIBUTES = { kind: 'MetalflowKind', cluster: 'MetalflowCluster', phase: 'MetalflowPhase' };
 
+/** The key in a run's memo that names the release that began it. */
+export const RELEASE_MEMO = 'release';
+
+/** Each release has a task queue of its own for steps. */
+export function stepQueueOf(taskQueue: string, release: string): string {
+  return `${taskQueue}/${release}`;
+}
+
 /** The newest resource version that each of the sender's watches has seen lately. */
 export type Observed = Record<string, string>;
 

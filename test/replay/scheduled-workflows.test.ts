@@ -5,7 +5,6 @@ const m = useInstallation({ without: ['controllers'] });
 const run = (workflowType, ...args) =>
   m.temporal.workflow.execute(workflowType, { taskQueue: m.workflows.taskQueue, workflowId: workflowType, args });
 
-// These runs are also the quick way to a history of each.
 test('a Schedule that has outlived its resources starts workflows that end quietly', async () => {
   expect(await run('recheckMachines')).toEqual({ checked: 0, woken: 0 });
   expect(await run('lookAtHealth', 60_000)).toBe(0);

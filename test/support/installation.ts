@@ -11,7 +11,6 @@ import { startStack } from '../../client/stack/stack.js';
 import { chartKubeconfig } from './chart.js';
 import { runCli, runProgram } from './cli.js';
 import { eventually } from './eventually.js';
-import { saveHistoriesIfAsked } from './save-histories.js';
 import { TestWorker } from './worker.js';
 
 /** Metalflow as users run it: real servers, worker processes and the command line. */
@@ -149,6 +148,6 @@ export function useInstallation(options = {}) {
     async () => void (await installation.start(typeof options === 'function' ? await options() : options)),
     400_000,
   );
-  afterAll(() => saveHistoriesIfAsked(installation).finally(() => installation.stop()));
+  afterAll(() => installation.stop());
   return installation;
 }

@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
-import { KubeApiError } from '../../adapters/kubernetes/api-error.js';
 import { KubeApi } from '../../adapters/kubernetes/api.js';
 import { parseKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { Watch } from '../../adapters/kubernetes/watch.js';
@@ -92,17 +91,4 @@ test("a watch on Secrets' metadata holds no data, not even in kubectl's annotati
   await secrets.synced;
   expect(secrets.list()).toHaveLength(1);
   expect(JSON.stringify(secrets.list())).not.toMatch(new RegExp(`hunter2|${btoa('hunter2')}`));
-});
-
-test('a type that may be forbidden is reported once, and holds up no start', async () => {
-  const refusals = [];
-  const forbidden = {
-    pages() {
-      throw new KubeApiError(403, 'rollouts is forbidden');
-    },
-  };
-  const rollouts = new Watch(forbidden, CONFIG_MAPS, { mayBeForbidden: true });
-  void rollouts.run({ signal: stop.signal, timeoutMs: 60_000, onError: (error) => refusals.push(error) });
-  await rollouts.synced;
-  expect([rollouts.isHealthy, rollouts.isServed, refusals.length]).toEqual([true, false, 1]);
 });

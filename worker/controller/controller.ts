@@ -1,5 +1,4 @@
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Watch, type WatchOptions } from '../../adapters/kubernetes/watch.js';
 import type { ResourceWorkflows } from '../../adapters/temporal/resource-workflows.js';
 import { CRDS } from '../../domain/resource/builtin.js';
@@ -8,6 +7,7 @@ import type { KubeObject, ResourceType } from '../../domain/resource/object.js';
 import { messageOf } from '../../domain/resource/problem.js';
 import { LeaderElection, type ElectionOptions } from './leader-election.js';
 import { ManagedKind, type KindRules } from './managed-kind.js';
+import { nap } from './nap.js';
 
 export interface ControllerOptions extends ElectionOptions {
   workflows: ResourceWorkflows;
@@ -26,8 +26,6 @@ export type KindSummary = { kind: string; phases: () => (string | undefined)[] }
 >;
 
 const RECENT_MS = 10_000;
-/** After taking the lead. Runs of an earlier release end at their first signal, and should not be missed for long. */
-const EARLY_RESYNCS_MS = [1_000, 2_000, 4_000, 8_000];
 
 /** Every worker watches, since activities read the caches. Only the leader signals. */
 export class Controller {
@@ -110,7 +108,6 @@ export class Controller {
       this.term = term;
       for (const kind of this.kinds) kind.reviewAll();
       for (const task of this.leaderTasks) void this.keepRunning(task, term);
-      void this.resyncEarly(term);
       void this.resyncUntil(term);
     });
   }
@@ -133,13 +130,6 @@ export class Controller {
     while (!term.aborted && !(await this.attempt(() => task(term)))) await nap(5_000, term);
   }
 
-  private async resyncEarly(term: AbortSignal): Promise<void> {
-    for (const pause of EARLY_RESYNCS_MS) {
-      await nap(pause, term);
-      for (const kind of this.kinds) kind.resync();
-    }
-  }
-
   private async resyncUntil(term: AbortSignal): Promise<void> {
     while (!term.aborted) {
       await Promise.all(this.resyncTasks.map((task) => this.attempt(task)));
@@ -157,8 +147,4 @@ export class Controller {
       return false;
     }
   }
-}
-
-function nap(milliseconds: number, signal: AbortSignal): Promise<void> {
-  return sleep(milliseconds, undefined, { signal }).catch(() => undefined);
 }

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { hasCode } from '../../adapters/kubernetes/api-error.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { LEASES, type Lease } from '../../domain/resource/builtin.js';
 import { LEADER_LEASE } from '../../domain/resource/installation.js';
 import { messageOf } from '../../domain/resource/problem.js';
+import { nap } from './nap.js';
 
 export interface ElectionOptions {
   api: KubeApi;
@@ -37,7 +37,7 @@ export class LeaderElection {
       } catch (error) {
         if (!hasCode(error, 409)) logger.warn({ error: messageOf(error) }, 'Cannot renew or take the lease');
       }
-      await sleep(leaseMs / 6, undefined, { signal: stop }).catch(() => undefined);
+      await nap(leaseMs / 6, stop);
     }
     await this.resign();
   }

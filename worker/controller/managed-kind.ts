@@ -96,12 +96,7 @@ export class ManagedKind<T extends KubeObject> {
 
   /** A new leader cannot know which events nobody passed on. */
   reviewAll(): void {
-    const cause = 'A worker took the lead';
-    // A waiting run may be an earlier release's, and the signal makes it hand over now.
-    for (const resource of this.list()) {
-      if (this.phaseOf(resource) === 'Reconciling' && !this.rests(resource)) this.wake(resource.metadata, cause);
-      else this.review(resource.metadata, cause);
-    }
+    for (const { metadata } of this.list()) this.review(metadata, 'A worker took the lead');
   }
 
   resync(): void {

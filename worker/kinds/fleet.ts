@@ -10,7 +10,7 @@ import { watchProvisionings } from './shared-watches.js';
 export const registerFleet: WorkerKind = (context) => {
   const { api, controller, workflows, status, kubeadmHosts: hosts } = context;
   const provisionings = watchProvisionings(controller);
-  const rollouts = controller.watch('rollouts', ROLLOUTS, { optional: true, mayBeForbidden: true });
+  const rollouts = controller.watch('rollouts', ROLLOUTS, { optional: true });
   followRollouts(context, rollouts);
   measureRollouts(rollouts, context.metrics);
 

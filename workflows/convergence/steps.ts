@@ -5,6 +5,7 @@ import {
   type ActivityOptions,
 } from '@temporalio/workflow';
 import { clip } from '../../domain/resource/text.js';
+import { stepQueue } from './release.js';
 
 /** The activities `A`, each taking first the summary that the Web UI shows for it. */
 export type Steps<A> = {
@@ -39,7 +40,7 @@ function proxy<A>(schedule: (name: string, summary: string, args: unknown[]) => 
 }
 
 export function stepsOf<A>(options: ActivityOptions = API_STEP): Steps<A> {
-  return proxy((name, summary, args) => scheduleActivity(name, args, { ...options, summary }));
+  return proxy((name, summary, args) => scheduleActivity(name, args, { ...options, taskQueue: stepQueue(), summary }));
 }
 
 /** Local activities, at a third of the cost. They cannot heartbeat, so they suit only a few quick reads and writes. */

@@ -182,8 +182,8 @@ export class Watch<T extends KubeObject> extends Store<T> {
       this.isHealthy = false;
       run.onError(error);
     }
-    const maxTimeout = this.isServed ? LONGEST_BACKOFF_MS : LONGEST_WAIT_FOR_CRD_MS;
-    const pause = backoffMs(++this.failures, { minTimeout: 100, maxTimeout, randomize: true });
+    const longestMs = this.isServed ? LONGEST_BACKOFF_MS : LONGEST_WAIT_FOR_CRD_MS;
+    const pause = backoffMs(++this.failures, { firstMs: 200, longestMs, jitter: 0.5 });
     await sleep(pause, undefined, { signal: this.nap.signal }).catch(() => undefined);
   }
 }

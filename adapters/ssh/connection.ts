@@ -9,6 +9,7 @@ import ssh2, {
   type PublicKeyAuthMethod,
   type ServerHostKeyAlgorithm,
 } from 'ssh2';
+import { backoffMs } from '../../domain/resource/backoff.js';
 import { messageOf, retryable, type Problem } from '../../domain/resource/problem.js';
 import { hostKeyText, keyType } from '../../domain/ssh/host-key.js';
 import { describeHop, type Hop } from '../../domain/ssh/target.js';
@@ -56,7 +57,7 @@ export interface Handshake {
 }
 
 export function jitter(attempt: number): Promise<void> {
-  return sleep(Math.min(2000, 100 * 2 ** attempt) * (0.5 + Math.random()));
+  return sleep(backoffMs(attempt, { firstMs: 300, longestMs: 3000, jitter: 2 / 3 }));
 }
 
 const ADMINISTRATIVELY_PROHIBITED = 1;

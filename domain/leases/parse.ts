@@ -1,4 +1,4 @@
-import { decodeLossily, encodingFault, withPlainLines } from '../manifests/encoding.js';
+import { decodeLossily, withPlainLines, ZERO_BYTES } from '../manifests/encoding.js';
 import { MIB } from '../manifests/limits.js';
 import { looksLikeDnsmasq, parseDnsmasq } from './dnsmasq.js';
 import { looksLikeIsc, parseIsc } from './isc.js';
@@ -40,8 +40,8 @@ export function leaseFormatOf(bytes: Uint8Array): LeaseFormat | undefined {
 export function parseLeaseFile(bytes: Uint8Array): LeaseJournal {
   checkLeaseFileSize(bytes.length);
   const format = leaseFormatOf(bytes);
-  if (!format) throw new Error(encodingFault(bytes) ?? NO_LEASE_FILE);
   const text = textOf(bytes);
+  if (!format) throw new Error(text.includes('\0') ? `${NO_LEASE_FILE}, and it holds ${ZERO_BYTES}` : NO_LEASE_FILE);
   if (format === 'empty') return Object.assign(new LeaseJournal(), { isUnfinished: withoutComments(text) !== '' });
   const journal = PARSERS[format](text);
   const [fault] = journal.unreadable;

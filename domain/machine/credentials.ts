@@ -1,5 +1,5 @@
 import ini from 'ini';
-import { decodeLossily, encodingFault } from '../manifests/encoding.js';
+import { decodeLossily, ZERO_BYTES } from '../manifests/encoding.js';
 import { z } from '../resource/zod.js';
 
 export interface AccessKey {
@@ -24,8 +24,7 @@ const profiles = z.object({ default: z.object({ type: field, access_key_id: fiel
 /** Reads the `data` of a credentials Secret. A problem never quotes it. */
 export function parseCredentials(data: Record<string, string>): Parsed {
   const used = data.credentials === undefined ? [data.accessKeyID, data.accessKeySecret] : [data.credentials];
-  const fault = used.map((base64 = '') => encodingFault(Buffer.from(base64, 'base64'))).find(Boolean);
-  return fault ? { problem: `cannot be read: ${fault}` } : readKey(data);
+  return used.some((base64) => decode(base64).includes('\0')) ? { problem: `holds ${ZERO_BYTES}` } : readKey(data);
 }
 
 function readKey(data: Record<string, string>): Parsed {

@@ -1,35 +1,29 @@
-import Encoding from 'encoding-japanese';
 import { lineAt, TextFault } from './text-fault.js';
 
-// The library is shown only the first character, since a zero byte further on is damage and says nothing.
-function encodingOf(bytes: Uint8Array): string {
-  const found = Encoding.detect(bytes.subarray(0, 2), ['UTF16LE', 'UTF16']);
-  return found === 'UTF16LE' ? 'utf-16le' : found ? 'utf-16be' : 'utf-8';
+/** Text never has a zero byte, but UTF-16 with no byte-order mark and UTF-32 are full of them. */
+export const ZERO_BYTES = 'zero bytes, as UTF-32 and UTF-16 with no byte-order mark do; save the file as UTF-8';
+
+function encodingOf([first, second]: Uint8Array): string {
+  if (first === 0xff && second === 0xfe) return 'utf-16le';
+  return first === 0xfe && second === 0xff ? 'utf-16be' : 'utf-8';
 }
 
-/** Why none of a file can be read, if its encoding is the cause. */
-export function encodingFault(bytes: Uint8Array): string | undefined {
-  return Encoding.detect(bytes.subarray(0, 4), 'UTF32') ? 'the file is UTF-32; save it as UTF-8' : undefined;
-}
-
-/** As `decodeText`, but it never throws: bytes that are no character become U+FFFD, and UTF-32 is garbled. */
+/** As `decodeText`, but it never throws: bytes that are no character become U+FFFD. */
 export function decodeLossily(bytes: Uint8Array): string {
   return new TextDecoder(encodingOf(bytes)).decode(bytes);
 }
 
-/** The text of a UTF-8 or UTF-16 file, without its byte-order mark. Line ends stay as they are. */
+/** The text of a file in UTF-8, or in UTF-16 with a byte-order mark. Line ends stay as they are. */
 export function decodeText(bytes: Uint8Array): string {
-  const fault = encodingFault(bytes);
-  if (fault) throw new TextFault(fault);
   const encoding = encodingOf(bytes);
+  const text = decodeLossily(bytes);
+  const faultAt = (character: string, reason: string): TextFault =>
+    new TextFault(reason, lineAt(text, text.indexOf(character)));
+  if (text.includes('\0')) throw faultAt('\0', `this line holds ${ZERO_BYTES}`);
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {
-    const text = decodeLossily(bytes);
-    throw new TextFault(
-      `this line is not valid ${encoding.toUpperCase()}; save the file as UTF-8`,
-      lineAt(text, text.indexOf('\ufffd')),
-    );
+    throw faultAt('\ufffd', `this line is not valid ${encoding.toUpperCase()}; save the file as UTF-8`);
   }
 }
 

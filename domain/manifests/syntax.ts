@@ -1,5 +1,4 @@
 import { Composer, Lexer, LineCounter, Parser, type CST, type ErrorCode, type ParsedNode, type YAMLError } from 'yaml';
-import { indentContinuations } from './continuations.js';
 import type { DocumentText } from './documents.js';
 import { MAX_DEPTH, TOO_DEEP } from './limits.js';
 import { KUBECTL_SCHEMA } from './scalars.js';
@@ -12,17 +11,18 @@ export interface SyntaxTree {
 
 export const SLASH_COMMENT = 'JSON has no comments, and those of YAML start with "#"; remove this one';
 const CHECK_INDENTATION = 'check the indentation, and put a value that holds ": " in quotes';
+const INDENT_VALUE = 'indent each later line of a value in brackets or quotes further than its key';
 
 // The library's own messages may quote the text, which may be a Secret's.
 const EXPLANATIONS: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: 'this line is indented with a tab; YAML needs spaces',
-  BAD_INDENT: 'this line is not indented like its neighbours, or a bracket above it is not closed',
+  BAD_INDENT: `this line is not indented like its neighbours, or a bracket above it is not closed; ${INDENT_VALUE}`,
   BAD_DQ_ESCAPE: 'a backslash in double quotes starts no known escape; double it, or use single quotes',
   BAD_SCALAR_START: 'a value that starts with this character must be in quotes',
   BLOCK_AS_IMPLICIT_KEY: `a key stands where a value should; ${CHECK_INDENTATION}`,
   MULTILINE_IMPLICIT_KEY: `a key lacks its ": ", or a value runs on into a key; ${CHECK_INDENTATION}`,
   BLOCK_IN_FLOW: 'a comma or a closing bracket is missing',
-  MISSING_CHAR: 'a closing quote or bracket, a comma, a "- " or a ": " is missing; check the indentation too',
+  MISSING_CHAR: `a closing quote or bracket, a comma, a "- " or a ": " is missing; also ${INDENT_VALUE}`,
 };
 const UNEXPECTED = 'this is not valid YAML or JSON; check the indentation, quotes and brackets';
 
@@ -42,14 +42,9 @@ export function parseSyntax(document: DocumentText): SyntaxTree {
   if (!isJson) refuseControlCharacters(document);
   // kubectl ends the last line, and a block of text there then keeps that line break.
   const text = document.text.endsWith('\n') ? document.text : `${document.text}\n`;
-  const strict = compose(text, firstLine);
-  if (!(strict instanceof TextFault)) return strict;
-
-  const indented = indentContinuations(text);
-  const lenient = indented === text ? strict : compose(indented, firstLine);
-  // The first fault is the one to show: a quote that was never closed has by now swallowed the lines below it.
-  if (lenient instanceof TextFault) throw pastingFault(text, firstLine) ?? strict;
-  return lenient;
+  const tree = compose(text, firstLine);
+  if (tree instanceof TextFault) throw pastingFault(text, firstLine) ?? tree;
+  return tree;
 }
 
 function pastingFault(text: string, firstLine: number): TextFault | undefined {

@@ -1,13 +1,13 @@
-import { createTimeout } from 'retry';
-
 export interface Backoff {
-  minTimeout: number;
-  maxTimeout: number;
-  /** Up to twice as long, by chance. Not for the domain and for workflows. */
-  randomize?: boolean;
+  firstMs: number;
+  longestMs: number;
+  /** By how much each pause exceeds the one before. The default is 2. */
+  factor?: number;
+  /** The share of a pause that chance may cut off, so that many callers spread out. Not for plans, which are pure. */
+  jitter?: number;
 }
 
-/** The milliseconds to wait after so many failures in a row: `minTimeout` after the first, and then twice as long. */
-export function backoffMs(failures: number, backoff: Backoff): number {
-  return createTimeout(failures - 1, { factor: 2, ...backoff });
+/** The milliseconds to wait after so many failures in a row. */
+export function backoffMs(failures: number, { firstMs, longestMs, factor = 2, jitter = 0 }: Backoff): number {
+  return Math.min(firstMs * factor ** (failures - 1), longestMs) * (1 - jitter * Math.random());
 }

@@ -5,7 +5,7 @@ import { clip, printable } from '../resource/text.js';
 import { HOST_UNREACHABLE } from '../ssh/target.js';
 import type { HostStatus, SoftwareStatus } from './schema.js';
 
-const BACKOFF = { minTimeout: 2000, maxTimeout: 300_000 };
+const BACKOFF = { firstMs: 2000, longestMs: 300_000 };
 
 // All hosts' messages share what fits into one object, which etcd limits to 1.5 MiB.
 const ALL_MESSAGES = 500_000;
@@ -86,6 +86,6 @@ export function dueAt(host: HostStatus, recheckMs = Infinity): number {
   // An apt that may still be running counts against maxParallel, so its host goes first.
   if (checkedAt === undefined) return state === 'Installing' ? 0 : 1;
   const delay =
-    state === 'Retrying' ? backoffMs(failures, BACKOFF) : state === 'Waiting' ? BACKOFF.maxTimeout : recheckMs;
+    state === 'Retrying' ? backoffMs(failures, BACKOFF) : state === 'Waiting' ? BACKOFF.longestMs : recheckMs;
   return (Date.parse(checkedAt) || 0) + delay;
 }

@@ -2,9 +2,11 @@ import { once } from 'node:events';
 import { createServer } from 'node:http2';
 import { jest } from '@jest/globals';
 import { Client, Connection } from '@temporalio/client';
+import fc from 'fast-check';
 import { BackupSchedules } from '../../activities/kubeadm/backup/schedules.js';
 import { connectTemporal } from '../../adapters/temporal/connection.js';
 import { ResourceWorkflows } from '../../adapters/temporal/resource-workflows.js';
+import { cronFault, secondRunAfter } from '../../domain/kubeadm/backup/cron.js';
 import { BACKUP_WORKFLOW } from '../../domain/kubeadm/names.js';
 import { eventually } from '../support/eventually.js';
 import { useSharedServers } from '../support/shared-servers.js';
@@ -48,6 +50,23 @@ test('the resync mends a Schedule that wants both days, and leaves it paused', a
     await expectEitherDay(ref);
   });
   expect((await described(ref)).state.paused).toBe(true);
+});
+
+test('Temporal takes every schedule that we take, and we expect no run before it is due', async () => {
+  const item = fc.constantFrom(
+    ...'* * * 0 1 7 1-5 5-1 */2 */90 3/4 7/2 /5 ? L 1W 1#2 jul wed FEB-dec mon-fri sat-sun'.split(' '),
+  );
+  const field = fc.array(item, { minLength: 1, maxLength: 2 }).map((items) => items.join(','));
+  const samples = fc.sample(fc.array(field, { minLength: 5, maxLength: 5 }), { seed: 1, numRuns: 6000 });
+  const taken = samples.map((fields) => fields.join(' ')).filter((schedule) => !cronFault(schedule));
+  expect(taken.length).toBeGreaterThan(25);
+  for (const [index, schedule] of taken.slice(0, 25).entries()) {
+    const ref = refTo(`sample-${index}`);
+    await schedules.set(ref, schedule);
+    const [first, second] = (await described(ref)).info.nextActionTimes;
+    await schedules.set(ref, undefined);
+    expect([schedule, secondRunAfter(schedule, first - 1) >= second]).toEqual([schedule, true]);
+  }
 });
 
 test('a date that never comes is still accepted', async () => {

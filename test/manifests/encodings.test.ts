@@ -24,8 +24,8 @@ test('an SSH key in UTF-32 stalls as an invalid key', async () => {
   await expect(new Credentials(api, {}).read('edge', 'ssh')).rejects.toMatchObject({ reason: 'SshKeyInvalid' });
 });
 
-test.each(['\ufeff', ''])('a lease file in UTF-32 is refused by that name, with the mark %j', (mark) => {
-  expect(() => parseLeaseFile(utf32(`${mark}lease 192.0.2.1 {\n}\n`))).toThrow('the file is UTF-32');
+test.each(['\ufeff', ''])('a lease file in UTF-32 is refused with the cause and the fix, with the mark %j', (mark) => {
+  expect(() => parseLeaseFile(utf32(`${mark}lease 192.0.2.1 {\n}\n`))).toThrow(/UTF-32.*save the file as UTF-8/);
 });
 
 test('reads a kubeconfig that PowerShell has written as UTF-16', () => {

@@ -25,8 +25,6 @@ test('drops what the server set from the output of kubectl get', () => {
 });
 
 test.each([
-  ['UTF-16LE with no mark', utf16le(HEAD)],
-  ['UTF-16BE with no mark', utf16be(HEAD)],
   ['old Macintosh line ends', HEAD.replaceAll('\n', '\r')],
   ['a directive', `%YAML 1.1\n---\n${HEAD}`],
   ['an empty List', `${HEAD}---\nkind: List\nitems: []\n---\nkind: List\nitems:`],
@@ -99,7 +97,11 @@ test.each([
   ['a List with no items', 'kind: List\nitem: []', /:1: a List needs "items"/],
   ['metadata as text', 'kind: Thing\nmetadata:\n  name:a', /:2: "metadata" must be a map/],
   ['Latin-1', Buffer.from(`${HEAD}a: é`, 'latin1'), /:4: .*not valid UTF-8; save/],
-  ['UTF-32', Buffer.from([0xff, 0xfe, 0, 0, 0x61, 0, 0, 0]), /: the file is UTF-32/],
+  ['UTF-32', Buffer.from([0xff, 0xfe, 0, 0, 0x61, 0, 0, 0]), /:1: .*UTF-32.*save the file as UTF-8/],
+  ['UTF-16LE with no mark', utf16le(HEAD), /:1: .*UTF-16 with no byte-order mark.*save the file as UTF-8/],
+  ['UTF-16BE with no mark', utf16be(`${HEAD}a: é`), /:1: .*UTF-16 with no byte-order mark/],
+  ['a list whose lines are not indented', `${HEAD}spec:\n  a: [\n  1,\n  2]`, /:6: .*indent.*further than its key/],
+  ['quoted text whose lines are not indented', `${HEAD}spec:\n  a: "b\nc"`, /:5: .*indent.*further than its key/],
   ['a file past the limit', Buffer.alloc(MAX_FILE_BYTES + 1, '#'), /: .*limit of 16 MiB/],
   ['aliases that double sixty times', `${HEAD}a0: &a0 x\n${doubling}`, /aliases stand for more than the limit/],
   ['one level too many', `${HEAD}a: ${nested(MAX_DEPTH)}`, /:4: .*limit of 100 levels/],

@@ -47,8 +47,8 @@ const VALUES = [
   ['|\n  a\n  ---\n  \tb', 'a\n---\n\tb\n'],
   ['>-\n  a\n  b\n\n  c', 'a b\nc'],
   ['"\\x41\\u00e9\\e\\ \\_"', 'Aé\x1b \u00a0'],
-  ['\n  a: [\n  1,\n  "]"\n]\n  b: {\nc: 1 # }\n}', { a: [1, ']'], b: { c: 1 } }],
-  ['\n  a: "b\nc\n\n  d"\n  e: \'f\ng\'', { a: 'b c\nd', e: 'f g' }],
+  ['\n  a: [\n    1,\n    "]"\n  ]\n  b: {\n   c: 1 # }\n  }', { a: [1, ']'], b: { c: 1 } }],
+  ['\n  a: "b\n   c\n\n   d"', { a: 'b c\nd' }],
 ];
 
 const TWO = `${HEAD}---\n${HEAD}`;

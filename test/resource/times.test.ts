@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { withWaitFlags } from '../../client/cli/command.js';
-import { cronFault, cronWarning, temporalExpressions } from '../../domain/kubeadm/backup/cron.js';
+import { cronFault, cronWarning, secondRunAfter, temporalExpressions } from '../../domain/kubeadm/backup/cron.js';
 import { backoffMs } from '../../domain/resource/backoff.js';
 import { duration } from '../../domain/resource/fields.js';
 
@@ -40,6 +40,10 @@ test.each([
   ['0 5-1 * * *', 'its hour'],
   ['0 0 L * *', 'its day of the month'],
   ['0 0 * 13 *', 'its month'],
+  ['/5 * * * *', 'its minute'],
+  ['0 0 ? * *', 'its day of the month'],
+  ['0 0 15W * *', 'its day of the month'],
+  ['0 0 * * sat-sun', 'its day of the week'],
   ['0 0 * * 1#2', 'its day of the week'],
 ])('names what is wrong with the schedule %j', (schedule, fault) => {
   expect(cronFault(schedule)).toContain(fault);
@@ -63,7 +67,17 @@ test.each(['@daily', '0 0 29 2 *', '0 0 31 2 mon', '0 0 31 2-3 *', '0 0 31 2/2 *
   },
 );
 
+test('a step that is longer than its field names only the first value', () => {
+  expect(secondRunAfter('*/90 * * * *', 0)).toBe(2 * 3_600_000);
+});
+
+test('jitter also spreads the pauses that have reached the limit', () => {
+  const pauses = Array.from({ length: 50 }, () => backoffMs(99, { firstMs: 1, longestMs: 1000, jitter: 0.2 }));
+  expect(pauses.filter((pause) => pause < 800 || pause > 1000)).toEqual([]);
+  expect(new Set(pauses).size).toBeGreaterThan(1);
+});
+
 test('a back-off doubles up to its limit, however many the failures', () => {
-  const pauses = [1, 2, 3, 4, 5000].map((failures) => backoffMs(failures, { minTimeout: 2000, maxTimeout: 10_000 }));
+  const pauses = [1, 2, 3, 4, 5000].map((failures) => backoffMs(failures, { firstMs: 2000, longestMs: 10_000 }));
   expect(pauses).toEqual([2000, 4000, 8000, 10_000, 10_000]);
 });

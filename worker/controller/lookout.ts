@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Watch } from '../../adapters/kubernetes/watch.js';
+import { backoffMs } from '../../domain/resource/backoff.js';
 import { keyOf, type KubeObject } from '../../domain/resource/object.js';
 import type { SshTarget } from '../../domain/ssh/target.js';
 import type { Controller } from './controller.js';
@@ -13,9 +14,8 @@ export interface LookoutRules<T> {
   onReturn: (resource: T, hosts: SshTarget[]) => Promise<void> | void;
 }
 
-const FIRST_PAUSE_MS = 1_000;
-// With a knock and a look on top, a site that returns is noticed within five minutes.
-const LONGEST_PAUSE_MS = 4 * 60_000;
+// With a probe and an inspection on top, a site that returns is noticed within five minutes.
+const BACKOFF = { firstMs: 1_000, longestMs: 4 * 60_000, factor: 1.5, jitter: 0.2 };
 
 /** The leader knocks at hosts that are offline, so that their workflows can rest until one answers. */
 export function keepLookout<T extends KubeObject>(
@@ -28,7 +28,7 @@ export function keepLookout<T extends KubeObject>(
 
   async function knockUntil(signal: AbortSignal, first: T): Promise<void> {
     for (let round = failuresOf?.(first) ?? 0; !signal.aborted; round++) {
-      const pause = Math.min(FIRST_PAUSE_MS * 1.5 ** round, LONGEST_PAUSE_MS) * (0.8 + Math.random() * 0.2);
+      const pause = backoffMs(round + 1, BACKOFF);
       // The next round makes up for one that fails.
       await sleep(pause, undefined, { signal, ref: false })
         .then(() => knock(resources.get(first.metadata) ?? first))

@@ -1,5 +1,7 @@
+import { backoffMs } from '../../domain/resource/backoff.js';
+
 const COALESCE_MS = 5;
-const LONGEST_BACKOFF_MS = 10_000;
+const BACKOFF = { firstMs: 250, longestMs: 10_000 };
 
 interface Entry<T> {
   item: T;
@@ -44,7 +46,7 @@ export class WorkQueue<T> {
       await this.options.handle(key, item);
     } catch (error) {
       this.options.onError(key, error);
-      setTimeout(() => this.add(key, item, failures + 1), Math.min(250 * 2 ** failures, LONGEST_BACKOFF_MS)).unref();
+      setTimeout(() => this.add(key, item, failures + 1), backoffMs(failures + 1, BACKOFF)).unref();
     }
     this.active.delete(key);
     this.drain();

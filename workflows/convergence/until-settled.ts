@@ -1,4 +1,5 @@
 import { continueAsNew, defineQuery, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
+import { backoffMs } from '../../domain/resource/backoff.js';
 import { CHANGED_SIGNAL, PROGRESS_QUERY, type Change, type Progress } from '../../domain/resource/messages.js';
 import type { ResourceRef } from '../../domain/resource/object.js';
 import { SUPERSEDED, type Obstacle } from '../../domain/resource/problem.js';
@@ -9,7 +10,6 @@ import { Pass, type Reporter } from './pass.js';
 const changed = defineSignal<[Change?]>(CHANGED_SIGNAL);
 const progress = defineQuery<Progress>(PROGRESS_QUERY);
 
-const FIRST_BACKOFF_MS = 2_000;
 /** Passes in a row that a step may end as outdated though no signal has come. A lost race for a host is one. */
 const MOST_RESTARTS = 10;
 export const LONGEST_WAIT_MS = 5 * 60_000;
@@ -68,6 +68,6 @@ async function reported(pass: Pass, obstacle: Obstacle | undefined): Promise<Obs
 
 function pause(pass: Pass, { remedy, reason, message, recheckMs }: Obstacle, failures: number): Promise<boolean> {
   if (remedy !== 'retry') return pass.waitForChange(message, recheckMs ?? LONGEST_WAIT_MS);
-  const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), LONGEST_WAIT_MS);
+  const backoff = backoffMs(failures, { firstMs: 2_000, longestMs: LONGEST_WAIT_MS });
   return pass.waitForChange(`Back off after ${reason}`, recheckMs ?? backoff);
 }

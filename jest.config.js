@@ -2,7 +2,7 @@
 const longSuite = process.env.METALFLOW_TEST_SUITE;
 // Many tests wait for a heartbeat or a lease to run out, so three keep two cores busy. Real clusters need those cores for
 // themselves, and only one file of the fault tests has such a cluster.
-const FILES_AT_ONCE = { cluster: 1, faults: 2, release: 1, vm: 1 };
+const FILES_AT_ONCE = { cluster: 4, faults: 2, release: 1, vm: 1 };
 
 export default {
   testMatch: [longSuite ? `<rootDir>/test/${longSuite}/**/*.test.ts` : '<rootDir>/test/**/*.test.ts'],

@@ -2,9 +2,10 @@ import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import { LabCluster, nodeList, SLOWLY } from '../support/kubeadm-cluster.js';
+import { nodeList } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
-import { story } from '../support/story.js';
+import { BriskCluster, PATIENTLY } from './brisk-cluster.js';
+import { shareCluster } from './shared-cluster.js';
 import { addSshSecret, draft, expectOwnSettings, stateOfHosts } from './adopted.js';
 import { buildByHand, setUpNetwork } from './by-hand.js';
 
@@ -13,14 +14,14 @@ const DAY = 86_400_000;
 describeWithKubernetesLab('a master and a worker that kubeadm built, with cgroupfs and no endpoint', () => {
   const site = useKubernetesLab();
   const m = useInstallation();
-  const chapter = story();
+  const { chapter, aside } = shareCluster(() => pair);
   let cp, worker, newcomer, pair, before, drafted;
   const apply = (input) => m.cli(['apply', '-f', '-'], { input });
 
   chapter('are described by `adopt`, which writes nothing', async () => {
     [cp, worker] = await site().startNodes(2);
     await buildByHand(site(), { masters: { cp }, workers: { 'w-1': worker }, cgroupDriver: 'cgroupfs' });
-    pair = new LabCluster(m, site(), 'pair', cp);
+    pair = new BriskCluster(m, site(), 'pair', cp);
     await pair.deploy('web', 'w-1');
     before = await stateOfHosts([cp, worker]);
 
@@ -64,7 +65,7 @@ describeWithKubernetesLab('a master and a worker that kubeadm built, with cgroup
     await pair.edit((spec) => spec.workers.push(...nodeList({ 'w-2': newcomer })));
     await eventually(
       async () => expect(JSON.stringify((await pair.read()).status)).toContain('adopted with its own pod network'),
-      SLOWLY,
+      PATIENTLY,
     );
     await setUpNetwork([cp, worker, newcomer]);
     await pair.reaches('Ready');
@@ -85,7 +86,7 @@ describeWithKubernetesLab('a master and a worker that kubeadm built, with cgroup
     await pair.expectToReach('web', 'web');
   });
 
-  chapter('renew their certificates', async () => {
+  aside('renew their certificates', async () => {
     await cp.run(`sed 's/"kind":"ClusterConfiguration"/&,"certificateValidityPeriod":"48h"/' /root/init.yaml >/run/short.yaml
       kubeadm certs renew apiserver --config /run/short.yaml`);
     expect((await cp.attempt('kubeadm certs check-expiration | grep -E "^apiserver .* (47h|1d) "')).code).toBe(0);

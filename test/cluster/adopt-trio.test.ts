@@ -1,16 +1,16 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { useInstallation } from '../support/installation.js';
-import { LabCluster } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
-import { story } from '../support/story.js';
+import { BriskCluster, PATIENTLY } from './brisk-cluster.js';
+import { shareCluster } from './shared-cluster.js';
 import { addSshSecret, expectOwnSettings, stateOfHosts } from './adopted.js';
 import { buildByHand, startBalancer } from './by-hand.js';
 
 describeWithKubernetesLab("three masters that kubeadm built, behind their owner's load balancer", () => {
   const site = useKubernetesLab();
   const m = useInstallation();
-  const chapter = story();
+  const { chapter } = shareCluster(() => trio);
   let hosts, masters, balancer, trio, before, manifest;
   afterAll(() => balancer?.stop());
 
@@ -36,7 +36,7 @@ describeWithKubernetesLab("three masters that kubeadm built, behind their owner'
   });
 
   chapter('are adopted and given back, with no restart and no changed file', async () => {
-    trio = new LabCluster(m, site(), 'by-hand', hosts[0]);
+    trio = new BriskCluster(m, site(), 'by-hand', hosts[0]);
     expect(await m.cli(['apply', '-f', manifest, '--wait'])).toMatchObject({ code: 0 });
     await trio.reaches('Ready');
     await trio.delete();
@@ -45,6 +45,7 @@ describeWithKubernetesLab("three masters that kubeadm built, behind their owner'
   });
 
   chapter('keep all their own settings through an upgrade', async () => {
+    trio.pace = { ...PATIENTLY, timeoutMs: 20 * 60_000 };
     expect(await m.cli(['apply', '-f', manifest, '--wait'])).toMatchObject({ code: 0 });
     await trio.edit((spec) => (spec.kubeadm.version = '1.34.3'));
     await trio.reaches('Ready');

@@ -6,14 +6,14 @@ const KUBELET_CONFIG = '/var/lib/kubelet/config.yaml';
 const API_MANIFEST = '/etc/kubernetes/manifests/kube-apiserver.yaml';
 
 /** Settings that kubeadm accepts, and that end the process which reads them. */
-export const BAD_EDITS = {
+const BAD_EDITS = {
   kubelet: {
     make: (config) => (config.KubeletConfiguration.imageGCHighThresholdPercent = 70),
     words: /imageGCHighThresholdPercent[^]*The kubelet said:[^]*imageGCLowThresholdPercent/,
     isOn: `grep -q 'imageGCHighThresholdPercent: 70' ${KUBELET_CONFIG}`,
   },
   'kube-apiserver': {
-    make: (config) => (config.ClusterConfiguration.apiServer = { extraArgs: [{ name: 'event-tll', value: '2h' }] }),
+    make: (config) => config.ClusterConfiguration.apiServer.extraArgs.push({ name: 'event-tll', value: '2h' }),
     words: /apiServer\.extraArgs[^]*unknown flag: --event-tll/,
     isOn: `grep -q event-tll ${API_MANIFEST}`,
   },
@@ -35,8 +35,11 @@ const pidsOf = (hosts, process) =>
   Promise.all(hosts.map(async (host) => (await host.attempt(`pgrep -x ${process}`)).stdout));
 
 async function untilItIsOnANode(cluster, hosts, process) {
+  const deadline = Date.now() + cluster.pace.timeoutMs;
   while ((await hostsWith(hosts, process)).length === 0) {
-    expect(stateOf(await cluster.read()) ?? {}).not.toMatchObject({ phase: 'Stalled' });
+    const state = stateOf(await cluster.read());
+    if (state?.phase === 'Stalled' || Date.now() > deadline)
+      throw new Error(`The edit has reached no node: ${JSON.stringify(state)}`);
     await sleep(500);
   }
 }
@@ -52,7 +55,7 @@ export async function expectRollback(cluster, hosts, process, meanwhile = undefi
   await eventually(async () => {
     expect(await hostsWith(hosts, process)).toEqual([]);
     expect((await pidsOf(hosts, process)).map(Boolean)).toEqual(before.map(Boolean));
-  });
+  }, cluster.pace);
   const after = await pidsOf(hosts, process);
   expect(after.filter((pid, index) => pid !== before[index])).toHaveLength(1);
   expect(
@@ -61,7 +64,7 @@ export async function expectRollback(cluster, hosts, process, meanwhile = undefi
 }
 
 export async function undoEdit(cluster) {
-  await cluster.edit((spec) => (spec.kubeadm.config = cluster.site.kubeadm().config));
+  await cluster.edit((spec) => (spec.kubeadm.config = cluster.config()));
   await cluster.reaches('Ready');
   expect(Object.values(await cluster.nodes())).not.toContain('NotReady');
 }

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { OWN_POD, staticPod } from '../support/kubeadm-cluster.js';
+import { BRISK_KUBELET, END_WATCHES } from './brisk-cluster.js';
 
 export const VERSION = '1.33.4';
 const KUBECTL = 'kubectl --kubeconfig /etc/kubernetes/admin.conf';
@@ -60,6 +61,7 @@ function initConfig(site, name, { controlPlaneEndpoint, cgroupDriver }) {
   const apiServer = {
     certSANs: ['api.edge.example'],
     extraArgs: [
+      END_WATCHES,
       { name: 'event-ttl', value: '3h' },
       { name: 'encryption-provider-config', value: `${ENCRYPTION_FOLDER}/config.json` },
     ],
@@ -74,6 +76,7 @@ function initConfig(site, name, { controlPlaneEndpoint, cgroupDriver }) {
       apiVersion: 'kubelet.config.k8s.io/v1beta1',
       kind: 'KubeletConfiguration',
       ...config.KubeletConfiguration,
+      ...BRISK_KUBELET,
       cgroupDriver,
       maxPods: 77,
     },

@@ -1,21 +1,22 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { CONTAINERD_CONFIG } from '../../domain/kubeadm/containerd.js';
 import { containerd2Packages, debianPackages } from '../../lab/hosts/artifacts.js';
 import { useInstallation } from '../support/installation.js';
-import { LabCluster, nodeList } from '../support/kubeadm-cluster.js';
+import { nodeList } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
-import { story } from '../support/story.js';
+import { BriskCluster } from './brisk-cluster.js';
+import { shareCluster } from './shared-cluster.js';
 
+const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
 const OLD_SHIMS = "find /proc/[0-9]*/exe -maxdepth 0 -lname '*containerd* (deleted)' 2>/dev/null || :";
 // containerd 1 does not know this table, and 2 cannot read it.
 const UNREADABLE = '[plugins."io.containerd.cri.v1.images"]\nsnapshotter = 5\n';
 
-describeWithKubernetesLab('a running cluster with a pinned containerd', () => {
+describeWithKubernetesLab('a cluster on Debian 13 with a pinned containerd', () => {
   const site = useKubernetesLab();
   const m = useInstallation();
-  const chapter = story();
-  let hosts, cluster, pins;
+  const { chapter, aside } = shareCluster(() => cluster);
+  let hosts, cluster, pins, earlierIdentity;
 
   async function pinFor(packages, path) {
     const [, version] = /^Filename: \.\/containerd_(\d+\.\d+\.\d+)/m.exec(
@@ -35,6 +36,7 @@ describeWithKubernetesLab('a running cluster with a pinned containerd', () => {
     for (const host of hosts)
       expect([await host.run(OLD_SHIMS), await host.run('apt-mark showhold containerd')]).toEqual(['', 'containerd\n']);
     await cluster.expectToReach('cp', 'w1');
+    expect(Number(await cluster.kubectl("exec deployment/w1 -- sh -c 'ulimit -n'"))).toBeGreaterThan(1024);
   }
 
   chapter('is built with 1.6, though its hosts offer 1.7', async () => {
@@ -44,7 +46,7 @@ describeWithKubernetesLab('a running cluster with a pinned containerd', () => {
       2: await pinFor(containerd2Packages(), 'new'),
     };
     hosts = await site().startNodes(2, { system: 'debian-13' });
-    cluster = await new LabCluster(m, site(), 'pinned', hosts[0]).create({
+    cluster = await new BriskCluster(m, site(), 'pinned', hosts[0]).create({
       masters: nodeList({ cp: hosts[0] }),
       workers: nodeList({ w1: hosts[1] }),
       kubeadm: { containerd: pins[1.6] },
@@ -74,6 +76,32 @@ describeWithKubernetesLab('a running cluster with a pinned containerd', () => {
 
   chapter('goes to 2 once that is mended', async () => {
     await cluster.lookAgain();
+    await expectToRun(2);
+  });
+
+  aside('is backed up, takes a new setting, and shows no warning', async () => {
+    expect(await m.cli(['backup', 'pinned', '-o', join(m.stack.folder, 'pinned.tar.gz')])).toMatchObject({ code: 0 });
+    await cluster.edit(({ kubeadm }) =>
+      kubeadm.config.ClusterConfiguration.scheduler.extraArgs.push({ name: 'v', value: '1' }),
+    );
+    expect((await cluster.reaches('Ready')).kubeadm.warnings).toBeUndefined();
+    expect(await cluster.kubectl('-n kube-system get pod kube-scheduler-cp -o yaml')).toContain('--v=1');
+  });
+
+  chapter('is reset, and leaves no hold and no drop-in', async () => {
+    earlierIdentity = (await cluster.status()).identity;
+    await cluster.edit((spec) => void (spec.deletionPolicy = 'Reset'));
+    await cluster.delete();
+    for (const host of hosts)
+      expect(await host.run("apt-mark showhold; find /etc/systemd/system -name '*metalflow*'")).toBe('');
+  });
+
+  chapter('its hosts then install cleanly again, each in the role of the other', async () => {
+    const [w1, cp] = hosts;
+    cluster.master = cp;
+    await cluster.create({ masters: nodeList({ cp }), workers: nodeList({ w1 }), kubeadm: { containerd: pins[2] } });
+    expect((await cluster.reaches('Ready')).kubeadm.identity).not.toBe(earlierIdentity);
+    await Promise.all(['cp', 'w1'].map((node) => cluster.deploy(node, node)));
     await expectToRun(2);
   });
 });

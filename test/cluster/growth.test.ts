@@ -1,29 +1,34 @@
 import { join } from 'node:path';
-import { KubeApi } from '../../adapters/kubernetes/api.js';
-import { parseKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
-import { NODES } from '../../domain/resource/builtin.js';
-import { eventually } from '../support/eventually.js';
+import { CONFIG_MAPS } from '../../domain/resource/builtin.js';
 import { useInstallation } from '../support/installation.js';
-import { kubeadmCalls, LabCluster, nodeList, startWatchedNodes } from '../support/kubeadm-cluster.js';
+import { kubeadmCalls, nodeList, startWatchedNodes } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
-import { story } from '../support/story.js';
+import { BRISK_PROBES, BriskCluster, BriskMasters } from './brisk-cluster.js';
+import { expectOnlyKey, PRESENT_VALUE, snapshotOf, writeSecrets } from './secrets-at-rest.js';
+import { shareCluster } from './shared-cluster.js';
+import { nodesThroughKubeconfig, watchApi } from './watch-api.js';
+
+const POLICY =
+  'apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{ level: Metadata, resources: [{ resources: [secrets] }] }]\n';
+const POLICY_FILE = '/etc/metalflow/files/audit/policy.yaml';
 
 describeWithKubernetesLab('a cluster that starts with one master', () => {
   const site = useKubernetesLab();
   const m = useInstallation();
-  const chapter = story();
-  let first, second, worker, grown;
+  const { chapter, aside } = shareCluster(() => grown);
+  let first, second, worker, grown, stopWatching;
+  afterAll(() => stopWatching?.());
 
-  const nodesThroughKubeconfig = async () => {
-    const api = new KubeApi(parseKubeconfig((await m.cli(['kubeconfig', 'grown'])).stdout));
-    return (await eventually(() => api.list(NODES)).finally(() => api.close())).map(({ metadata }) => metadata.name);
-  };
+  const putPolicy = (text) =>
+    m.api.apply(CONFIG_MAPS, { metadata: { namespace: 'default', name: 'audit' }, data: { 'policy.yaml': text } });
+  const auditLogOf = (host) => host.run('cat /var/log/kubernetes/audit.log');
 
   chapter('stalls on a config that kubeadm refuses, and installs once that is mended', async () => {
-    [first, second, worker] = await startWatchedNodes(site(), 3);
-    const { config } = site().kubeadm();
+    [first, second, worker] = await startWatchedNodes(site(), 3, { files: BRISK_PROBES });
+    grown = new BriskMasters(m, site(), 'grown', first);
+    const config = grown.config();
     config.ClusterConfiguration.apiSever = {};
-    grown = await new LabCluster(m, site(), 'grown', first).create({
+    await grown.create({
       masters: nodeList({ 'cp-1': first }),
       workers: nodeList({ 'w-1': worker }),
       kubeadm: { config },
@@ -35,21 +40,44 @@ describeWithKubernetesLab('a cluster that starts with one master', () => {
     await grown.deploy('web', 'w-1');
   });
 
-  chapter('gains a virtual IP, a second master and new settings in one edit', async () => {
+  chapter('gains a virtual IP, a second master, an audit policy and new settings in one edit', async () => {
     const address = site().lab.segment.spareAddress();
     const workload = await grown.containersOf('-l app=web');
+    await putPolicy(POLICY);
     await grown.edit(({ kubeadm, masters }) => {
       kubeadm.virtualIP = { address };
-      kubeadm.config.ClusterConfiguration.apiServer = { extraArgs: [{ name: 'event-ttl', value: '2h' }] };
+      kubeadm.files = { audit: { configMap: 'audit' } };
+      kubeadm.config.ClusterConfiguration.apiServer.extraArgs.push(
+        { name: 'audit-policy-file', value: '{files}/audit/policy.yaml' },
+        { name: 'audit-log-path', value: '/var/log/kubernetes/audit.log' },
+      );
+      kubeadm.config.KubeProxyConfiguration.configSyncPeriod = '16m0s';
       kubeadm.config.KubeletConfiguration.maxPods = 42;
       masters.push(...nodeList({ 'cp-2': second }));
     });
     expect((await grown.reaches('Ready')).kubeadm.server).toBe(`https://${address}:6443`);
-    expect(await nodesThroughKubeconfig()).toEqual(['cp-1', 'cp-2', 'w-1']);
+    expect(await nodesThroughKubeconfig(grown)).toEqual(['cp-1', 'cp-2', 'w-1']);
     expect((await grown.get('nodes')).items.map(({ status }) => status.capacity.pods)).toEqual(['42', '42', '42']);
-    for (const host of [first, second])
-      expect(await host.run('ps -ww -o args -C kube-apiserver')).toContain('--event-ttl=2h');
     expect(await grown.containersOf('-l app=web')).toEqual(workload);
+  });
+
+  aside('writes an audit log on each master, by a policy that only root can read', async () => {
+    for (const host of [first, second]) {
+      expect(await auditLogOf(host)).toContain('"resource":"secrets"');
+      expect(await host.run(`stat -c '%a %U' ${POLICY_FILE}`)).toBe('600 root\n');
+    }
+  });
+
+  aside('puts a broken policy back', async () => {
+    await putPolicy(POLICY.replace('Metadata', 'Everything'));
+    try {
+      const { state } = await grown.reaches('ChangeRolledBack');
+      expect(state.message).toMatch(/files\.audit\/policy\.yaml[^]*Everything/);
+      for (const host of [first, second]) expect(await host.readFile(POLICY_FILE)).toBe(POLICY);
+    } finally {
+      await putPolicy(POLICY);
+    }
+    await grown.reaches('Ready', { pass: ['ChangeRolledBack'] });
   });
 
   chapter('is set back to a backup while it runs, and its other master joins anew', async () => {
@@ -62,14 +90,28 @@ describeWithKubernetesLab('a cluster that starts with one master', () => {
     expect(await restoring).toMatchObject({ code: 0 });
     expect(await grown.etcdMembers()).toEqual(['cp-1', 'cp-2']);
     expect([await kubeadmCalls(second, 'join'), await kubeadmCalls(worker, 'join')]).toEqual([2, 1]);
+    expect(await grown.kubectl('get -n kube-system configmap kube-proxy -o yaml')).toContain('16m0s');
     await grown.expectToReach('web', 'web');
+  });
+
+  chapter('leaves no Secret readable with encryptSecrets', async () => {
+    await writeSecrets(grown);
+    expect(await snapshotOf(grown)).toContain(PRESENT_VALUE);
+    stopWatching = await watchApi(grown, '/api/v1/namespaces/default/secrets/precious');
+    await grown.edit(({ kubeadm }) => (kubeadm.encryptSecrets = true));
+    await expectOnlyKey(grown, [first, second], 'key-1');
+  });
+
+  aside('has let a client read a Secret throughout', async () => {
+    const { answers, failures } = await stopWatching();
+    expect([failures, answers > 20]).toEqual([[], true]);
   });
 
   chapter('outlives the master that it was made on', async () => {
     await grown.edit((spec) => spec.masters.shift());
     await grown.reaches('Ready');
     grown.master = second;
-    expect([await nodesThroughKubeconfig(), await grown.etcdMembers()]).toEqual([['cp-2', 'w-1'], ['cp-2']]);
+    expect([await nodesThroughKubeconfig(grown), await grown.etcdMembers()]).toEqual([['cp-2', 'w-1'], ['cp-2']]);
     expect(await first.run('ls -A /var/lib/etcd')).toBe('');
     await grown.deploy('client', 'cp-2');
     await grown.expectToReach('web', 'client');
@@ -82,7 +124,10 @@ describeWithKubernetesLab('a cluster that starts with one master', () => {
       packageRepository: { useHostSources: true },
     };
     await first.run('apt-get -qy remove kubectl');
-    const bare = await new LabCluster(m, site(), 'bare', first).create({ masters: nodeList({ solo: first }), kubeadm });
+    const bare = await new BriskCluster(m, site(), 'bare', first).create({
+      masters: nodeList({ solo: first }),
+      kubeadm,
+    });
     await bare.reaches('Ready');
     expect(await bare.nodes()).toEqual({ solo: 'NotReady' });
     expect(await first.readFile('/etc/hosts')).not.toContain('metalflow');

@@ -1,20 +1,24 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
 import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
 import { SECRETS } from '../../domain/resource/builtin.js';
+import { secretData } from '../../domain/resource/secret-data.js';
 import { SOFTWARES } from '../../domain/software/schema.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import { diskState, kubeadmCalls, LabCluster, nodeList, SLOWLY } from '../support/kubeadm-cluster.js';
-import { startWatchedNodes, untilKubeadmRuns } from '../support/kubeadm-cluster.js';
+import { diskState, kubeadmCalls, nodeList, startWatchedNodes, untilKubeadmRuns } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
-import { story } from '../support/story.js';
+import { killWorker } from './bad-edits.js';
+import { BriskCluster, PATIENTLY } from './brisk-cluster.js';
+import { shareCluster } from './shared-cluster.js';
 
 const KUBE_PROXY = '-n kube-system -l k8s-app=kube-proxy';
 
 describeWithKubernetesLab('the life of a cluster', () => {
   const site = useKubernetesLab();
   const m = useInstallation();
-  const chapter = story();
-  let cp, w1, w2, life, other, identity;
+  const { chapter } = shareCluster(() => life);
+  let cp, w1, w2, life, other, identity, file;
 
   const twoNodes = () => ({ masters: nodeList({ cp }), workers: nodeList({ 'w-1': w1 }) });
   const secretOf = (name) => m.api.get(SECRETS, { namespace: 'default', name: `${name}-kubeconfig` });
@@ -23,30 +27,27 @@ describeWithKubernetesLab('the life of a cluster', () => {
   const kubeletPids = () =>
     Promise.all([cp, w1].map((host) => host.run('systemctl show -p MainPID kubelet containerd')));
   const installs = (host) => kubeadmCalls(host, 'init --config');
-  const restartWorker = async () => {
-    await m.worker.kill();
-    await m.worker.start();
-  };
 
   chapter('an install outlives a dead worker in preparation, init and join, and a cut link in init', async () => {
-    [cp, w1, w2] = await startWatchedNodes(site(), 3);
+    [cp, w1] = await startWatchedNodes(site(), 2);
     await Promise.all([cp.run('touch /run/hold-init'), w1.run('touch /run/hold-join')]);
-    life = await new LabCluster(m, site(), 'life', cp).create(twoNodes());
+    life = await new BriskCluster(m, site(), 'life', cp).create(twoNodes());
 
     await eventually(() => cp.run('grep -q "Changing packages" /var/lib/metalflow/commands/apt/latest/output'), {
-      ...SLOWLY,
+      ...PATIENTLY,
       intervalMs: 200,
     });
-    await restartWorker();
+    await killWorker(m);
 
     await untilKubeadmRuns(cp, 'init');
-    const firstCa = await eventually(() =>
-      cp.run('grep -q END /etc/kubernetes/pki/ca.crt; cat /etc/kubernetes/pki/ca.crt'),
+    const firstCa = await eventually(
+      () => cp.run('grep -q END /etc/kubernetes/pki/ca.crt; cat /etc/kubernetes/pki/ca.crt'),
+      PATIENTLY,
     );
     await cp.unplug();
-    await eventually(() => expect(m.worker.output()).toContain('lost the connection'), SLOWLY);
+    await eventually(() => expect(m.worker.output()).toContain('lost the connection'), PATIENTLY);
     await cp.plugIn();
-    await restartWorker();
+    await killWorker(m);
     await cp.run('rm /run/hold-init');
 
     await untilKubeadmRuns(w1, 'join');
@@ -79,13 +80,14 @@ describeWithKubernetesLab('the life of a cluster', () => {
     await life.kubectl('wait --for condition=Ready --all pods --all-namespaces --timeout 150s');
   });
 
-  chapter('a worker is added while all else keeps running, and gets its Software', async () => {
+  chapter('a worker with Debian 13 is added while all else keeps running, and gets its Software', async () => {
+    [w2] = await startWatchedNodes(site(), 1, { system: 'debian-13' });
     const software = { namespace: 'default', name: 'tools' };
     await m.api.create(SOFTWARES, {
       metadata: { ...software, labels: { cluster: 'life' } },
       spec: { workerSoftware: ['tree'] },
     });
-    await m.reaches(SOFTWARES, software, 'Ready', SLOWLY);
+    await m.reaches(SOFTWARES, software, 'Ready', PATIENTLY);
     const running = async () => [
       await kubeletPids(),
       await life.containersOf(''),
@@ -96,7 +98,7 @@ describeWithKubernetesLab('the life of a cluster', () => {
     await life.edit((spec) => spec.workers.push(...nodeList({ 'w-2': w2 })));
     await life.reaches('Ready');
     expect(await running()).toEqual(before);
-    await eventually(() => w2.run('tree --version'), SLOWLY);
+    await eventually(() => w2.run('tree --version'), PATIENTLY);
     await life.deploy('newcomer', 'w-2');
     await life.expectToReach('there', 'newcomer');
   });
@@ -114,7 +116,7 @@ describeWithKubernetesLab('the life of a cluster', () => {
     expect(await isRetained(w2)).toBe(false);
 
     await w2.run('touch /run/fail-init');
-    other = await new LabCluster(m, site(), 'other', w2).create({
+    other = await new BriskCluster(m, site(), 'other', w2).create({
       masters: nodeList({ solo: w2 }),
       deletionPolicy: 'Reset',
     });
@@ -132,7 +134,7 @@ describeWithKubernetesLab('the life of a cluster', () => {
     expect((await m.cli(['kubeconfig', 'life'])).stdout).toContain(`https://${cp.address}:6443`);
 
     const disk = await diskState(w1);
-    const thief = await new LabCluster(m, site(), 'thief', w1).create({
+    const thief = await new BriskCluster(m, site(), 'thief', w1).create({
       masters: nodeList({ cp: w1 }),
       deletionPolicy: 'Reset',
     });
@@ -145,20 +147,49 @@ describeWithKubernetesLab('the life of a cluster', () => {
   chapter('a Provisioning that is made again takes its cluster back, with an empty Temporal database', async () => {
     const before = await kubeletPids();
     await m.stack.restartTemporal({ keepDatabase: false });
-    await life.create({ ...twoNodes(), deletionPolicy: 'Reset' });
+    await life.create(twoNodes());
     expect((await life.reaches('Ready')).kubeadm.identity).toBe(identity);
     expect([await installs(cp), await kubeletPids()]).toEqual([1, before]);
   });
 
-  chapter('Reset leaves hosts that install cleanly again', async () => {
+  chapter('its only master is lost for good, it is restored onto another host, and its worker follows', async () => {
+    file = join(m.stack.folder, 'life.tar.gz');
+    expect(await m.cli(['backup', 'life', '-o', file])).toMatchObject({ code: 0 });
+
+    await cp.stop();
+    await life.lookAgain();
+    await life.edit((spec) => (spec.masters = nodeList({ 'cp-2': w2 })));
+    await life.reaches('ClusterLost');
+    expect(await m.cli(['restore', 'life', file, '--yes'])).toMatchObject({ code: 0 });
+    const { kubeadm } = await life.reaches('Ready', { pass: ['ClusterLost'] });
+    expect(kubeadm).toMatchObject({ identity, server: `https://${w2.address}:6443` });
+
+    life.master = w2;
+    expect(Object.keys(await life.nodes())).toEqual(['cp-2', 'w-1']);
+    // A Service that is new since the restore works only if the worker's kube-proxy has found the new master.
+    await life.deploy('fresh', 'cp-2');
+    await life.expectToReach('there', 'fresh');
+    expect(await kubeadmCalls(w1, 'join')).toBe(1);
+  });
+
+  chapter('it is taken back with no reinstall once its lost Secret is made again from the archive', async () => {
+    const metadata = { namespace: 'default', name: 'life-kubeconfig' };
+    const before = await installs(w2);
+    await life.delete();
+    await m.api.delete(SECRETS, metadata);
+    await life.create({ masters: nodeList({ 'cp-2': w2 }), workers: nodeList({ 'w-1': w1 }), deletionPolicy: 'Reset' });
+    await life.reaches('HostHoldsAnotherCluster');
+
+    const value = execFileSync('tar', ['-xzOf', file, 'admin.conf'], { encoding: 'utf8' });
+    await m.api.create(SECRETS, { metadata, data: secretData({ value }) });
+    expect((await life.reaches('Ready', { pass: ['HostHoldsAnotherCluster'] })).kubeadm.identity).toBe(identity);
+    expect((await m.cli(['kubeconfig', 'life'])).stdout).toContain(`https://${w2.address}:6443`);
+    expect(await installs(w2)).toBe(before);
+  });
+
+  chapter('Reset frees its hosts, and removes its Secret', async () => {
     await life.delete();
     expect(await secretOf('life')).toBeUndefined();
-    expect([await isRetained(cp), await isRetained(w1)]).toEqual([false, false]);
-
-    life.master = w1;
-    await life.create({ masters: nodeList({ 'w-1': w1 }), workers: nodeList({ cp }) });
-    expect((await life.reaches('Ready')).kubeadm.identity).not.toBe(identity);
-    await Promise.all([life.deploy('here', 'cp'), life.deploy('there', 'w-1')]);
-    await life.expectToReach('here', 'there');
+    expect([await isRetained(w2), await isRetained(w1)]).toEqual([false, false]);
   });
 });

@@ -1,20 +1,16 @@
+import { X509Certificate } from 'node:crypto';
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { loginEndOf, readCredentials } from '../../domain/kubeadm/kubeconfig.js';
+import { parse } from 'yaml';
+import { conditionOf } from '../../domain/resource/status.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import {
-  kubeadmCalls,
-  LabCluster,
-  nodeList,
-  SLOWLY,
-  startWatchedNodes,
-  watchKubeadm,
-} from '../support/kubeadm-cluster.js';
+import { kubeadmCalls, nodeList, startWatchedNodes, watchKubeadm } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
-import { story } from '../support/story.js';
+import { BriskCluster, PATIENTLY } from './brisk-cluster.js';
+import { shareCluster } from './shared-cluster.js';
 
 const DAY = 86_400_000;
 
@@ -25,13 +21,16 @@ describeWithKubernetesLab('a site with one server, behind a bastion', () => {
     folder = await mkdtemp(join(tmpdir(), 'backups-'));
     return { worker: ['--backup-dir', folder, '--resync', '5'] };
   });
-  const chapter = story();
+  const { chapter, aside } = shareCluster(() => solo);
   afterAll(async () => {
     await rm(folder, { recursive: true, force: true });
   });
 
   const daysLeft = async () => (Date.parse((await solo.status()).certificatesExpireAt) - Date.now()) / DAY;
-  const loginEnd = async () => loginEndOf(readCredentials((await m.cli(['kubeconfig', 'solo'])).stdout));
+  async function loginEnd() {
+    const [{ user }] = parse((await m.cli(['kubeconfig', 'solo'])).stdout).users;
+    return Date.parse(new X509Certificate(atob(user['client-certificate-data'])).validTo);
+  }
   const reissue = (which, period) =>
     host.run(`{ cat /var/lib/metalflow/kubeadm/kubeadm.yaml | sed '/^kind: ClusterConfiguration/a certificateValidityPeriod: ${period}'; } >/run/short.yaml
       /usr/libexec/kubeadm certs renew ${which} --config /run/short.yaml`);
@@ -45,7 +44,7 @@ describeWithKubernetesLab('a site with one server, behind a bastion', () => {
     const bastion = await site().lab.startBastion();
     [host] = await startWatchedNodes(site(), 1, { behind: bastion });
     await host.addUser('ops', { sudo: 'passwordless' });
-    solo = await new LabCluster(m, site(), 'solo', host).create({
+    solo = await new BriskCluster(m, site(), 'solo', host).create({
       masters: nodeList({ solo: host }),
       ssh: { user: 'ops', bastion: { address: bastion.address, user: 'root' } },
       kubeadm: { version: '1.33.4' },
@@ -55,14 +54,14 @@ describeWithKubernetesLab('a site with one server, behind a bastion', () => {
     await solo.deploy('web', 'solo');
   });
 
-  chapter("renews unasked when etcd's certificate comes within 30 days of its end", async () => {
+  aside("renews unasked when etcd's certificate comes within 30 days of its end", async () => {
     const before = await loginEnd();
     await reissue('etcd-server', '720h1m');
     await solo.lookAgain();
     expect(await daysLeft()).toBeLessThan(31);
     expect(await kubeadmCalls(host, 'certs renew')).toBe(0);
 
-    await eventually(async () => expect(await daysLeft()).toBeGreaterThan(360), SLOWLY);
+    await eventually(async () => expect(await daysLeft()).toBeGreaterThan(360), PATIENTLY);
     await solo.reaches('Ready');
     expect(await kubeadmCalls(host, 'certs renew')).toBe(1);
     expect(await loginEnd()).toBeGreaterThan(before);
@@ -77,7 +76,7 @@ describeWithKubernetesLab('a site with one server, behind a bastion', () => {
     await solo.expectToReach('web', 'web');
   });
 
-  chapter('takes scheduled snapshots, keeps as many as asked, and makes a lost Schedule again', async () => {
+  aside('takes scheduled snapshots, keeps as many as asked, and makes a lost Schedule again', async () => {
     await solo.edit((spec) => (spec.kubeadm.backup = { schedule: '0 3 1 1 *', keep: 1 }));
     await eventually(async () => expect(await schedules()).toHaveLength(1));
     await solo.edit((spec) => (spec.kubeadm.backup.schedule = '* * * * *'));
@@ -144,10 +143,23 @@ describeWithKubernetesLab('a site with one server, behind a bastion', () => {
     expect(await m.everythingRecorded()).not.toMatch(/PRIVATE KEY|written-before-the-backup/);
   });
 
-  chapter('upgrades in place, whatever a budget says', async () => {
+  chapter('upgrades in place once its Rollout is approved, whatever a budget says', async () => {
     const spec = { minAvailable: 1, selector: { matchLabels: { app: 'web' } } };
     await solo.apply({ apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', metadata: { name: 'keep-web' }, spec });
+    const metadata = { name: 'stores' };
+    const waves = [{ name: 'all', approval: true, soak: '0s' }];
+    const rollout = { apiVersion: (await solo.read()).apiVersion, kind: 'Rollout', metadata, spec: { waves } };
+    expect(await m.cli(['apply', '-f', '-'], { input: JSON.stringify(rollout) })).toMatchObject({ code: 0 });
+    const upToDate = (expected) =>
+      eventually(async () => expect(conditionOf(await solo.read(), 'UpToDate')).toMatchObject(expected), PATIENTLY);
+    await solo.edit((edit) => (edit.rollout = 'stores'));
+    await upToDate({ status: 'True' });
+
     await solo.edit((edit) => (edit.kubeadm.version = '1.34.3'));
+    await upToDate({ reason: 'WaitingForApproval' });
+    expect(await solo.nodes()).toEqual({ solo: 'v1.33.4' });
+    await eventually(async () => expect(await m.cli(['approve', 'stores', '--yes'])).toMatchObject({ code: 0 }));
+    await upToDate({ status: 'True' });
     await solo.reaches('Ready');
     expect(await solo.nodes()).toEqual({ solo: 'v1.34.3' });
     await solo.expectToReach('web', 'web');

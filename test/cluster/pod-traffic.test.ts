@@ -1,8 +1,9 @@
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import { LabCluster, nodeList } from '../support/kubeadm-cluster.js';
+import { nodeList } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
-import { story } from '../support/story.js';
+import { BriskCluster, PATIENTLY } from './brisk-cluster.js';
+import { shareCluster } from './shared-cluster.js';
 
 const PODS = '10.244.0.0/16';
 const APT = 'apt-get -qq update && DEBIAN_FRONTEND=noninteractive apt-get -qq install';
@@ -10,7 +11,7 @@ const APT = 'apt-get -qq update && DEBIAN_FRONTEND=noninteractive apt-get -qq in
 describeWithKubernetesLab('hosts with firewalls, and with other tools at work', () => {
   const site = useKubernetesLab();
   const m = useInstallation();
-  const chapter = story();
+  const { chapter, aside } = shareCluster(() => cluster);
   let cp, w1, cluster;
 
   const says = (reason, words) =>
@@ -30,7 +31,7 @@ describeWithKubernetesLab('hosts with firewalls, and with other tools at work', 
     await cp.run(`${APT} ufw && sed -i s/IPV6=yes/IPV6=no/ /etc/default/ufw && ufw logging off`);
     await cp.run('ufw allow 22/tcp && ufw --force enable');
     await w1.run(`${APT} iptables && iptables -t raw -A PREROUTING -i eth0 -s ${PODS} -j DROP`);
-    cluster = await new LabCluster(m, site(), 'traffic', cp).create({
+    cluster = await new BriskCluster(m, site(), 'traffic', cp).create({
       masters: nodeList({ cp }),
       workers: nodeList({ w1 }),
     });
@@ -69,7 +70,7 @@ describeWithKubernetesLab('hosts with firewalls, and with other tools at work', 
     }
   });
 
-  chapter('what another tool has undone is set again, and nothing restarts', async () => {
+  aside('what another tool has undone is set again, and nothing restarts', async () => {
     const state = (host) =>
       host.run(`grep metalflow /etc/hosts; cat /proc/sys/net/ipv4/ip_forward /etc/sysctl.d/zz-metalflow.conf
         apt-mark showhold; ls /etc/cni/net.d /etc/systemd/system/containerd.service.d
@@ -78,7 +79,7 @@ describeWithKubernetesLab('hosts with firewalls, and with other tools at work', 
     await eventually(async () => {
       const tasks = await Promise.all([cp, w1].map((host) => host.run('ctr -n k8s.io tasks list | grep -c RUNNING')));
       expect(Number(tasks[0]) + Number(tasks[1])).toBe(2 * (await cluster.get('pods -A')).items.length);
-    });
+    }, PATIENTLY);
     const before = [await state(cp), await state(w1)];
     expect(before[1]).toContain('containerd\nkubeadm\nkubectl\nkubelet\n');
     await cp.run('apt-mark unhold containerd kubelet; rm /etc/systemd/system/*.d/10-metalflow-*');
@@ -91,7 +92,7 @@ describeWithKubernetesLab('hosts with firewalls, and with other tools at work', 
     expect(await cp.readFile('/etc/hosts')).toContain('127.0.0.9 printer\n');
   });
 
-  chapter('what would take a restart is a warning', async () => {
+  aside('what would take a restart is a warning', async () => {
     await w1.run("sed -i 's/SystemdCgroup = true/SystemdCgroup = false/' /etc/containerd/config.toml");
     await cluster.lookAgain();
     await cluster.reaches('Ready');

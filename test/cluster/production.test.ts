@@ -4,19 +4,20 @@ import { cacheFolder } from '../../adapters/programs/cache.js';
 import { EVENTS } from '../../domain/resource/builtin.js';
 import { eventually } from '../support/eventually.js';
 import { Installation } from '../support/installation.js';
-import { LabCluster, nodeList, SLOWLY } from '../support/kubeadm-cluster.js';
+import { nodeList } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { backUpNow, debianTool, PrivateRegistry, putSecret, S3Server } from '../support/private-servers.js';
-import { story } from '../support/story.js';
+import { BriskCluster, PATIENTLY } from './brisk-cluster.js';
+import { shareCluster } from './shared-cluster.js';
 import { killWorker } from './bad-edits.js';
 import { NETWORK_CHART } from './network-chart.js';
 
 const TOKEN = 'a-value-from-the-secret';
-const QUICKLY = { ...SLOWLY, intervalMs: 200 };
+const QUICKLY = { ...PATIENTLY, intervalMs: 200 };
 
 describeWithKubernetesLab('a production site on containerd 1.6 and 2', () => {
   const site = useKubernetesLab();
-  const chapter = story();
+  const { chapter, aside } = shareCluster(() => cluster);
   let m, cp, w1, cluster, images, charts, s3, key, chart;
   afterAll(() => Promise.all([m, images, charts, s3].map((each) => each?.stop())));
 
@@ -50,7 +51,7 @@ describeWithKubernetesLab('a production site on containerd 1.6 and 2', () => {
       registries: { [images.host]: { secretName: 'images' }, 'docker.io': { mirrors: [`https://${images.host}/hub`] } },
       backup: { schedule: '0 3 1 1 *', s3: { url: s3.url(), secretName: 's3' }, encryptTo: [key.recipient] },
     };
-    cluster = new LabCluster(m, site(), 'production', cp);
+    cluster = new BriskCluster(m, site(), 'production', cp);
     return cluster.create({ masters: nodeList({ cp }), workers: nodeList({ w1 }), kubeadm });
   }
 
@@ -189,7 +190,7 @@ describeWithKubernetesLab('a production site on containerd 1.6 and 2', () => {
     },
   );
 
-  chapter('names a chart that does not exist, refused values, a wrong password and a missing bucket', async () => {
+  aside('names a chart that does not exist, refused values, a wrong password and a missing bucket', async () => {
     const before = await statuses();
     await editChart((network) => (network.version = '2.0.0'));
     expect((await cluster.reaches('ChartNotFound')).state.message).toContain('Correct its chart or version');
@@ -243,7 +244,7 @@ describeWithKubernetesLab('a production site on containerd 1.6 and 2', () => {
     await expectNoSecretRecorded();
   });
 
-  chapter("a backup of 1 GiB raises the worker's memory by less than 100 MB", async () => {
+  aside("a backup of 1 GiB raises the worker's memory by less than 100 MB", async () => {
     const pki = '/etc/kubernetes/pki/etcd';
     await cp.run(`set -e; value=$(head -c 1400000 /dev/urandom | base64 -w 0)
       for n in $(seq 775); do
@@ -254,7 +255,7 @@ describeWithKubernetesLab('a production site on containerd 1.6 and 2', () => {
     const before = memory();
     let most = before;
     const timer = setInterval(() => (most = Math.max(most, memory())), 100);
-    const { backupError } = await backUpNow(cluster, SLOWLY).finally(() => clearInterval(timer));
+    const { backupError } = await backUpNow(cluster, PATIENTLY).finally(() => clearInterval(timer));
     const { size } = statSync(s3.objects().at(-1));
     console.log(`A backup of ${size} bytes took the worker from ${before} to ${most} bytes.`);
     expect([backupError, size > 2 ** 30]).toEqual([undefined, true]);

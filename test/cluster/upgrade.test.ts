@@ -1,17 +1,19 @@
 import { SECRETS } from '../../domain/resource/builtin.js';
 import { secretData } from '../../domain/resource/secret-data.js';
+import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import { kubeadmCalls, LabCluster, nodeList, startWatchedNodes, untilKubeadmRuns } from '../support/kubeadm-cluster.js';
+import { kubeadmCalls, nodeList, startWatchedNodes, untilKubeadmRuns } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { startProxy } from '../support/proxy.js';
-import { story } from '../support/story.js';
+import { BriskCluster, PATIENTLY } from './brisk-cluster.js';
+import { shareCluster } from './shared-cluster.js';
 
 const PASSWORD = 'correct-horse-battery';
 
 describeWithKubernetesLab('a two-node cluster on 1.33, behind a proxy', () => {
   const site = useKubernetesLab();
   const m = useInstallation();
-  const chapter = story();
+  const { chapter } = shareCluster(() => pair);
   let cp, worker, pair, proxy;
   afterAll(() => proxy?.stop());
 
@@ -20,10 +22,10 @@ describeWithKubernetesLab('a two-node cluster on 1.33, behind a proxy', () => {
     proxy = await startProxy(site().lab.segment.gateway, `site:${PASSWORD}`);
     const data = secretData({ HTTP_PROXY: proxy.url, HTTPS_PROXY: `${proxy.url}\n` });
     await m.api.create(SECRETS, { metadata: { namespace: 'default', name: 'proxy' }, data });
-    pair = await new LabCluster(m, site(), 'pair', cp).create({
+    pair = await new BriskCluster(m, site(), 'pair', cp).create({
       masters: nodeList({ cp }),
       workers: nodeList({ 'w-1': worker }),
-      kubeadm: { version: '1.33.4', drainTimeout: '45s', proxy: { secretName: 'proxy' } },
+      kubeadm: { version: '1.33.4', drainTimeout: '30s', proxy: { secretName: 'proxy' } },
     });
     await pair.reaches('Ready');
     for (const client of [/APT.*registry\.lab/, /^Go.*registry\.lab/])
@@ -51,9 +53,11 @@ describeWithKubernetesLab('a two-node cluster on 1.33, behind a proxy', () => {
     await m.worker.start();
 
     // Under load the master's own drain may be overdue for a moment too.
-    let message;
-    do ({ message } = (await pair.reaches('DrainBlocked')).state);
-    while (!message.includes('Node w-1'));
+    const message = await eventually(async () => {
+      const { state } = await pair.reaches('DrainBlocked');
+      expect(state.message).toContain('Node w-1');
+      return state.message;
+    }, PATIENTLY);
     expect(message).toMatch(/default\/web-\S+ may not be evicted.*keep-web/);
     expect(await pair.nodes()).toEqual({ cp: 'v1.34.3', 'w-1': 'v1.33.4' });
     expect(await cp.run('ls /var/lib/metalflow/kubeadm/backups')).toMatch(/^upgrade-\w+\.tar\.gz\n$/);

@@ -1,13 +1,17 @@
-// scripts/run.js names one of the long suites, which `npm test` leaves out.
-const longSuite = process.env.METALFLOW_TEST_SUITE;
-// Many tests wait for a heartbeat or a lease to run out, so three keep two cores busy. Real clusters need those cores for
-// themselves, and only one file of the fault tests has such a cluster.
-const FILES_AT_ONCE = { cluster: 4, faults: 2, release: 1, vm: 1 };
+import { LONG_SUITES, quickFiles } from './scripts/run/test-needs.js';
+
+// scripts/run.js names the suite, unless it is that of `npm test`.
+const suite = process.env.METALFLOW_TEST_SUITE;
+const isLong = LONG_SUITES.includes(suite);
+// A test with servers or real clusters often waits for a timer, so four keep two cores busy.
+const FILES_AT_ONCE = { quick: '100%', cluster: 4, faults: 2, release: 1, vm: 1 };
+const files = suite === 'quick' ? quickFiles() : [isLong ? `test/${suite}/**/*.test.ts` : 'test/**/*.test.ts'];
 
 export default {
-  testMatch: [longSuite ? `<rootDir>/test/${longSuite}/**/*.test.ts` : '<rootDir>/test/**/*.test.ts'],
-  testPathIgnorePatterns: longSuite ? [] : ['<rootDir>/test/(cluster|faults|release|vm)/'],
-  maxWorkers: FILES_AT_ONCE[longSuite] ?? 3,
+  testMatch: files.map((file) => `<rootDir>/${file}`),
+  testPathIgnorePatterns: isLong ? [] : [`<rootDir>/test/(${LONG_SUITES.join('|')})/`],
+  maxWorkers: FILES_AT_ONCE[suite] ?? 4,
+  testEnvironment: '<rootDir>/scripts/run/environment.js',
   testSequencer: '<rootDir>/scripts/run/slow-first.js',
   testTimeout: 180_000,
   globalSetup: '<rootDir>/scripts/run/shared-servers.js',

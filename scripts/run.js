@@ -1,17 +1,16 @@
-// The entry point of `npm test` and of `npm run` with test:cluster, test:faults, test:release, test:vm, demo or bench.
+// The entry point of `npm test` and of `npm run` with another suite of tests, demo or bench.
 // Each does all of its own set-up, so that it works on a fresh clone.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { buildRelease } from './release/build.js';
 import { installFromEachSource } from './release/install-package.js';
 import { fetchStack, fetchTestTools, LeftOut } from './run/downloads.js';
-import { mayUseLab } from './run/lab-use.js';
 import { listFor, passedIn } from './run/passed-files.js';
 import { build, installDependencies, root, say } from './run/set-up.js';
+import { LONG_SUITES, mayUseLab } from './run/test-needs.js';
 
 // These prepare the lab and enter the sandbox themselves.
 const PROGRAMS = { demo: 'dist/lab/demo/main.js', bench: 'bench/main.js' };
-const LONG_SUITES = ['cluster', 'faults', 'release', 'vm'];
 const JEST = [process.execPath, '--experimental-vm-modules', '--no-warnings', 'node_modules/jest/bin/jest.js'];
 
 async function runToEnd([command, ...args], env = {}) {
@@ -55,6 +54,21 @@ async function test(task, args, leftOut) {
   return obstacle ? runToEnd(jest, env) : runInSandbox(jest, { env, cwd: root });
 }
 
+/** Needs no download and no lab. */
+async function testQuickly(args) {
+  const { runInSandbox, whyNoSandbox } = await import('../dist/lab/sandbox/index.js');
+  const [jest, env] = [[...JEST, ...args], { METALFLOW_TEST_SUITE: 'quick' }];
+  return whyNoSandbox() ? runToEnd(jest, env) : runInSandbox(jest, { env, cwd: root });
+}
+
+async function run(task, args) {
+  if (task === 'test:quick') return testQuickly(args);
+  const leftOut = new LeftOut();
+  await fetchStack(leftOut);
+  const program = PROGRAMS[task];
+  return program ? runToEnd([process.execPath, program, ...args]) : test(task, args, leftOut);
+}
+
 /** Gives jest's flags. */
 function skipPassed(list) {
   const passed = passedIn(list);
@@ -65,12 +79,9 @@ function skipPassed(list) {
 
 try {
   const [task, ...args] = process.argv.slice(2);
-  const leftOut = new LeftOut();
   installDependencies();
   build();
-  await fetchStack(leftOut);
-  const program = PROGRAMS[task];
-  process.exitCode = await (program ? runToEnd([process.execPath, program, ...args]) : test(task, args, leftOut));
+  process.exitCode = await run(task, args);
 } catch (error) {
   say(error.message);
   process.exitCode = 1;

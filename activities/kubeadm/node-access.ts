@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeadmHost, KubeadmHosts } from '../../adapters/kubeadm/kubeadm-host.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import type { InstallState } from '../../domain/kubeadm/state/observed.js';
@@ -10,7 +9,7 @@ import type { ClusterNode } from '../../domain/provisioning/cluster.js';
 import { Problem, retryable } from '../../domain/resource/problem.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
 
-const SLOW_LOOK_MS = 1_000;
+const SLOW_LOOK_SECONDS = 1;
 
 /** The management cluster, and the way to the hosts. */
 export interface Clients {
@@ -100,10 +99,10 @@ export async function lookUntil<T>(
     const start = performance.now();
     const seen = await look();
     if (isEnough(seen) || seconds === 0) return seen;
-    const [now, tookMs] = [await clock.now(), performance.now() - start];
+    const [now, tookSeconds] = [await clock.now(), (performance.now() - start) / 1000];
     deadline ??= now + seconds;
     if (now >= deadline) return seen;
-    await sleep(Math.max(clock.secondMs, Math.min(tookMs - SLOW_LOOK_MS, (deadline - now) * clock.secondMs)));
+    await clock.sleep(Math.max(1, Math.min(tookSeconds - SLOW_LOOK_SECONDS, deadline - now)));
   }
 }
 

@@ -15,10 +15,10 @@ import type { OperatingSystem } from '../os/operating-system.js';
 
 /** What waits are measured by. Simulated hosts have a time of their own. */
 export interface Clock {
-  /** How long a second lasts at least, in milliseconds. */
-  secondMs: number;
   /** In seconds, from any start. */
   now(): Promise<number>;
+  /** Lasts at least this long. */
+  sleep(seconds: number): Promise<void>;
 }
 
 /** The kubeadm installer's only way to its hosts. Real ones are reached over SSH, and the lab has simulated ones. */

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { writeKubeconfig } from '../../domain/kubeadm/kubeconfig.js';
 import { API_PORT } from '../../domain/kubeadm/settings.js';
 import { KubeApi } from '../kubernetes/api.js';
@@ -12,7 +13,10 @@ import type { Clock, KubeadmHost, KubeadmHosts } from './kubeadm-host.js';
 import { kubeadmOn } from './kubeadm.js';
 import { nodeToolsOn } from './node-tools.js';
 
-const clock: Clock = { secondMs: 1000, now: () => Promise.resolve(performance.now() / 1000) };
+const clock: Clock = {
+  now: () => Promise.resolve(performance.now() / 1000),
+  sleep: (seconds) => sleep(seconds * 1000),
+};
 
 export function overSsh(ssh: SshHosts): KubeadmHosts {
   return {

@@ -26,6 +26,3 @@ export interface Call {
   method: string;
   args: unknown[];
 }
-
-/** How long a simulated second lasts at least, in milliseconds. */
-export const SECOND_MS = 25;

@@ -9,7 +9,7 @@ import type { Files } from '../../adapters/os/operating-system.js';
 import { Problem, type Obstacle } from '../../domain/resource/problem.js';
 import { labelOf, type SshTarget } from '../../domain/ssh/target.js';
 import { ask } from './ask.js';
-import { SECOND_MS, type Call } from './calls.js';
+import type { Call } from './calls.js';
 
 /** The kubeadm installer's way to the hosts of a `SimulatedSite`. */
 export function simulatedHosts(url: string): KubeadmHosts {
@@ -29,7 +29,10 @@ export function simulatedHosts(url: string): KubeadmHosts {
 }
 
 function clockAt(url: string, address = ''): Clock {
-  return { secondMs: SECOND_MS, now: async () => Number((await ask(`${url}/now/${address}`)).toString()) };
+  return {
+    now: async () => Number((await ask(`${url}/now/${address}`)).toString()),
+    sleep: async (seconds) => void (await ask(`${url}/sleep/${address}`, String(seconds))),
+  };
 }
 
 function hostAt(url: string, target: SshTarget, api: KubeApi): KubeadmHost {

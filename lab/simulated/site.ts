@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { deserialize, serialize } from 'node:v8';
 import type { KubeObject } from '../../domain/resource/object.js';
 import { Problem, retryable } from '../../domain/resource/problem.js';
-import { SECOND_MS, type Call, type HostCalls } from './calls.js';
+import type { Call, HostCalls } from './calls.js';
 import { clusterOf, clustersAt } from './cluster.js';
 import { runControllers } from './controllers.js';
 import { etcdOf } from './etcd.js';
@@ -14,6 +15,7 @@ import { SiteServer, type SiteAnswer, type SiteRequest } from './server.js';
 import { systemOf } from './system.js';
 import { updatesOf } from './updates.js';
 
+const TICK_MS = 25;
 const CONTROLLER_RUNS_PER_TICK = 5;
 
 /**
@@ -78,11 +80,12 @@ export class SimulatedSite implements Surroundings {
   }
 
   async answer({ kind, address, method, path, payload }: SiteRequest): Promise<SiteAnswer> {
-    if (Date.now() - this.tickedAt >= SECOND_MS) {
+    if (Date.now() - this.tickedAt >= TICK_MS) {
       this.advance(this.secondsPerTick);
       this.tickedAt = Date.now();
     }
-    if (kind === 'now') return { code: 200, body: String(this.now) };
+    if (kind === 'sleep') await this.sleep(Number(payload.toString()));
+    if (kind === 'now' || kind === 'sleep') return { code: 200, body: String(this.now) };
     if (kind === 'knock') return { code: 200, body: this.machines.get(address)?.isReachable ? 'SSH' : '' };
     if (kind === 'tunnel') return { code: 200, body: '' };
     if (kind === 'call') return { code: 200, body: serialize(await this.call(deserialize(payload) as Call)) };
@@ -94,6 +97,11 @@ export class SimulatedSite implements Surroundings {
     const object = JSON.parse(payload.toString() || '{}') as KubeObject;
     const { code, body } = answerKubeRequest(cluster, method, new URL(path, 'http://cluster'), object);
     return { code, body: JSON.stringify(body) };
+  }
+
+  /** A worker's pause between two looks. */
+  protected sleep(seconds: number): Promise<void> | void {
+    return sleep(seconds * TICK_MS);
   }
 
   private async call(call: Call): Promise<object> {

@@ -50,7 +50,7 @@ describe('an adoption', () => {
       // The second master takes the same steps as the first.
       if (address === cluster.hosts['cp-2'].address && !write.endsWith('owner.json')) return;
       failed.add(write);
-      if (address === cluster.hosts['cp-2'].address) await m.worker.kill().then(() => void m.worker.start());
+      if (address === cluster.hosts['cp-2'].address) await m.worker.kill().then(() => void m.reviveWorker());
       else setTimeout(() => void cluster.askToRetry(), 200);
       throw new Error('The call is lost.');
     };

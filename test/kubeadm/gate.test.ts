@@ -86,7 +86,7 @@ describe.each(BAD_EDITS)('a setting that kills %s', (process, edit, text, node, 
     const cluster = await running(['cp-1', 'w-1']);
     before('putBack', undefined, async () => {
       await m.worker.kill();
-      void m.worker.start();
+      void m.reviveWorker();
       throw new Error('The call is lost with the worker.');
     });
     expect(await rolledBack(cluster, edit)).toContain(words);

@@ -18,7 +18,7 @@ const API_MANIFEST = manifestPath('kube-apiserver');
  * to that node. Each test leaves the node as it was.
  */
 export function testHostContract(chapter, open) {
-  let cluster, node, host, until;
+  let cluster, node, host;
   const contract = (title, body) =>
     chapter(title, async () => {
       const { provisioning, hosts } = await open();
@@ -27,10 +27,10 @@ export function testHostContract(chapter, open) {
         server: provisioning.status.kubeadm.server.replace('https://', ''),
       };
       [node] = cluster.masters;
-      until = (check) => eventually(check, { timeoutMs: 300_000, intervalMs: hosts.clock.secondMs });
       await hosts.withHost(sshTargetOf(cluster, node), (found) => body((host = found)));
     });
 
+  const until = (check) => eventually(check, { timeoutMs: 300_000, pause: () => host.clock.sleep(1) });
   const report = () => readReport(host, node);
   const text = async (path) => (await host.os.files.read(path))?.toString();
   const keep = (component, paths, more = {}) =>

@@ -6,7 +6,7 @@ import { systemOf } from '../../lab/simulated/system.js';
 import { eventually } from '../support/eventually.js';
 import { useSimulatedSite } from '../support/simulated.js';
 
-const { m, site, create, running } = useSimulatedSite({ secondsPerTick: 3 });
+const { m, site, create, running } = useSimulatedSite();
 
 test('a node whose pods cannot reach one other node is not Ready, and the one that it replaces stays', async () => {
   const cluster = await running(['cp-1', 'w-1', 'w-2']);

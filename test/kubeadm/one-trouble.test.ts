@@ -3,7 +3,7 @@ import { CONFIG_MAPS, NODES, PODS } from '../../domain/resource/builtin.js';
 import { eventually } from '../support/eventually.js';
 import { earlier, useSimulatedSite } from '../support/simulated.js';
 
-const { m, site, running } = useSimulatedSite({ secondsPerTick: 3 });
+const { m, site, running } = useSimulatedSite();
 
 const DAY = 86_400_000;
 const rowsOf = ({ nodes }) => Object.fromEntries(nodes.map(({ name, state }) => [name, state]));

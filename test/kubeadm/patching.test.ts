@@ -6,7 +6,7 @@ import { SOFTWARES } from '../../domain/software/schema.js';
 import { eventually } from '../support/eventually.js';
 import { earlier, useSimulatedSite } from '../support/simulated.js';
 
-const { m, site, running } = useSimulatedSite({ secondsPerTick: 3 });
+const { m, site, running } = useSimulatedSite();
 
 const level =
   (patchLevel, more = {}) =>
@@ -76,7 +76,7 @@ test.each(['before', 'after'])('a node reboots once if the worker is killed just
     if (moment === 'after') cluster.hosts['cp-1'].reboot();
     await m.worker.kill();
     if (moment === 'after') site.advance(60);
-    void m.worker.start();
+    void m.reviveWorker();
     throw new Error('The call is lost with the worker.');
   };
   await edited(cluster, level('one', { reboot: 'Always' }));

@@ -3,9 +3,11 @@ import { useSimulatedSite } from '../support/simulated.js';
 import { testHostContract } from './host-contract.js';
 
 describe('a simulated host', () => {
-  const { site, running } = useSimulatedSite();
+  const { site, running } = useSimulatedSite({ keepsClusters: true });
+  let cluster;
+  beforeAll(async () => void (cluster = await running(['cp'])));
   testHostContract(test, async () => ({
-    provisioning: await (await running(['cp'])).read(),
+    provisioning: await cluster.read(),
     hosts: simulatedHosts(site.url),
   }));
 });

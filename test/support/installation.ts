@@ -4,7 +4,8 @@ import { loadKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { connectTemporal } from '../../adapters/temporal/connection.js';
 import { readInstallation, ResourceWorkflows } from '../../adapters/temporal/resource-workflows.js';
 import { crdsFor } from '../../domain/kinds.js';
-import { NAMESPACES } from '../../domain/resource/builtin.js';
+import { LEASES, NAMESPACES } from '../../domain/resource/builtin.js';
+import { LEADER_LEASE } from '../../domain/resource/installation.js';
 import { stateOf } from '../../domain/resource/status.js';
 import { installedProgram } from '../../adapters/programs/programs.js';
 import { startStack } from '../../client/stack/stack.js';
@@ -12,6 +13,9 @@ import { chartKubeconfig } from './chart.js';
 import { runCli, runProgram } from './cli.js';
 import { eventually } from './eventually.js';
 import { TestWorker } from './worker.js';
+
+// Temporal's PENDING_ACTIVITY_STATE_STARTED.
+const STARTED = 2;
 
 /** Metalflow as users run it: real servers, worker processes and the command line. */
 export class Installation {
@@ -51,6 +55,20 @@ export class Installation {
     const worker = await TestWorker.launch({ name, folder: this.stack.folder, env: workerEnv, flags, program });
     this.workers.push(worker);
     return worker;
+  }
+
+  /**
+   * Starts the worker again after `kill()`. Its old Lease and steps end at once, in place of running out. A test of those
+   * timeouts calls `worker.start()`.
+   */
+  async reviveWorker() {
+    await this.api.delete(LEASES, { namespace: 'default', name: LEADER_LEASE });
+    for await (const { workflowId } of this.temporal.workflow.list({ query: 'ExecutionStatus = "Running"' })) {
+      const { raw } = await this.temporal.workflow.getHandle(workflowId).describe();
+      for (const { activityId } of raw.pendingActivities.filter(({ state }) => state === STARTED))
+        await this.temporal.activity.fail({ workflowId, activityId }, new Error('The worker was killed.'));
+    }
+    await this.worker.start();
   }
 
   /** One that also takes `--site` and `--report-to`. */

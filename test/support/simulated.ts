@@ -3,7 +3,7 @@ import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { revisionOf } from '../../domain/resource/object.js';
 import { clusterOf } from '../../lab/simulated/cluster.js';
 import { simulatedHosts } from '../../lab/simulated/hosts.js';
-import { SimulatedSite } from '../../lab/simulated/site.js';
+import { JumpingSite } from '../../lab/simulated/jumping-site.js';
 import { chartKubeconfig } from './chart.js';
 import { useInstallation } from './installation.js';
 import { LabCluster, nodeList } from './kubeadm-cluster.js';
@@ -75,12 +75,12 @@ class SimulatedProvisioning extends LabCluster {
 }
 
 /**
- * Real servers and a real worker, whose kubeadm hosts are simulated. Each test starts with a site that has no hosts.
- * A file that times nothing on its hosts runs sooner with a higher `secondsPerTick`.
+ * Real servers and a real worker, whose kubeadm hosts are simulated. Each test starts with a site that has no hosts,
+ * unless the file `keepsClusters`.
  */
-export function useSimulatedSite({ flags = [], secondsPerTick = 1 } = {}) {
+export function useSimulatedSite({ flags = [], keepsClusters = false } = {}) {
   const m = useInstallation({ worker: false });
-  const site = new SimulatedSite(secondsPerTick);
+  const site = new JumpingSite();
   const known = site.faults.length;
   const made = [];
   beforeAll(async () => {
@@ -92,6 +92,7 @@ export function useSimulatedSite({ flags = [], secondsPerTick = 1 } = {}) {
   afterEach(async () => {
     site.beforeCall = undefined;
     site.faults.length = known;
+    if (keepsClusters) return;
     for (const cluster of made.splice(0)) await m.api.delete(PROVISIONINGS, cluster.name);
     site.updates.clear();
     site.machines.clear();

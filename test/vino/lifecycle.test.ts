@@ -246,7 +246,7 @@ describe('a Vino', () => {
 
     await m.worker.kill();
     await site.patchBmh('a', 'worker-0', { spec: { image: null } });
-    await m.worker.start();
+    await m.reviveWorker();
     await site.isGone();
     expect([await site.daemonSet(), await site.secret('a', 'worker-0', 'password')]).toEqual([undefined, undefined]);
     expect(Object.keys((await site.node('a')).metadata.annotations ?? {})).toEqual([]);

@@ -6,33 +6,41 @@ import { Problem, retryable } from '../../domain/resource/problem.js';
 import { chartArguments } from './order.js';
 import type { Release } from './release.js';
 
-const HISTORY = '--history-max=10';
+const UPGRADE = ['upgrade', '--reset-values', '--history-max=10'];
+/** Also after a first install that failed: `upgrade` would skip the chart's CRDs and its install hooks. */
+const INSTALL = ['install', '--replace', '--create-namespace'];
 const TAKE_FIELDS = ['--server-side=true', '--force-conflicts'];
 
 const isDeployed = ({ status }: Revision): boolean => status === 'deployed';
 
 /** Installs or upgrades a release, and does not wait for its workloads. False if it failed, which its record then says. */
 export async function installRelease(release: Release): Promise<boolean> {
-  const { spec, goal, secrets } = release.order;
+  const { spec, goal } = release.order;
   const { digest } = goal;
   const earlier = await release.readRecord();
   if (earlier?.state === 'rollingBack') return rollBack(release, earlier);
   if (earlier?.state === 'failed' && earlier.failure?.attempt === goal.attempt) return false;
   if (earlier?.state === 'ready' && earlier.digest === digest) return true;
 
-  const isOurs = earlier?.state === 'changing' || earlier?.state === 'failed';
   // Its new owner may be at work on it, so not even an open revision is touched.
-  if (spec.once && !isOurs && (await release.revisions()).some(isDeployed)) {
+  if (spec.once && !isUnfinished(earlier) && (await release.revisions()).some(isDeployed)) {
     await release.writeRecord({ state: 'ready', digest, proven: digest });
     return true;
   }
+  return changeRelease(release, earlier);
+}
+
+const isUnfinished = (record?: ChartRecord): boolean => record?.state === 'changing' || record?.state === 'failed';
+
+async function changeRelease(release: Release, earlier: ChartRecord | undefined): Promise<boolean> {
+  const { digest } = release.order.goal;
   const revisions = await release.recover();
   const [latest, deployed] = [revisions.at(-1), revisions.findLast(isDeployed)];
   const record: ChartRecord = {
     state: 'changing',
     digest,
     proven: earlier?.proven,
-    fallback: isOurs ? earlier.fallback : deployed?.version,
+    fallback: isUnfinished(earlier) ? earlier?.fallback : deployed?.version,
   };
   if (latest === deployed && latest?.digest === digest) {
     const since = earlier?.state === 'changing' && earlier.digest === digest ? earlier.since : undefined;
@@ -41,28 +49,36 @@ export async function installRelease(release: Release): Promise<boolean> {
   }
 
   try {
-    await Helm.with(secrets, async (helm) => {
-      const words = [
-        ...(await chartArguments(helm, release.order)),
-        `--labels=${DIGEST_LABEL}=${digest}`,
-        ...TAKE_FIELDS,
-      ];
-      await release.writeRecord(record);
-      // After a first install that failed, `upgrade` would skip the chart's CRDs and its install hooks.
-      const verb = deployed ? ['upgrade', '--reset-values', HISTORY] : ['install', '--replace', '--create-namespace'];
-      await release.run(helm, [...verb, ...words]);
-    });
+    await runHelm(release, record, deployed ? UPGRADE : INSTALL);
   } catch (error) {
-    if (!(error instanceof HelmError)) return recordFailure(release, record, error);
-    if (isInterruption(error.words)) throw retryable('ClusterUnavailable', error.message);
-    const { name } = release.order;
-    const now = await release.recover();
-    if (now.at(-1)?.version === latest?.version) return recordFailure(release, record, refusalOf(name, error.words));
-    if (canGoBack(record, now)) return failUpgrade(release, record, error.message);
-    return recordFailure(release, record, firstInstallFailed(name, error.words));
+    return handleHelmFailure(release, record, latest, error);
   }
   await release.writeRecord({ ...record, since: Date.now() });
   return true;
+}
+
+function runHelm(release: Release, record: ChartRecord, command: string[]): Promise<void> {
+  return Helm.with(release.order.secrets, async (helm) => {
+    const chart = await chartArguments(helm, release.order);
+    await release.writeRecord(record);
+    await release.run(helm, [...command, ...chart, `--labels=${DIGEST_LABEL}=${record.digest}`, ...TAKE_FIELDS]);
+  });
+}
+
+/** `before` is the newest revision from before Helm ran. If there is no newer one, Helm has changed nothing. */
+async function handleHelmFailure(
+  release: Release,
+  record: ChartRecord,
+  before: Revision | undefined,
+  error: unknown,
+): Promise<false> {
+  if (!(error instanceof HelmError)) return recordFailure(release, record, error);
+  if (isInterruption(error.words)) throw retryable('ClusterUnavailable', error.message);
+  const { name } = release.order;
+  const now = await release.recover();
+  if (now.at(-1)?.version === before?.version) return recordFailure(release, record, refusalOf(name, error.words));
+  if (canGoBack(record, now)) return failUpgrade(release, record, error.message);
+  return recordFailure(release, record, firstInstallFailed(name, error.words));
 }
 
 export function canGoBack({ fallback }: ChartRecord, revisions: Revision[]): boolean {

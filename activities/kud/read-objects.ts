@@ -82,32 +82,44 @@ export async function readKudObjects(
   const { namespace } = metadata;
   const sshSecret = sshSettingsOf(provisioning)?.secretName;
   const usesKud = !rawSpecOf(provisioning).kubeadm || status?.installer === 'kud';
-  const jobName = kudJobName(cluster);
-  const mayBeInDefault =
-    namespace !== 'default' &&
-    (status?.kud ? (status.kud.job ?? status.kud.replaces)?.namespace === 'default' : !isolateNamespaces);
+  const name = kudJobName(cluster);
+  const readsDefault = usesKud && mayHaveJobInDefault(provisioning, isolateNamespaces);
   const [inventorySecret, hasSshSecret, job, jobInDefault] = await Promise.all([
     reader.secret({ namespace, name: inventorySecretName(cluster) }),
     sshSecret !== undefined && Promise.resolve(reader.secret({ namespace, name: sshSecret })).then(Boolean),
-    usesKud ? reader.job({ namespace, name: jobName }) : undefined,
-    usesKud && mayBeInDefault ? reader.job({ namespace: 'default', name: jobName }) : undefined,
+    usesKud ? reader.job({ namespace, name }) : undefined,
+    readsDefault ? reader.job({ namespace: 'default', name }) : undefined,
   ]);
   const objects: KudObjects = { inventorySecret, hasSshSecret, job, jobInDefault, installerPods: [] };
+  if (!usesKud) return objects;
 
-  // Our Job itself keeps a second installer from starting, so unless it has failed its pods only inform a message.
-  const isOnCourse = job && isControlledBy(job, metadata.uid) && !hasFailed(job);
-  const podsOf = isOnCourse ? reader.recentPodsOfJob : reader.podsOfJob;
-  const ownPods = usesKud ? await podsOf({ namespace, name: jobName }) : [];
   const jobs = jobsOf(cluster, { provisioning, kud: objects });
-  const podsInDefault =
-    jobInDefault && jobs.includes(jobInDefault) ? await reader.podsOfJob(jobInDefault.metadata) : [];
-  const foreignJob = job && !jobs.includes(job) ? job.metadata.uid : undefined;
-  objects.installerPods = [...ownPods, ...podsInDefault].filter(
-    (pod) => !foreignJob || controllerOf(pod)?.uid !== foreignJob,
-  );
-
+  objects.installerPods = await readInstallerPods(reader, { namespace, name }, metadata.uid, objects, jobs);
   const hasJustFailed = status?.kud?.phase !== 'Failed' && jobs.some(hasFailed);
   const lastPod = objects.installerPods.at(-1);
   if (hasJustFailed && lastPod) objects.logTail = await reader.logTail(lastPod);
   return objects;
+}
+
+/** The BPA operator made its Jobs in `default`, whatever the Provisioning's namespace. */
+function mayHaveJobInDefault({ metadata, status }: Provisioning, isolateNamespaces: boolean): boolean {
+  if (metadata.namespace === 'default') return false;
+  return status?.kud ? (status.kud.job ?? status.kud.replaces)?.namespace === 'default' : !isolateNamespaces;
+}
+
+/** `jobs` are those that belong to the cluster. */
+async function readInstallerPods(
+  reader: ObjectReader,
+  jobName: ObjectName,
+  ownerUid: string | undefined,
+  { job, jobInDefault }: KudObjects,
+  jobs: Job[],
+): Promise<Pod[]> {
+  // Our Job itself keeps a second installer from starting, so unless it has failed its pods only inform a message.
+  const isOnCourse = job && isControlledBy(job, ownerUid) && !hasFailed(job);
+  const ownPods = await (isOnCourse ? reader.recentPodsOfJob : reader.podsOfJob)(jobName);
+  const podsInDefault =
+    jobInDefault && jobs.includes(jobInDefault) ? await reader.podsOfJob(jobInDefault.metadata) : [];
+  const foreignJob = job && !jobs.includes(job) ? job.metadata.uid : undefined;
+  return [...ownPods, ...podsInDefault].filter((pod) => !foreignJob || controllerOf(pod)?.uid !== foreignJob);
 }

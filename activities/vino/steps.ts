@@ -28,52 +28,43 @@ export interface StepInput {
   stillWanted: () => Promise<unknown>;
 }
 
-function writesOf(step: VinoStep, { context, facts, plan, stillWanted }: StepInput): Write[] {
-  const { api } = context;
-  const { name } = facts;
-  const { daemonSet, allocation, surplus, surplusDaemonSet } = plan;
-  switch (step) {
-    case 'applyDaemonSet':
-      if (!daemonSet) return [];
-      return [
-        {
-          run: () => api.update(DAEMON_SETS, daemonSet.metadata, (stored) => updatedDaemonSet(name, daemonSet, stored)),
-        },
-      ];
-    case 'claimNodes':
-      return plan.newNodes.map((host) => ({ host, run: () => claimNode(context, name, host) }));
-    case 'allocateAddresses':
-      return allocation ? [{ run: () => updatePools(context, allocation, stillWanted) }] : [];
-    case 'annotateNodes':
-      return plan.annotations.map((annotation) => ({
-        host: annotation.host,
-        run: () => annotateNode(context, name, annotation),
-      }));
-    case 'publishVms':
-      return plan.publications.flatMap(({ host, writes }) =>
-        writes.map((vm) => ({ host, run: () => publishVm(api, facts, vm) })),
-      );
-    case 'deleteSurplusHosts':
-      return surplus?.hosts.map((host) => ({ run: () => deleteAsSeen(api, VM_HOSTS, host) })) ?? [];
-    case 'deleteSurplusSecrets':
-      return surplus?.secrets.map((secret) => ({ run: () => deleteAsSeen(api, SECRETS, secret) })) ?? [];
-    case 'releaseNodes':
-      return surplus?.nodes.map((host) => ({ host, run: () => releaseNode(context, name, host) })) ?? [];
-    case 'deleteDaemonSet':
-      if (!surplusDaemonSet) return [];
-      return [
-        { run: () => api.delete(DAEMON_SETS, surplusDaemonSet.metadata, { uid: surplusDaemonSet.metadata.uid }) },
-      ];
-    case 'releaseAddresses': {
-      const unwanted = new Set(surplus?.entries.map((entry) => JSON.stringify(entry)));
-      const release: VinoPlan['allocation'] = (allocator) => {
-        const held = allocator.holdingsOf(keyOf(name)).map(({ entry }) => entry);
-        allocator.release(held.filter((entry) => unwanted.has(JSON.stringify(entry))));
-      };
-      return [{ run: () => updatePools(context, release, stillWanted) }];
-    }
-  }
-}
+const WRITES: Record<VinoStep, (input: StepInput) => Write[]> = {
+  applyDaemonSet({ context: { api }, facts: { name }, plan: { daemonSet } }) {
+    if (!daemonSet) return [];
+    return [
+      { run: () => api.update(DAEMON_SETS, daemonSet.metadata, (stored) => updatedDaemonSet(name, daemonSet, stored)) },
+    ];
+  },
+  claimNodes: ({ context, facts, plan }) =>
+    plan.newNodes.map((host) => ({ host, run: () => claimNode(context, facts.name, host) })),
+  allocateAddresses: ({ context, plan: { allocation }, stillWanted }) =>
+    allocation ? [{ run: () => updatePools(context, allocation, stillWanted) }] : [],
+  annotateNodes: ({ context, facts, plan }) =>
+    plan.annotations.map((each) => ({ host: each.host, run: () => annotateNode(context, facts.name, each) })),
+  publishVms: ({ context: { api }, facts, plan }) =>
+    plan.publications.flatMap(({ host, writes }) =>
+      writes.map((vm) => ({ host, run: () => publishVm(api, facts, vm) })),
+    ),
+  deleteSurplusHosts: ({ context: { api }, plan: { surplus } }) =>
+    surplus?.hosts.map((host) => ({ run: () => deleteAsSeen(api, VM_HOSTS, host) })) ?? [],
+  deleteSurplusSecrets: ({ context: { api }, plan: { surplus } }) =>
+    surplus?.secrets.map((secret) => ({ run: () => deleteAsSeen(api, SECRETS, secret) })) ?? [],
+  releaseNodes: ({ context, facts, plan: { surplus } }) =>
+    surplus?.nodes.map((host) => ({ host, run: () => releaseNode(context, facts.name, host) })) ?? [],
+  deleteDaemonSet({ context: { api }, plan: { surplusDaemonSet } }) {
+    if (!surplusDaemonSet) return [];
+    const { metadata } = surplusDaemonSet;
+    return [{ run: () => api.delete(DAEMON_SETS, metadata, { uid: metadata.uid }) }];
+  },
+  releaseAddresses({ context, facts, plan: { surplus }, stillWanted }) {
+    const unwanted = new Set(surplus?.entries.map((entry) => JSON.stringify(entry)));
+    const release: VinoPlan['allocation'] = (allocator) => {
+      const held = allocator.holdingsOf(keyOf(facts.name)).map(({ entry }) => entry);
+      allocator.release(held.filter((entry) => unwanted.has(JSON.stringify(entry))));
+    };
+    return [{ run: () => updatePools(context, release, stillWanted) }];
+  },
+};
 
 /** Does one step of a plan for every host that needs it, and gives what failed. */
 export async function runStep(step: VinoStep, input: StepInput): Promise<VinoObstacle[]> {
@@ -90,6 +81,6 @@ export async function runStep(step: VinoStep, input: StepInput): Promise<VinoObs
       failures.push({ ...error.toObstacle(), message, stage, host });
     }
   };
-  await mapConcurrently(WRITES_AT_ONCE, writesOf(step, input), attempt);
+  await mapConcurrently(WRITES_AT_ONCE, WRITES[step](input), attempt);
   return failures;
 }

@@ -84,33 +84,43 @@ function currentState(type: ResourceType, resource: Resource): State {
 }
 
 export function reportOf({ type, resource }: Found): ResourceReport {
-  // A Provisioning lists nodes, and a Software hosts.
-  const { nodes, hosts } = (resource.status ?? {}) as {
-    nodes?: NodeReport[];
-    hosts?: (NodeReport & { node?: string })[];
-  };
-  const entries: (NodeReport & { node?: string })[] = nodes ?? hosts ?? [];
-  const { kubeadm } = (resource as Provisioning).status ?? {};
-  const current = currentState(type, resource);
-  const [health, change] = [conditionOf(resource, HEALTHY), conditionOf(resource, UP_TO_DATE)];
+  const state = currentState(type, resource);
   return {
     ...refOf(type, resource),
-    ...current,
+    ...state,
     cluster: type.kind === PROVISIONINGS.kind ? clusterNameOf(resource) : resource.metadata.labels?.cluster,
     workflowId: resource.status?.workflowId,
+    ...kubeadmReportOf(resource),
+    waves: (resource as Rollout).status?.waves,
+    nodes: nodeReportsOf(resource, state),
+  };
+}
+
+/** Every field is undefined for a resource that is no kubeadm cluster. */
+function kubeadmReportOf(resource: Provisioning): Partial<ResourceReport> {
+  const { kubeadm } = resource.status ?? {};
+  const [health, change] = [conditionOf(resource, HEALTHY), conditionOf(resource, UP_TO_DATE)];
+  return {
     version: kubeadm?.version,
     warnings: change?.reason === CANNOT_GO_BACK ? [...(kubeadm?.warnings ?? []), change.message] : kubeadm?.warnings,
     healthy: kubeadm && health && { status: health.status, message: health.message },
     held: change && isHoldReason(change.reason) ? { reason: change.reason, message: change.message } : undefined,
     lastBackupAt: kubeadm?.lastBackup?.at,
     certificatesExpireAt: kubeadm?.certificatesExpireAt,
-    waves: (resource as Rollout).status?.waves,
-    nodes: entries.map((entry) => {
-      const { node, name, state, roles, mac, address, addressSource, message } = entry;
-      const row = { name: node ?? name, state, roles, mac, address, addressSource, message };
-      return { ...row, ...(kubeadm && liveRow(entry, kubeadm, current)) };
-    }),
   };
+}
+
+/** A Provisioning lists nodes, and a Software hosts. */
+function nodeReportsOf(resource: Resource, current: State): NodeReport[] {
+  const { nodes, hosts } = (resource.status ?? {}) as Partial<
+    Record<'nodes' | 'hosts', (NodeReport & { node?: string })[]>
+  >;
+  const { kubeadm } = (resource as Provisioning).status ?? {};
+  return (nodes ?? hosts ?? []).map((entry) => {
+    const { node, name, state, roles, mac, address, addressSource, message } = entry;
+    const row = { name: node ?? name, state, roles, mac, address, addressSource, message };
+    return { ...row, ...(kubeadm && liveRow(entry, kubeadm, current)) };
+  });
 }
 
 export async function listResources(

@@ -4,31 +4,31 @@ import type { Site } from './site.js';
 import { includesValue } from './values.js';
 
 /** The oldest are forgotten, and can be shown again from what the clusters run. */
-const MOST_MARKS = 5000;
+const MOST_ENTRIES = 5000;
 const MOST_OF_THE_REACHABLE = 0.9;
 
 /** A set of values by wave, as the status holds it. */
-export class Marks {
-  private readonly marks: Set<string>;
+export class ValuesByWave {
+  private readonly entries: Set<string>;
   private readonly hashes = new Map<string, string>();
 
   constructor(stored: string[] = []) {
-    this.marks = new Set(stored);
+    this.entries = new Set(stored);
   }
 
   has(wave: Wave, value: string): boolean {
-    return this.marks.size > 0 && this.marks.has(this.markOf(wave, value));
+    return this.entries.size > 0 && this.entries.has(this.entryOf(wave, value));
   }
 
   add(wave: Wave, value: string): void {
-    this.marks.add(this.markOf(wave, value));
+    this.entries.add(this.entryOf(wave, value));
   }
 
   toStatus(): string[] | undefined {
-    return this.marks.size ? [...this.marks].slice(-MOST_MARKS) : undefined;
+    return this.entries.size ? [...this.entries].slice(-MOST_ENTRIES) : undefined;
   }
 
-  private markOf({ name }: Wave, value: string): string {
+  private entryOf({ name }: Wave, value: string): string {
     const text = `${name}:${value}`;
     const hash = this.hashes.get(text) ?? shortHash(text, 12);
     this.hashes.set(text, hash);
@@ -52,7 +52,7 @@ export class Evidence {
   private readonly standings = new Map<string, Standing>();
 
   constructor(
-    readonly passed: Marks,
+    readonly passed: ValuesByWave,
     private readonly permitsOf: (site: Site) => Permit[],
     private readonly now: number,
   ) {}

@@ -1,4 +1,4 @@
-import type { Evidence, Marks, WaveSites } from './evidence.js';
+import type { Evidence, ValuesByWave, WaveSites } from './evidence.js';
 import { HOLD_REASONS, windowHold, type Hold } from './hold.js';
 import type { RolloutSpec } from './rollout.js';
 import { isFit, isRescue, type Site } from './site.js';
@@ -9,7 +9,7 @@ export interface Gate {
   spec: RolloutSpec;
   waves: WaveSites[];
   evidence: Evidence;
-  approved: Marks;
+  approved: ValuesByWave;
   halted: Set<string>;
   /** A revert goes despite any other halt. */
   haltedReverts: Set<string>;

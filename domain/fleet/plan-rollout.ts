@@ -1,4 +1,4 @@
-import { Evidence, Marks, runs, type WaveSites } from './evidence.js';
+import { Evidence, runs, ValuesByWave, type WaveSites } from './evidence.js';
 import { awaitsApproval, failureHold, siteHold, slotsFor, valueHold, type Gate } from './gatekeeper.js';
 import type { Health } from './health.js';
 import { missingRollout, type Hold } from './hold.js';
@@ -44,73 +44,64 @@ export interface RolloutPlan {
   nextAt: number;
 }
 
+/** By cluster, its site and its wave. */
+type Places = Map<string, { site: Site; wave: WaveSites }>;
+
+/** At most one permit for each change of each cluster. */
+class Permits {
+  private readonly byCluster = new Map<string, Permit[]>();
+
+  of({ key }: Site): Permit[] {
+    return this.byCluster.get(key) ?? [];
+  }
+
+  all(): Permit[] {
+    return [...this.byCluster.values()].flat();
+  }
+
+  put(permit: Permit): void {
+    const others = this.byCluster.get(permit.cluster)?.filter(({ change }) => change !== permit.change) ?? [];
+    this.byCluster.set(permit.cluster, [...others, permit]);
+  }
+}
+
 /** A Rollout's next status, and what each of its clusters waits for. */
 export function planRollout(input: RolloutInput): RolloutPlan {
-  const { name, spec, status, requests, looks, now } = input;
+  const { name, spec, status, requests, now } = input;
   const holds = new Map<string, Hold>();
   const waves = sortIntoWaves(input, holds);
-  const places = new Map(waves.flatMap((wave) => wave.sites.map((site) => [site.key, { site, wave }])));
-  const wanted = new Set([...places.values()].flatMap(({ site }) => site.wantsAnew));
-  const wantedAtAll = new Set([...places.values()].flatMap(({ site }) => site.wants));
-  const forgives = requests.retry !== undefined && requests.retry !== status.requests?.retry;
-
-  const permits = new Map<string, Permit[]>();
-  const permitsOf = ({ key }: Site): Permit[] => permits.get(key) ?? [];
-  const keep = (permit: Permit): void => {
-    const others = permits.get(permit.cluster)?.filter(({ change }) => change !== permit.change) ?? [];
-    permits.set(permit.cluster, [...others, permit]);
-  };
-  for (const stored of status.permits ?? []) {
-    const place = places.get(stored.cluster);
-    const permit = forgives && stored.state === 'Failed' ? moveTo(stored, 'Forgiven', now) : stored;
-    const next =
-      place && followPermit(permit, place.site, { now, soakMs: place.wave.soak, look: looks?.get(stored.cluster) });
-    const kept = place ? next : permit.state === 'Failed' && permit;
-    // A failure outlives the revert of its own cluster, for as long as another still wants the value.
-    const matters = (value: string): boolean => wanted.has(value) || (!!place && runs(place.site, value));
-    const stands = (failure: Permit): boolean =>
-      failure.values.some(matters) ||
-      !!failure.reverts?.some((value) => wantedAtAll.has(value)) ||
-      (!!place && isAtWorkOn(place.site, failure));
-    if (kept && (kept.state !== 'Failed' || stands(kept))) keep(kept);
-  }
-  // An expedited cluster has no permit, and nor has any after the loss of the status.
-  for (const { site, wave } of places.values()) {
-    const state = site.change?.state;
-    if ((state === 'Running' || state === 'Paused') && !permitsOf(site).some((permit) => isAtWorkOn(site, permit)))
-      keep(moveTo(permitFor(site, wave), state, now));
-  }
+  const places: Places = new Map(waves.flatMap((wave) => wave.sites.map((site) => [site.key, { site, wave }])));
+  const permits = followStoredPermits(input, places);
+  addPermitsForWorkUnderWay(permits, places, now);
 
   const since = status.since ?? new Date(now).toISOString();
-  const evidence = new Evidence(new Marks(status.passed), permitsOf, now);
-  const failures = failuresPastBudget(waves, [...permits.values()].flat());
+  const evidence = new Evidence(new ValuesByWave(status.passed), (site) => permits.of(site), now);
+  const failures = failuresPastBudget(waves, permits.all());
   const halted = new Set(failures.flatMap(({ values }) => values));
   const haltedReverts = new Set(failures.flatMap(({ reverts = [] }) => reverts));
-  const gate: Gate = { name, spec, waves, evidence, approved: new Marks(status.approved), halted, haltedReverts, now };
+  const approved = new ValuesByWave(status.approved);
+  const gate: Gate = { name, spec, waves, evidence, approved, halted, haltedReverts, now };
   const approvals = takeApproval(gate, since, requests.approve);
-  const toLook = grantPermits(gate, input, { permitsOf, keep, holds, all: [...permits.values()].flat() });
+  const dueForPermit = grantPermits(gate, input, permits, holds);
 
-  let nextAt = Math.min(
-    ...spec.freezes.flatMap(({ from, until }) => [Date.parse(from), Date.parse(until)]).filter((at) => at > now),
-  );
-  for (const { until = Infinity } of holds.values()) nextAt = Math.min(nextAt, until);
-  const left = [...permits.values()].flat().filter((permit) => {
-    const { site, wave } = places.get(permit.cluster) ?? {};
-    if (!site || !wave) return true;
-    if (nextLookAt(permit, site, wave.soak) <= now) toLook.push(site.key);
-    nextAt = Math.min(nextAt, nextTurnOf(permit, site, wave.soak));
-    if (permit.state !== 'Soaked') return true;
-    return (
-      wave !== waves.at(-1) && permit.values.filter((value) => evidence.standingOf(wave, value) !== 'passed').length > 0
-    );
+  const placed = permits.all().flatMap((permit) => {
+    const place = places.get(permit.cluster);
+    return place ? [{ permit, ...place }] : [];
   });
+  const dueInSoak = placed.filter(({ permit, site, wave }) => nextLookAt(permit, site, wave.soak) <= now);
+  const left = permits.all().filter((permit) => isStillNeeded(permit, places.get(permit.cluster)?.wave, gate));
   const taken = Object.entries({ ...status.requests, ...requests }).filter(([, value]) => value !== undefined);
+  const times = [
+    ...spec.freezes.flatMap(({ from, until }) => [Date.parse(from), Date.parse(until)]).filter((at) => at > now),
+    ...[...holds.values()].map(({ until = Infinity }) => until),
+    ...placed.map(({ permit, site, wave }) => nextTurnOf(permit, site, wave.soak)),
+  ];
   return {
     status: {
       since,
       permits: left.toSorted((a, b) => (a.cluster < b.cluster ? -1 : Number(a.cluster > b.cluster))),
       passed: evidence.passed.toStatus(),
-      approved: gate.approved.toStatus(),
+      approved: approved.toStatus(),
       requests: taken.length ? Object.fromEntries(taken) : undefined,
     },
     waves,
@@ -118,9 +109,51 @@ export function planRollout(input: RolloutInput): RolloutPlan {
     halted,
     haltedReverts,
     approvals,
-    toLook: [...new Set(toLook)],
-    nextAt: Math.min(nextAt, evidence.nextAt),
+    toLook: [...new Set([...dueForPermit, ...dueInSoak.map(({ site }) => site.key)])],
+    nextAt: times.reduce((soonest, at) => Math.min(soonest, at), evidence.nextAt),
   };
+}
+
+/** Moves each stored permit on by its cluster's status, and drops those that no longer matter. */
+function followStoredPermits({ status, requests, looks, now }: RolloutInput, places: Places): Permits {
+  const sites = [...places.values()].map(({ site }) => site);
+  const wantedAnew = new Set(sites.flatMap(({ wantsAnew }) => wantsAnew));
+  const wanted = new Set(sites.flatMap(({ wants }) => wants));
+  const forgives = requests.retry !== undefined && requests.retry !== status.requests?.retry;
+
+  // A failure outlives the revert of its own cluster, for as long as another still wants the value.
+  const stillCounts = (failure: Permit, site: Site | undefined): boolean =>
+    failure.values.some((value) => wantedAnew.has(value) || (!!site && runs(site, value))) ||
+    !!failure.reverts?.some((value) => wanted.has(value)) ||
+    (!!site && isAtWorkOn(site, failure));
+
+  const permits = new Permits();
+  for (const stored of status.permits ?? []) {
+    const place = places.get(stored.cluster);
+    const permit = forgives && stored.state === 'Failed' ? moveTo(stored, 'Forgiven', now) : stored;
+    const next = place
+      ? followPermit(permit, place.site, { now, soakMs: place.wave.soak, look: looks?.get(stored.cluster) })
+      : permit;
+    if (next && (next.state === 'Failed' ? stillCounts(next, place?.site) : place)) permits.put(next);
+  }
+  return permits;
+}
+
+/** An expedited cluster starts with no permit, and no cluster has one after the loss of the status. */
+function addPermitsForWorkUnderWay(permits: Permits, places: Places, now: number): void {
+  for (const { site, wave } of places.values()) {
+    const state = site.change?.state;
+    if ((state === 'Running' || state === 'Paused') && !permits.of(site).some((permit) => isAtWorkOn(site, permit)))
+      permits.put(moveTo(permitFor(site, wave), state, now));
+  }
+}
+
+/** A soaked permit is evidence until its values have passed the wave. No wave waits for the last one's evidence. */
+function isStillNeeded(permit: Permit, wave: WaveSites | undefined, { waves, evidence }: Gate): boolean {
+  if (!wave || permit.state !== 'Soaked') return true;
+  if (wave === waves.at(-1)) return false;
+  // Not `some`: asking about a value is what records it as passed.
+  return permit.values.filter((value) => evidence.standingOf(wave, value) !== 'passed').length > 0;
 }
 
 function sortIntoWaves(input: RolloutInput, holds: Map<string, Hold>): WaveSites[] {
@@ -181,16 +214,14 @@ function takeApproval(gate: Gate, since: string, request: string | undefined): M
   return approvals;
 }
 
-interface Ledger {
-  all: Permit[];
-  permitsOf: (site: Site) => Permit[];
-  keep: (permit: Permit) => void;
-  holds: Map<string, Hold>;
-}
-
 /** Gives the clusters that would get a permit once a look has shown them healthy. */
-function grantPermits(gate: Gate, { status, looks, now }: RolloutInput, ledger: Ledger): string[] {
-  const { all, permitsOf, keep, holds } = ledger;
+function grantPermits(
+  gate: Gate,
+  { status, looks, now }: RolloutInput,
+  permits: Permits,
+  holds: Map<string, Hold>,
+): string[] {
+  const all = permits.all();
   const toLook: string[] = [];
   const granted = new Map(
     status.permits?.filter(({ state }) => state === 'Running').map((each) => [each.change, each]),
@@ -204,7 +235,7 @@ function grantPermits(gate: Gate, { status, looks, now }: RolloutInput, ledger: 
       ({ change, isExpedited }) => change && change.state !== 'Running' && !isExpedited,
     );
     for (const site of waiting.toSorted((a, b) => rank(a) - rank(b) || (a.key < b.key ? -1 : 1))) {
-      const own = permitsOf(site).find((permit) => isAtWorkOn(site, permit));
+      const own = permits.of(site).find((permit) => isAtWorkOn(site, permit));
       const hold = siteHold(gate, wave, site) ?? (own?.state === 'Failed' ? failureHold(gate) : undefined);
       if (hold) {
         holds.set(site.key, hold);
@@ -221,7 +252,7 @@ function grantPermits(gate: Gate, { status, looks, now }: RolloutInput, ledger: 
       const permit = earlier ?? moveTo(permitFor(site, wave), 'Running', now);
       room -= JSON.stringify(permit).length;
       // What the status says of its health may be a whole interval old.
-      if (earlier ?? looks?.has(site.key)) keep(permit);
+      if (earlier ?? looks?.has(site.key)) permits.put(permit);
       else toLook.push(site.key);
     }
   }

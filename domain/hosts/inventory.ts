@@ -81,17 +81,30 @@ export function toKnownHost(
   return {
     object: { kind: 'BareMetalHost', namespace: metadata.namespace ?? 'default', name: metadata.name },
     labels: metadata.labels ?? {},
-    state: status?.provisioning?.state ?? '',
-    hasError: Boolean(status?.errorType || status?.errorMessage || status?.operationalStatus === 'error'),
-    isPoweredOff: status?.poweredOn === false,
+    ...stateIn(status),
     isDeleting: metadata.deletionTimestamp !== undefined,
-    image: status?.operationHistory?.provision?.start ?? undefined,
     consumer: spec?.consumerRef,
-    cpus: hardware?.cpu?.count || undefined,
-    memoryBytes: hardware?.ramMebibytes ? hardware.ramMebibytes * 2 ** 20 : undefined,
+    ...sizeOf(hardware),
     macs: macsOf(hardware, spec?.bootMACAddress),
     inspected: inspectedAddresses(hardware),
     networkData,
+  };
+}
+
+function stateIn(status: BareMetalHost['status']): Pick<KnownHost, 'state' | 'hasError' | 'isPoweredOff' | 'image'> {
+  const { provisioning, errorType, errorMessage, operationalStatus, poweredOn, operationHistory } = status ?? {};
+  return {
+    state: provisioning?.state ?? '',
+    hasError: Boolean(errorType || errorMessage || operationalStatus === 'error'),
+    isPoweredOff: poweredOn === false,
+    image: operationHistory?.provision?.start ?? undefined,
+  };
+}
+
+function sizeOf(hardware: Hardware | undefined): Pick<KnownHost, 'cpus' | 'memoryBytes'> {
+  return {
+    cpus: hardware?.cpu?.count || undefined,
+    memoryBytes: hardware?.ramMebibytes ? hardware.ramMebibytes * 2 ** 20 : undefined,
   };
 }
 

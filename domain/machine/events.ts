@@ -28,46 +28,51 @@ const LISTS = [
   ['unreadableAddresses', 'UnreadableAddress', 'ECS gave these as addresses, and they are left out'],
 ] as const;
 
+const normal = (reason: string, message: string): MachineEvent => ({ type: 'Normal', reason, message });
+const warning = (reason: string, message: string): MachineEvent => ({ type: 'Warning', reason, message });
+
 /** The Events for one write of a Machine's status. A write that changes nothing of note has none. */
 export function eventsFor(before: Machine, after: Machine): MachineEvent[] {
-  const events: MachineEvent[] = [];
-  const normal = (reason: string, message: string): number => events.push({ type: 'Normal', reason, message });
-  const changed = (part: (machine: Machine) => unknown): boolean => digestOf(part(before)) !== digestOf(part(after));
-  const ownStatus = ownStatusOf(after);
-  const { instanceId, instanceState } = providerStatusOf(after);
+  return [instanceEvents, drainEvents, listEvents, stateEvents].flatMap((eventsOf) => eventsOf(before, after));
+}
 
-  if (ownStatus.instance && !ownStatusOf(before).instance) {
-    normal(
-      ownStatus.launch?.sentAt ? 'Create' : 'Update',
-      `${ownStatus.launch?.sentAt ? 'Created' : 'Adopted'} instance ${instanceId}.`,
-    );
-  } else if (
-    ownStatus.instance &&
-    changed((machine) => [providerStatusOf(machine).instanceState, machine.status?.addresses])
-  ) {
-    normal('Update', `Instance ${instanceId} is ${instanceState ?? 'Unknown'}.`);
+function differ(before: Machine, after: Machine, part: (machine: Machine) => unknown): boolean {
+  return digestOf(part(before)) !== digestOf(part(after));
+}
+
+function instanceEvents(before: Machine, after: Machine): MachineEvent[] {
+  const { instance, launch } = ownStatusOf(after);
+  const { instanceId, instanceState } = providerStatusOf(after);
+  if (!instance) return [];
+  if (!ownStatusOf(before).instance) {
+    const [reason, verb] = launch?.sentAt ? ['Create', 'Created'] : ['Update', 'Adopted'];
+    return [normal(reason, `${verb} instance ${instanceId}.`)];
   }
+  return differ(before, after, (machine) => [providerStatusOf(machine).instanceState, machine.status?.addresses])
+    ? [normal('Update', `Instance ${instanceId} is ${instanceState ?? 'Unknown'}.`)]
+    : [];
+}
+
+function drainEvents(before: Machine, after: Machine): MachineEvent[] {
   const drained = conditionOf(after, 'Drained');
-  if (drained?.status === 'True' && conditionOf(before, 'Drained')?.status !== 'True') {
-    normal(drained.message === DRAIN_SKIPPED ? 'DrainSkipped' : 'DrainSucceeded', drained.message ?? '');
-  }
-  for (const [field, reason, meaning] of LISTS) {
-    const items = ownStatus[field];
-    if (items && changed((machine) => ownStatusOf(machine)[field])) {
-      events.push({ type: 'Warning', reason, message: `${meaning}: ${listSome(items, 10, '; ')}` });
-    }
-  }
-  if (
-    ownStatus.state &&
-    ownStatus.state.phase !== 'Ready' &&
-    changed((machine) => ownStatusOf(machine).state?.reason)
-  ) {
-    const { reason, message } = ownStatus.state;
-    const event = ORDINARY_WAITS.get(reason);
-    if (event) normal(event, message);
-    if (!ORDINARY_WAITS.has(reason)) events.push({ type: 'Warning', reason: failureEvent(after, reason), message });
-  }
-  return events;
+  if (drained?.status !== 'True' || conditionOf(before, 'Drained')?.status === 'True') return [];
+  return [normal(drained.message === DRAIN_SKIPPED ? 'DrainSkipped' : 'DrainSucceeded', drained.message ?? '')];
+}
+
+function listEvents(before: Machine, after: Machine): MachineEvent[] {
+  return LISTS.flatMap(([field, reason, meaning]) => {
+    const items = ownStatusOf(after)[field];
+    if (!items || !differ(before, after, (machine) => ownStatusOf(machine)[field])) return [];
+    return [warning(reason, `${meaning}: ${listSome(items, 10, '; ')}`)];
+  });
+}
+
+function stateEvents(before: Machine, after: Machine): MachineEvent[] {
+  const { state } = ownStatusOf(after);
+  if (!state || state.phase === 'Ready' || state.reason === ownStatusOf(before).state?.reason) return [];
+  if (!ORDINARY_WAITS.has(state.reason)) return [warning(failureEvent(after, state.reason), state.message)];
+  const event = ORDINARY_WAITS.get(state.reason);
+  return event ? [normal(event, state.message)] : [];
 }
 
 function failureEvent(machine: Machine, reason: string): string {

@@ -121,12 +121,12 @@ function configured(original: Container, spec: VinoSpec): Container & { env: { n
 }
 
 /** ViNO left its DaemonSets without labels, but their selectors name the owner. */
-function ownerMarks({ metadata, spec }: DaemonSet): TextMap | undefined {
+function ownerLabelsIn({ metadata, spec }: DaemonSet): TextMap | undefined {
   return markOf(metadata.labels) ? metadata.labels : spec?.selector.matchLabels;
 }
 
 export function ownsDaemonSet(vino: VinoName, daemonSet: DaemonSet): boolean {
-  return markOf(ownerMarks(daemonSet)) === markOf(ownerLabels(vino));
+  return markOf(ownerLabelsIn(daemonSet)) === markOf(ownerLabels(vino));
 }
 
 /**
@@ -138,39 +138,54 @@ export function updatedDaemonSet(
   wanted: DaemonSet,
   stored: DaemonSet | undefined,
 ): DaemonSet | undefined {
-  const rival = stored && rivalOf(vino, ownerMarks(stored));
+  const rival = stored && rivalOf(vino, ownerLabelsIn(stored));
   if (rival)
     throw stalled('NameTaken', `DaemonSet ${keyOf(wanted.metadata)} belongs to Vino ${rival}. Rename this Vino.`);
   const last = stored && parseRecord(stored, APPLIED_ANNOTATION, applied);
   const digest = digestOf(wanted);
   if (last?.digest === digest && isWithin(wanted, stored)) return undefined;
 
-  const pod = wanted.spec?.template.metadata;
-  const storedPod = stored?.spec?.template.metadata;
-  const record: z.output<typeof applied> = {
-    digest,
-    labels: Object.keys(wanted.metadata.labels ?? {}),
-    annotations: Object.keys(wanted.metadata.annotations ?? {}),
-    podLabels: Object.keys(pod?.labels ?? {}),
-    podAnnotations: Object.keys(pod?.annotations ?? {}),
+  const annotations = {
+    ...wanted.metadata.annotations,
+    [APPLIED_ANNOTATION]: JSON.stringify(recordOf(wanted, digest)),
   };
-  const annotations = { ...wanted.metadata.annotations, [APPLIED_ANNOTATION]: JSON.stringify(record) };
   return {
     metadata: {
       ...(stored ?? wanted).metadata,
       labels: overlay(stored?.metadata.labels, wanted.metadata.labels, last?.labels),
       annotations: overlay(stored?.metadata.annotations, annotations, last?.annotations),
     },
-    spec: wanted.spec && {
-      ...wanted.spec,
-      template: {
-        ...wanted.spec.template,
-        metadata: {
-          ...pod,
-          labels: overlay(storedPod?.labels, pod?.labels, last?.podLabels),
-          annotations: overlay(storedPod?.annotations, pod?.annotations, last?.podAnnotations),
-        },
-      },
+    spec: wanted.spec && { ...wanted.spec, template: updatedPodTemplate(wanted.spec.template, stored, last) },
+  };
+}
+
+type Applied = z.output<typeof applied>;
+type PodTemplate = NonNullable<DaemonSet['spec']>['template'];
+
+/** The keys that we set, so that a later update can tell them from those that others added. */
+function recordOf({ metadata, spec }: DaemonSet, digest: string): Applied {
+  const pod = spec?.template.metadata;
+  return {
+    digest,
+    labels: Object.keys(metadata.labels ?? {}),
+    annotations: Object.keys(metadata.annotations ?? {}),
+    podLabels: Object.keys(pod?.labels ?? {}),
+    podAnnotations: Object.keys(pod?.annotations ?? {}),
+  };
+}
+
+function updatedPodTemplate(
+  wanted: PodTemplate,
+  stored: DaemonSet | undefined,
+  last: Applied | undefined,
+): PodTemplate {
+  const [pod, storedPod] = [wanted.metadata, stored?.spec?.template.metadata];
+  return {
+    ...wanted,
+    metadata: {
+      ...pod,
+      labels: overlay(storedPod?.labels, pod?.labels, last?.podLabels),
+      annotations: overlay(storedPod?.annotations, pod?.annotations, last?.podAnnotations),
     },
   };
 }

@@ -8,7 +8,7 @@ import { configureHost, markPrepared } from '../../activities/kubeadm/steps/prep
 import { setUpSystem } from '../../activities/kubeadm/steps/repair-host.js';
 import { mendFiles } from '../../activities/kubeadm/steps/write-files.js';
 import { trackChange } from '../../domain/fleet/change.js';
-import { Marks } from '../../domain/fleet/evidence.js';
+import { ValuesByWave } from '../../domain/fleet/evidence.js';
 import { planRollout } from '../../domain/fleet/plan-rollout.js';
 import { checkRollout } from '../../domain/fleet/rollout.js';
 import { siteOf } from '../../domain/fleet/site.js';
@@ -80,7 +80,7 @@ export async function hashesOf(testCase, earlier) {
   const site = siteOf({ metadata, spec: { rollout: 'stores' }, status: { kubeadm: { change } } });
   const spec = checkRollout({ spec: { waves: [{ name: 'all', approval: true }] } }).value;
   const { approvals } = planRollout({ name: 'stores', spec, status: {}, requests: {}, sites: [site], now: NOW });
-  const passed = new Marks();
+  const passed = new ValuesByWave();
   for (const value of site.wants.toSorted()) passed.add(spec.waves[0], value);
   return {
     digests: scope.digests,

@@ -178,6 +178,13 @@ export class World {
   }
 
   #act(step, chosen, node, host) {
+    this.#actOnHost(step, chosen, node, host);
+    this.#actOnCluster(step, chosen, node, host);
+    this.#actOnSettings(step, chosen, node, host);
+    this.#actOnVersions(step, chosen, node, host);
+  }
+
+  #actOnHost(step, chosen, node, host) {
     const { version, digests } = chosen;
     const accepted = toAccepted(chosen.settings, chosen.server);
     const join = () => {
@@ -226,6 +233,11 @@ export class World {
         return join();
       case 'joinNodes':
         return join();
+    }
+  }
+
+  #actOnCluster(step, chosen, node, host) {
+    switch (step.kind) {
       case 'publishKubeconfig':
         return void (this.kubeconfig = { server: `https://${chosen.server}`, endsAt: Infinity });
       case 'routePods':
@@ -261,13 +273,19 @@ export class World {
         return void this.kubeNodes.delete(node.name);
       case 'registerAgain':
         return void this.kubeNodes.set(node.name, { draining: false, isLabelled: false });
+    }
+  }
+
+  #actOnSettings(step, chosen, node, host) {
+    const { digests } = chosen;
+    switch (step.kind) {
       case 'recordSettings': {
         const { serial, pending, failures } = step;
         return void (host.record = {
           serial,
           pending,
           failures,
-          accepted: step.accepts ? accepted : chosen.record.accepted,
+          accepted: step.accepts ? toAccepted(chosen.settings, chosen.server) : chosen.record.accepted,
         });
       }
       case 'changeNode':
@@ -281,6 +299,11 @@ export class World {
       case 'settleNodes':
         host.membership.configuration = digests.configuration;
         return void (host.changes = []);
+    }
+  }
+
+  #actOnVersions(step, { version }, node, host) {
+    switch (step.kind) {
       case 'snapshotBeforeUpgrade':
         return void (this.host(this.names.find((name) => name.startsWith('m'))).snapshotFor = version);
       case 'runKubeadmUpgrade':

@@ -25,32 +25,40 @@ export function formatValue(value: Value, directive: Directive, budget: Budget, 
 }
 
 function formatByType(value: Value, directive: Directive, budget: Budget, depth: number): string | undefined {
-  const { verb, flags, detail } = directive;
-  if (verb === 'T' && isAbsent(value)) return pad('<nil>', directive);
+  const { verb, detail } = directive;
+  if (isAbsent(value)) return formatAbsent(directive, depth);
   if (verb === 'T') return formatString(typeOf(value), { ...directive, verb: 's' });
-  if (isAbsent(value)) {
-    if (depth > 0) return detail === '#' ? 'interface {}(nil)' : '<nil>';
-    return verb === 'v' ? pad('<nil>', directive) : undefined;
-  }
   if (typeof value === 'string') return formatString(value, directive);
   if (typeof value === 'bigint') return formatInteger(value, directive);
   if (typeof value === 'number') return formatFloat(value, directive);
   if (typeof value === 'boolean') return verb === 'v' || verb === 't' ? pad(String(value), directive) : undefined;
-  if (value instanceof SizedInt) {
-    const asHex = detail === '#' && value.type === 'uint8';
-    return formatInteger(value.value, asHex ? { ...directive, verb: 'x', flags: `${flags}#` } : directive);
-  }
-  if (value instanceof Complex) {
-    const real = formatFloat(value.real, directive);
-    return real && `(${real}${formatFloat(value.imaginary, { ...directive, flags: `${flags}+` })}i)`;
-  }
-  if (value instanceof NilPointer) {
-    if (verb !== 'v') return undefined;
-    return detail === '#' ? `(${typeOf(value)})(nil)` : pad('<nil>', directive);
-  }
+  if (value instanceof SizedInt) return formatSizedInt(value, directive);
+  if (value instanceof Complex) return formatComplex(value, directive);
+  if (value instanceof NilPointer) return formatNilPointer(value, directive);
   // Go prints the memory address for %p, and for a pointer inside another value. Output here must be repeatable.
   if (verb === 'p') return undefined;
   return formatComposite(value, detail, (item) => formatValue(item, directive, budget, depth + 1));
+}
+
+function formatAbsent(directive: Directive, depth: number): string | undefined {
+  if (directive.verb === 'T') return pad('<nil>', directive);
+  if (depth > 0) return directive.detail === '#' ? 'interface {}(nil)' : '<nil>';
+  return directive.verb === 'v' ? pad('<nil>', directive) : undefined;
+}
+
+function formatSizedInt({ type, value }: SizedInt, directive: Directive): string | undefined {
+  const asHex = directive.detail === '#' && type === 'uint8';
+  return formatInteger(value, asHex ? { ...directive, verb: 'x', flags: `${directive.flags}#` } : directive);
+}
+
+function formatComplex(value: Complex, directive: Directive): string | undefined {
+  const real = formatFloat(value.real, directive);
+  return real && `(${real}${formatFloat(value.imaginary, { ...directive, flags: `${directive.flags}+` })}i)`;
+}
+
+function formatNilPointer(value: NilPointer, directive: Directive): string | undefined {
+  if (directive.verb !== 'v') return undefined;
+  return directive.detail === '#' ? `(${typeOf(value)})(nil)` : pad('<nil>', directive);
 }
 
 function formatComposite(value: List | Dict | Struct, detail: Directive['detail'], show: (v: Value) => string): string {

@@ -60,30 +60,36 @@ export function signalProvisionings(kind: ManagedKind<Provisioning>, caches: Pro
   signalObjectChanges(notify, caches);
 }
 
+type HostChange = { current?: BareMetalHost; previous?: BareMetalHost };
+
+function wasHostFreed({ current, previous }: HostChange): boolean {
+  if (!previous) return false;
+  return !current || Boolean(previous.spec?.consumerRef && !current.spec?.consumerRef);
+}
+
+/** Our own claims are only ever written on a host that is free or stale, and always with a UID. */
+function wasClaimOverwritten(change: HostChange): boolean {
+  const [now, before] = [change.current?.spec?.consumerRef, change.previous?.spec?.consumerRef];
+  return differs(change, ({ spec }) => spec?.consumerRef) && (before !== undefined || !now?.uid);
+}
+
+function withoutOurClaim({ metadata, spec, status }: BareMetalHost): unknown {
+  const consumerRef = spec?.consumerRef && !isProvisioningRef(spec.consumerRef) ? spec.consumerRef : undefined;
+  return [metadata.labels, metadata.deletionTimestamp, { ...spec, consumerRef }, status];
+}
+
 function signalHostChanges(notify: Notify, caches: ProvisioningCaches): void {
   const { hosts, hardware, secrets, configMaps, machines, provisionings, inventory } = caches;
   function hostChanged(name: ObjectName, before: string[] = []): void {
     const host = describeHost({ kind: 'BareMetalHost', namespace: name.namespace, name: name.name });
     notify([host, ANY_HOST, ...before, ...(inventory.host(name)?.macs ?? [])], `${host} changed`);
   }
-  const withoutOurMark = ({ metadata, spec, status }: BareMetalHost): unknown => {
-    const consumerRef = spec?.consumerRef && !isProvisioningRef(spec.consumerRef) ? spec.consumerRef : undefined;
-    return [metadata.labels, metadata.deletionTimestamp, { ...spec, consumerRef }, status];
-  };
 
   hosts.onChange((change) => {
     const { object, current, previous } = change;
-    const wasFreed = previous !== undefined && (!current || (previous.spec?.consumerRef && !current.spec?.consumerRef));
-    const nics = [
-      ...inspectedAddresses(previous?.status?.hardware),
-      ...inspectedAddresses(current?.status?.hardware),
-    ].flat(2);
-    // Our own claims only ever mark a host that is free or stale, and always with a UID.
-    const wasOverwritten =
-      differs(change, ({ spec }) => spec?.consumerRef) &&
-      (previous?.spec?.consumerRef !== undefined || !current?.spec?.consumerRef?.uid);
-    if (wasFreed || wasOverwritten || differs(change, withoutOurMark))
-      hostChanged(object.metadata, wasFreed ? [ANYTHING_FREED, ...nics] : nics);
+    const nics = [previous, current].flatMap((host) => [...inspectedAddresses(host?.status?.hardware)].flat(2));
+    if (wasHostFreed(change)) hostChanged(object.metadata, [ANYTHING_FREED, ...nics]);
+    else if (wasClaimOverwritten(change) || differs(change, withoutOurClaim)) hostChanged(object.metadata, nics);
   });
   hardware.onChange(({ object, previous }) =>
     hostChanged(object.metadata, [...inspectedAddresses(previous?.spec?.hardware).keys()]),

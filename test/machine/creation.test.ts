@@ -155,6 +155,7 @@ describe('creating an instance', () => {
       const { spec } = await s.reaches('InstanceNotListed');
       expect(tokensOf(s)).toEqual([token, token, `${token}-1`, `${token}-1`]);
       expect(s.account.everCreated.map(providerIdOf)).toEqual([spec.providerID]);
+      await s.abandon();
     },
   );
 
@@ -165,6 +166,7 @@ describe('creating an instance', () => {
     await s.create();
     await s.reaches('InstanceNotListed');
     expect([new Set(tokensOf(s)).size, s.account.everCreated.length]).toEqual([1, 1]);
+    await s.abandon();
   });
 
   test.concurrent('keeps its token if ECS knows a use of it that the status does not', async () => {
@@ -173,6 +175,7 @@ describe('creating an instance', () => {
     await s.create();
     await s.reaches('InstanceNotListed');
     expect(tokensOf(s)).toHaveLength(1);
+    await s.abandon();
   });
 
   test.concurrent('takes neither a late listing nor a slow boot for a failure', async () => {

@@ -98,6 +98,12 @@ export class Scenario {
     return this.m.api.delete(MACHINES, this.key);
   }
 
+  /** For a test that leaves its Machine waiting, which would look at ECS five times a second until the file ends. */
+  async abandon() {
+    await this.delete();
+    await this.patch({ metadata: { finalizers: null } });
+  }
+
   isGone() {
     return eventually(async () => {
       const machine = await this.get();

@@ -7,19 +7,16 @@ import { eventually } from './eventually.js';
 import { newSite, provisioning } from './provisioning.js';
 import { recordChanges } from './watch-log.js';
 
-const RIVALS = 20;
-const HOSTS = 16;
-
 /**
- * Twenty Provisionings want overlapping hosts, some by MAC and some by address. Winners are deleted until each has had
+ * Provisionings want overlapping hosts, some by MAC and some by address. Winners are deleted until each has had
  * its turn. Throws if a host ever has two owners, if a loser holds a host, or if all that are left wait.
  */
-export async function raceForHosts(metalflow, seed) {
+export async function raceForHosts(metalflow, seed, rivalCount = 20) {
   const { api } = metalflow;
-  const { namespace, hosts } = await newSite(metalflow, { hosts: HOSTS });
+  const { namespace, hosts } = await newSite(metalflow, { hosts: Math.round(rivalCount * 0.8) });
   const wishes = fc.sample(fc.shuffledSubarray(hosts, { minLength: 2, maxLength: 3 }), {
     seed,
-    numRuns: RIVALS,
+    numRuns: rivalCount,
     unbiased: true,
   });
 
@@ -49,11 +46,11 @@ export async function raceForHosts(metalflow, seed) {
     );
 
     const served = new Set();
-    while (served.size < RIVALS) {
+    while (served.size < rivalCount) {
       const winners = await eventually(() => {
         const left = rivals.watch.list();
         const reasons = left.map((rival) => stateOf(rival)?.reason);
-        expect(left).toHaveLength(RIVALS - served.size);
+        expect(left).toHaveLength(rivalCount - served.size);
         expect(reasons.filter((reason) => reason !== 'Installing' && reason !== 'HostTaken')).toEqual([]);
         const installing = left.filter((_, index) => reasons[index] === 'Installing');
         expect(installing).not.toEqual([]);

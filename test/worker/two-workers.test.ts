@@ -16,8 +16,8 @@ const leaderAmong = (workers) =>
     return workers[leading.indexOf(true)];
   });
 
-// The fault tests have fifty more seeds.
-test('twenty Provisionings race for overlapping hosts', () => raceForHosts(metalflow, 1), 600_000);
+// The fault tests have twenty, with fifty seeds.
+test('eight Provisionings race for overlapping hosts', () => raceForHosts(metalflow, 1, 8));
 
 test('when the leader is killed while a Job runs, the other takes over and nothing is done twice', async () => {
   const site = await newSite(metalflow, { hosts: 1 });
@@ -78,4 +78,21 @@ test('logs carry the resource and its workflow, and metrics count resources and 
       reason: 'Provisioned',
     }),
   );
+});
+
+// The fault tests strike every kind in this way, after each of its writes.
+test("when the workers and Temporal's database are lost while a Job runs, a new run finishes with that Job", async () => {
+  const site = await newSite(metalflow, { hosts: 1 });
+  const jobs = await recordChanges(metalflow.api, JOBS, { namespace: site.namespace });
+  await site.apply({ masters: { cp: site.hosts[0] } });
+  await site.reaches('Installing');
+
+  await Promise.all(metalflow.workers.map((worker) => worker.kill()));
+  await metalflow.stack.restartTemporal({ keepDatabase: false });
+  await metalflow.worker.start();
+  await eventually(() => metalflow.handle(PROVISIONINGS, site.ref).describe());
+  await site.endJob();
+  await site.reaches('Ready');
+  await jobs.stop();
+  expect(jobs.created()).toHaveLength(1);
 });

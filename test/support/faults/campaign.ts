@@ -56,7 +56,7 @@ export class Campaign {
 
   stop() {
     this.proxy?.stop();
-    if (process.env.METALFLOW_TEST_SUITE) console.log([`Fault points, with seed ${SEED}:`, ...this.report].join('\n'));
+    console.log([`Fault points, with seed ${SEED}:`, ...this.report].join('\n'));
   }
 
   /** A blow: kill -9, `meanwhile`, and a new worker. */

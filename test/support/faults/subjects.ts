@@ -6,7 +6,7 @@ import { provisioningStory } from './provisioning-story.js';
 import { addStoryPackages, softwareStory } from './software-story.js';
 import { vinoStory } from './vino-story.js';
 
-export function useVinos(m) {
+function useVinos(m) {
   let nodes;
   beforeAll(async () => void (nodes = await prepareRuntime(m)));
   afterAll(() => nodes?.stop());

@@ -1,18 +1,33 @@
-// Jest's global set-up. It offers one set of servers to all test files, and starts it when the first one asks.
+// Jest's global set-up. It keeps the servers that outlive a test file, and starts each when a file first asks for it.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { json } from 'node:stream/consumers';
 
-async function start() {
-  const { startStack } = await import('../../dist/client/stack/stack.js');
-  const { crdsFor } = await import('../../dist/domain/kinds.js');
-  return startStack({ crds: crdsFor({ machine: true, metal3: true }), without: ['controllers'] });
+async function openServers() {
+  const { StackPool, startTestStack } = await import('./stack-pool.js');
+  const pool = new StackPool();
+  let shared;
+  return {
+    async share() {
+      const { kubeconfig, temporalAddress } = await (shared ??= startTestStack({ without: ['controllers'] }));
+      return { kubeconfig, temporalAddress };
+    },
+    async borrow() {
+      const { id, kubeconfig, temporalAddress, api } = await pool.borrow();
+      return { id, kubeconfig, temporalAddress, api };
+    },
+    giveBack: (id) => pool.giveBack(id),
+    restartTemporal: (id, options) => pool.restartTemporal(id, options),
+    stop: () => Promise.allSettled([pool.stop(), shared?.then((stack) => stack.stop())]),
+  };
 }
 
 export default async function offerSharedServers() {
-  let starting;
-  const server = createServer((_request, response) => {
-    (starting ??= start()).then(
-      ({ kubeconfig, temporalAddress }) => response.end(JSON.stringify({ kubeconfig, temporalAddress })),
+  let servers;
+  const answer = async (request) => (await (servers ??= openServers()))[request.url.slice(1)](...(await json(request)));
+  const server = createServer((request, response) => {
+    answer(request).then(
+      (result) => response.writeHead(200, { connection: 'close' }).end(JSON.stringify(result ?? null)),
       (error) => response.writeHead(500).end(error.message),
     );
   });
@@ -21,7 +36,6 @@ export default async function offerSharedServers() {
 
   globalThis.stopSharedServers = async () => {
     server.close().closeAllConnections();
-    const stack = await starting?.catch(() => undefined);
-    await stack?.stop();
+    await (await servers)?.stop();
   };
 }

@@ -1,6 +1,6 @@
 import { useInstallation } from '../support/installation.js';
 
-const m = useInstallation({ without: ['controllers'] });
+const m = useInstallation();
 
 const run = (workflowType, ...args) =>
   m.temporal.workflow.execute(workflowType, { taskQueue: m.workflows.taskQueue, workflowId: workflowType, args });

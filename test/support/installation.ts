@@ -12,6 +12,7 @@ import { startStack } from '../../client/stack/stack.js';
 import { chartKubeconfig } from './chart.js';
 import { runCli, runProgram } from './cli.js';
 import { eventually } from './eventually.js';
+import { borrowStack } from './shared-servers.js';
 import { TestWorker } from './worker.js';
 
 // Temporal's PENDING_ACTIVITY_STATE_STARTED.
@@ -23,8 +24,12 @@ export class Installation {
   namespaces = 0;
 
   /** `worker` is the first worker's flags, or false for none. The other options go to `startStack`. */
-  async start({ worker = [], workerEnv = {}, crds = crdsFor({ machine: true, metal3: true }), ...stackOptions } = {}) {
-    this.stack = await startStack({ crds, ...stackOptions });
+  async start({ worker = [], workerEnv = {}, ...stackOptions } = {}) {
+    // The long suites kill API servers.
+    const mayBorrow = process.env.METALFLOW_TEST_SUITE === '' && Object.keys(stackOptions).length === 0;
+    this.stack = await (mayBorrow
+      ? borrowStack()
+      : startStack({ crds: crdsFor({ machine: true, metal3: true }), ...stackOptions }));
     this.env = { KUBECONFIG: this.stack.kubeconfig, TEMPORAL_ADDRESS: this.stack.temporalAddress };
     await this.connect(this.stack.kubeconfig, this.stack.temporalAddress);
     if (worker) this.worker = await this.startWorker(worker, workerEnv);

@@ -1,5 +1,6 @@
 // Records the hashes that a released commit stores and the files that it renders, which test/golden then holds later code to.
 // With no argument it records the last release again.
+import { execFileSync } from 'node:child_process';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -8,12 +9,24 @@ import { build, installDependencies, root, say } from './run/set-up.js';
 
 const FOLDER = join(root, 'test/golden');
 
-/** Loads today's cases on the release's code, through the release's own product.ts if it has one. */
+/** A release that has no product.ts takes the first that was committed, which calls format 2. */
+function adapterOf(release) {
+  const [path, git] = [
+    'test/golden/product.ts',
+    (...args) => execFileSync('git', args, { cwd: root, encoding: 'utf8' }),
+  ];
+  if (existsSync(join(release, path))) return join(release, path);
+  const first = git('log', '--diff-filter=A', '--format=%H', '--', path).trim();
+  const copy = join(root, '.cache/golden-product.ts');
+  writeFileSync(copy, git('show', `${first}:${path}`));
+  return copy;
+}
+
+/** Loads today's cases on the release's code. */
 async function loadValues(release) {
-  const ownAdapter = join(release, 'test/golden/product.ts');
   function setup({ onResolve }) {
     onResolve({ filter: /^\.\/cases\.js$/ }, () => ({ path: join(FOLDER, 'cases.ts') }));
-    onResolve({ filter: /^\.\/product\.js$/ }, () => (existsSync(ownAdapter) ? { path: ownAdapter } : undefined));
+    onResolve({ filter: /^\.\/product\.js$/ }, () => ({ path: adapterOf(release) }));
     onResolve({ filter: /^\.\.\/\.\.\// }, ({ path }) => ({
       path: pathToFileURL(resolve(release, 'dist/test/golden', path)).href,
       external: true,

@@ -2,7 +2,7 @@ import type { Helm } from '../../adapters/helm/helm.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import type { ChartGoal } from '../../domain/charts/record.js';
 import { secretValuesOf, spellingsOf, withPlaceholders, type Placeholders } from '../../domain/charts/values.js';
-import type { ChartSpec } from '../../domain/provisioning/production-schema.js';
+import type { ChartSpec } from '../../domain/charts/schema.js';
 import { SECRETS, type Secret } from '../../domain/resource/builtin.js';
 import { basicAuthOf, serverLoginOf, type ServerLogin } from '../../domain/resource/login-secret.js';
 import { digestOf } from '../../domain/resource/names.js';

@@ -1,21 +1,24 @@
 import { mapConcurrently } from '../../adapters/concurrently.js';
 import { withHealth } from '../../domain/fleet/cluster-status.js';
-import { HEALTHY, healthOf, SILENCE, type Health } from '../../domain/fleet/health.js';
-import { expectsNetwork } from '../../domain/kubeadm/settings.js';
+import { healthOf, HEALTHY, SILENCE, type Health } from '../../domain/fleet/health.js';
+import { identityOf } from '../../domain/kubeadm/kubeconfig.js';
+import { expectsNetwork } from '../../domain/kubeadm/network/pod-traffic.js';
+import { heldNodes } from '../../domain/provisioning/cluster.js';
 import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
 import { keyOf, revisionOf } from '../../domain/resource/object.js';
 import { Problem } from '../../domain/resource/problem.js';
-import { conditionOf, statusMessage } from '../../domain/resource/status.js';
+import { conditionOf, stateOf, statusMessage } from '../../domain/resource/status.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
-import { identityOf } from '../../domain/kubeadm/kubeconfig.js';
 import { openCluster } from '../kubeadm/cluster-access.js';
 import { readCluster } from '../kubeadm/look/look-at-cluster.js';
 import { unlessFailing, type Clients } from '../kubeadm/node-access.js';
+import { fingerprintOf } from '../kubeadm/node/inspect.js';
 import { runningClusterOf } from '../kubeadm/running-cluster.js';
 import type { StatusWriter } from '../status/status-writer.js';
 
 // A site that is offline takes a whole dial timeout, and nothing else.
 const SITES_AT_ONCE = 256;
+const NODES_AT_ONCE = 20;
 
 export interface Lookers extends Pick<Clients, 'hosts'> {
   status: StatusWriter;
@@ -33,6 +36,7 @@ export async function lookAtHealth(clients: Lookers, clusters: Provisioning[]): 
       const revision = revisionOf(PROVISIONINGS, provisioning);
       await clients.status.update(PROVISIONINGS, revision, (stored) => withHealth(stored, health, Date.now()));
     }
+    if (health.status !== 'Unknown') await noticeDrift(clients, provisioning);
     return [keyOf(provisioning.metadata), health] as const;
   });
   return new Map(looks);
@@ -47,7 +51,7 @@ async function readHealth({ hosts }: Lookers, provisioning: Provisioning): Promi
     const look = hosts.withHost(sshTargetOf(cluster, master), async (host) => {
       const opened = await unlessFailing(openCluster(host));
       const isOurs = opened && identityOf(opened.credentials.ca) === identity;
-      const live = isOurs ? await readCluster(opened, master.record, { labelling: new Map(), settings }) : undefined;
+      const live = isOurs ? await readCluster(opened, master.record, settings) : undefined;
       // A connection that was open may have been cut, and that is no fault of the cluster's.
       if (!live) await host.node.health();
       return { live };
@@ -57,4 +61,26 @@ async function readHealth({ hosts }: Lookers, provisioning: Provisioning): Promi
     answered ||= answer !== undefined;
   }
   return answered ? healthOf({}, true) : SILENCE;
+}
+
+/** Has the cluster inspected now if any node's files or values have changed since its last inspection. */
+async function noticeDrift({ hosts, status }: Lookers, provisioning: Provisioning): Promise<void> {
+  const { kubeadm, nextCheckAt = '' } = provisioning.status ?? {};
+  if (stateOf(provisioning)?.phase === 'Reconciling' || !(Date.parse(nextCheckAt) > Date.now())) return;
+  const cluster = runningClusterOf(provisioning);
+  const members = new Map(
+    kubeadm?.members?.filter(({ unreachable }) => !unreachable).map((each) => [each.record, each]),
+  );
+  const nodes = heldNodes(provisioning).filter(({ record, state }) => members.has(record) && state !== 'Unavailable');
+  const changed = await mapConcurrently(NODES_AT_ONCE, nodes, async (node) => {
+    const now = await unlessFailing(
+      hosts.withHost(sshTargetOf(cluster, node), (host) => fingerprintOf(host, cluster.settings, node)),
+    );
+    return now !== undefined && now !== members.get(node.record)?.fingerprint;
+  });
+  if (!changed.includes(true)) return;
+  await status.update(PROVISIONINGS, cluster.revision, (stored) => ({
+    ...stored,
+    nextCheckAt: new Date().toISOString(),
+  }));
 }

@@ -16,6 +16,8 @@ import { withCluster } from './cluster-access.js';
 import type { KubeadmContext } from './context.js';
 import { removeMember } from './etcd.js';
 import { lookAndPlan, type PlannedPass } from './look/look-and-plan.js';
+import { noteBaseline, saveHandEdits } from './node/baseline.js';
+import { awaitBoot, type Return } from './node/boot.js';
 import { runStep, type StepScope } from './step-scope.js';
 import { awaitChart, installChart, uninstallChart } from './steps/apply-charts.js';
 import { applyManifests } from './steps/apply-manifests.js';
@@ -41,7 +43,6 @@ import { resetNode } from './steps/reset-node.js';
 import { restoreCluster, unpackBackup } from './steps/restore-cluster.js';
 import { routePods } from './steps/route-pods.js';
 import { runKubeadmUpgrade, upgradeKubelet } from './steps/upgrade-node.js';
-import { syncFiles } from './steps/write-files.js';
 
 /** The steps that need only their scope. A step has the same name in a plan, here, and in the Web UI. */
 const STEPS = {
@@ -51,7 +52,8 @@ const STEPS = {
   joinNodes,
   routePods,
   applyManifests,
-  syncFiles,
+  saveHandEdits,
+  noteBaseline,
   installChart,
   awaitChart,
   uninstallChart,
@@ -100,6 +102,7 @@ export interface KubeadmActivities extends PlanSteps {
   snapshotBeforePatch: (context: StepContext, at: string) => Promise<void>;
   askForReboot: (context: StepContext, node: ClusterNode) => ReturnType<typeof askForReboot>;
   awaitReturn: (context: StepContext, node: ClusterNode, askedAt: number) => ReturnType<typeof awaitReturn>;
+  awaitBoot: (context: StepContext, node: ClusterNode, bootId: string, askedAt: number) => Promise<Return>;
   resetNode: (cluster: ClusterIdentity, node: ClusterNode, release: boolean) => Promise<void>;
   takeScheduledBackup: (ref: ResourceRef, at: string) => Promise<void>;
 }
@@ -129,6 +132,10 @@ export function createKubeadmActivities(clients: KubeadmContext): KubeadmActivit
     async awaitReturn(context, node, askedAt) {
       if (context.isFollowed) await noteProgress(clients, context);
       return awaitReturn(clients, context, node, askedAt);
+    },
+    async awaitBoot(context, node, bootId, askedAt) {
+      if (context.isFollowed) await noteProgress(clients, context);
+      return awaitBoot(clients, context, node, bootId, askedAt);
     },
     async announceStep(revision, state, stepNodes) {
       const change = forRevision(revision, (stored) => ({ ...stored, kubeadm: { ...stored.kubeadm, stepNodes } }));

@@ -1,5 +1,6 @@
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
-import { API_PORT, parseEndpoint, type Settings } from '../../domain/kubeadm/settings.js';
+import { API_PORT, parseEndpoint } from '../../domain/features/api-endpoint/endpoint.js';
+import type { Settings } from '../../domain/features/pools.js';
 import type { SettingsHashes } from '../../domain/kubeadm/state/hashes.js';
 import { superseded } from '../../domain/resource/problem.js';
 import { readOrder, type ChartOrder } from '../charts/order.js';

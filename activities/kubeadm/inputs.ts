@@ -1,19 +1,26 @@
-import { FLANNEL } from '../../domain/kubeadm/network/flannel.js';
+import type { KubeApi } from '../../adapters/kubernetes/api.js';
+import type { InputRef } from '../../domain/features/feature.js';
+import { inputsOf, nodeInputsOf, resolveInputs, type NodeInputs } from '../../domain/features/inputs.js';
+import type { Settings } from '../../domain/features/pools.js';
+import { proxyIn, proxyInputOf, type ProxyContents } from '../../domain/features/proxy/index.js';
 import { identityOf, readCredentials, type Credentials } from '../../domain/kubeadm/kubeconfig.js';
 import { KUBECONFIG_KEY, kubeconfigSecretName } from '../../domain/kubeadm/names.js';
-import { fileConfigMapsOf, secretsOf } from '../../domain/kubeadm/references.js';
-import type { KubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
-import type { Settings } from '../../domain/kubeadm/settings.js';
+import { FLANNEL } from '../../domain/kubeadm/network/flannel.js';
 import { checkManifestObjects } from '../../domain/kubeadm/spec/user-manifests.js';
-import { CONFIG_MAPS, SECRETS, type Secret } from '../../domain/resource/builtin.js';
+import { inputsDigestOf } from '../../domain/kubeadm/state/format-2.js';
+import { CONFIG_MAPS, SECRETS, type ConfigMap, type Secret } from '../../domain/resource/builtin.js';
 import { digestOf } from '../../domain/resource/names.js';
-import { controllerOf, type KubeObject, type ObjectName, type ResourceType } from '../../domain/resource/object.js';
+import {
+  controllerOf,
+  keyOf,
+  type KubeObject,
+  type ObjectName,
+  type ResourceType,
+} from '../../domain/resource/object.js';
 import { stalled, waiting } from '../../domain/resource/problem.js';
 import { secretText } from '../../domain/resource/secret-data.js';
-import type { ProxySettings } from '../../domain/network/proxy.js';
-import type { KubeApi } from '../../adapters/kubernetes/api.js';
 
-const PROXY_KEYS = ['HTTP_PROXY', 'HTTPS_PROXY', 'NO_PROXY'] as const;
+const TYPES = { ConfigMap: CONFIG_MAPS, Secret: SECRETS };
 
 type Getter = (type: ResourceType, name: ObjectName) => Promise<KubeObject | undefined> | KubeObject | undefined;
 
@@ -22,44 +29,55 @@ export async function inputsDigest(
   get: Getter,
   namespace: string,
   cluster: string,
-  spec: KubeadmSpec,
+  settings: Settings,
 ): Promise<string> {
   const versionOf = async (type: ResourceType, name: string): Promise<string | undefined> =>
     (await get(type, { namespace, name }))?.metadata.resourceVersion;
-  return digestOf([
-    await Promise.all(spec.manifests.map((name) => versionOf(CONFIG_MAPS, name))),
-    spec.proxy && (await versionOf(SECRETS, spec.proxy.secretName)),
-    (await versionOf(SECRETS, kubeconfigSecretName(cluster))) !== undefined,
-    // These add nothing to the hash of a spec that has none.
-    ...(await Promise.all([
-      ...fileConfigMapsOf(spec).map((name) => versionOf(CONFIG_MAPS, name)),
-      ...secretsOf(spec).map((name) => versionOf(SECRETS, name)),
-    ])),
+  const [inputs, kubeconfig] = await Promise.all([
+    Promise.all(
+      inputsOf(settings).map(async (ref) => ({ ...ref, version: await versionOf(TYPES[ref.kind], ref.name) })),
+    ),
+    versionOf(SECRETS, kubeconfigSecretName(cluster)),
   ]);
+  return inputsDigestOf(inputs, kubeconfig !== undefined);
 }
 
-export async function readProxy(
-  api: KubeApi,
+/** Asks for each object once, so that one look sees one version of it. */
+export function readingOnce(api: Pick<KubeApi, 'get'>): Pick<KubeApi, 'get'> {
+  const asked = new Map<string, Promise<unknown>>();
+  const get: KubeApi['get'] = (type, name) => {
+    const key = `${type.kind} ${keyOf(name)}`;
+    if (!asked.has(key)) asked.set(key, api.get(type, name));
+    return asked.get(key) as ReturnType<typeof api.get<never>>;
+  };
+  return { get };
+}
+
+function present(ref: InputRef, namespace: string, object: KubeObject | undefined): ConfigMap & Secret {
+  if (object) return object;
+  const message = `The ${ref.kind} ${namespace}/${ref.name}, which ${ref.field} names, does not exist. Create it.`;
+  throw waiting(ref.missing ?? 'ReferenceMissing', message);
+}
+
+export async function readNodeInputs(
+  api: Pick<KubeApi, 'get'>,
   namespace: string,
-  { proxy }: Settings,
-): Promise<{ settings: ProxySettings; version: string; digest: string } | undefined> {
-  if (!proxy) return undefined;
-  const where = `The Secret ${namespace}/${proxy.secretName}`;
-  const secret = await api.get(SECRETS, { namespace, name: proxy.secretName });
-  if (!secret)
-    throw waiting('ProxySecretMissing', `${where}, which spec.kubeadm.proxy names, does not exist. Create it.`);
-  const entries = PROXY_KEYS.flatMap((key) => {
-    const value = (secretText(secret, key) ?? secretText(secret, key.toLowerCase()))?.trim();
-    return value ? [[key, key === 'NO_PROXY' ? value.split(/[\s,]+/).join(',') : value] as const] : [];
-  });
-  const [faulty] = entries.find(([, value]) => /[^!-~]|['"\\]/.test(value)) ?? [];
-  if (faulty)
-    throw stalled('ProxySecretInvalid', `${where}: percent-encode the spaces, quotes and backslashes in ${faulty}.`);
-  if (!entries.some(([key]) => key !== 'NO_PROXY')) {
-    throw stalled('ProxySecretInvalid', `${where} needs the key HTTP_PROXY or HTTPS_PROXY.`);
-  }
-  const digest = digestOf(entries.map(([key, value]) => [key, value.replace(/^(\w+:\/\/)?.*@/, '$1')]));
-  return { settings: Object.fromEntries(entries), version: secret.metadata.resourceVersion ?? '', digest };
+  settings: Settings,
+): Promise<NodeInputs> {
+  const objects = new Map<string, KubeObject | undefined>();
+  for (const { kind, name } of nodeInputsOf(settings))
+    objects.set(`${kind} ${name}`, await api.get<KubeObject>(TYPES[kind], { namespace, name }));
+  return resolveInputs(settings, (ref) => present(ref, namespace, objects.get(`${ref.kind} ${ref.name}`)));
+}
+
+/** For what Metalflow itself fetches on a host, which always goes through the proxy that the Secret has now. */
+export async function readProxy(
+  api: Pick<KubeApi, 'get'>,
+  namespace: string,
+  settings: Settings,
+): Promise<ProxyContents | undefined> {
+  const ref = proxyInputOf(settings);
+  return ref && proxyIn(present(ref, namespace, await api.get(SECRETS, { namespace, name: ref.name })));
 }
 
 /** The user's manifests in the order of the list and then of the keys, and a hash that also covers the network's. */

@@ -1,5 +1,5 @@
+import type { Settings } from '../../domain/features/pools.js';
 import { specSettingsOf } from '../../domain/kubeadm/state/goal.js';
-import type { Settings } from '../../domain/kubeadm/settings.js';
 import { isMaster, type ClusterIdentity } from '../../domain/kubeadm/steps/context.js';
 import { clusterNameOf, heldNodes, type ClusterNode } from '../../domain/provisioning/cluster.js';
 import { parseProvisioning } from '../../domain/provisioning/parse.js';

@@ -1,26 +1,28 @@
 import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
-import { withAccepted } from '../../domain/kubeadm/state/accepted.js';
+import { copiesOf, inputStateDigestOf, type NodeInputs } from '../../domain/features/inputs.js';
+import type { Settings } from '../../domain/features/pools.js';
 import type { ConfiguredNode } from '../../domain/kubeadm/config.js';
-import { specSettingsOf } from '../../domain/kubeadm/state/goal.js';
 import { hostFactsOf } from '../../domain/kubeadm/hosts/install-state.js';
 import { labelsAndTaintsByNode, type LabelsAndTaints } from '../../domain/kubeadm/spec/labels-and-taints.js';
-import type { Settings } from '../../domain/kubeadm/settings.js';
+import { withAccepted, type AcceptedSettings } from '../../domain/kubeadm/state/accepted.js';
+import { recordOf } from '../../domain/kubeadm/state/format-1.js';
+import { specSettingsOf } from '../../domain/kubeadm/state/goal.js';
 import { isMaster, type StepContext } from '../../domain/kubeadm/steps/context.js';
-import { contentsDigestOf, recordOf } from '../../domain/kubeadm/state/hashes.js';
+import type { ProxySettings } from '../../domain/network/proxy.js';
+import type { ClusterNode } from '../../domain/provisioning/cluster.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
-import { digestOf } from '../../domain/resource/names.js';
 import { Problem, superseded } from '../../domain/resource/problem.js';
 import { redact } from '../../domain/ssh/redact.js';
-import { inputsDigest } from './inputs.js';
-import { withMember, type Clients, type InspectedHost } from './node-access.js';
-import { onlyRegistries, readKeptContents, readSpecContents, type NodeContents } from './node-contents.js';
+import { inputsDigest, readingOnce, readNodeInputs, readProxy } from './inputs.js';
+import { withMember, type Clients, type HostAccess, type InspectedHost } from './node-access.js';
 
 /** A step's context, with all that is too large for workflow history. */
 export interface StepScope extends Clients, StepContext {
   settings: Settings;
   labelling: Map<string, LabelsAndTaints>;
-  readContents: () => Promise<NodeContents>;
-  /** From the Secrets in `files` and `registries`. */
+  /** With the accepted settings, it also reads a master's copies of what the inputs no longer hold. */
+  readInputs: () => Promise<NodeInputs>;
+  /** What a program must not be quoted with. */
   secretWords: string[];
 }
 
@@ -42,47 +44,60 @@ export async function runStep<T>(
 /** Comes before every attempt at a step, so that none ever starts for a spec that has been replaced. */
 async function openStep({ api, hosts }: Clients, context: StepContext): Promise<StepScope> {
   const provisioning = await readRevision(api, PROVISIONINGS, context.revision);
-  const { source, recordHolder, server, version } = context;
-  let settings: Settings = { ...specSettingsOf(provisioning), encryption: context.encryption };
-  const { permittedInputs, revision, name } = context;
-  if (
-    permittedInputs &&
-    permittedInputs !== (await inputsDigest(api.get.bind(api), revision.namespace, name, settings))
-  )
+  const { source, permittedInputs, revision, name, version, patchLevel, containerd } = context;
+  const specified = { ...specSettingsOf(provisioning), encryption: context.encryption };
+  const objects = readingOnce(api);
+  if (permittedInputs && permittedInputs !== (await inputsDigest(objects.get, revision.namespace, name, specified)))
     throw superseded();
-  let contents: NodeContents | undefined;
-  let secretWords: string[] = [];
-  if (context.contents) {
-    const found = await readSpecContents(api, context.revision.namespace, settings);
-    settings = { ...settings, ...found.hashes };
-    if (contentsDigestOf(settings) !== context.contents) throw superseded();
-    contents = found;
-    ({ secretWords } = found);
-  }
+
   const access = { ...context, hosts };
-  if (source === 'accepted' && recordHolder) {
-    const observed = await withMember(access, recordHolder, ({ report }) =>
-      Promise.resolve(hostFactsOf(report, context, true)),
-    );
-    settings = withAccepted(settings, recordOf(observed, settings, server).accepted);
-  }
-  settings = { ...settings, proxyState: context.proxyState, logins: context.logins ?? settings.logins };
-  const newer = context.logins && (await readSpecContents(api, context.revision.namespace, onlyRegistries(settings)));
-  if (newer && digestOf(newer.hashes.logins) !== digestOf(context.logins)) throw superseded();
-  if (newer) ({ secretWords } = newer);
-  const readContents = async (): Promise<NodeContents> =>
-    (contents ??=
-      source === 'accepted' && recordHolder
-        ? await withMember(access, recordHolder, ({ host }) => readKeptContents(host, settings, newer?.registries))
-        : { files: new Map(), registries: {} });
+  const holder = source === 'accepted' ? context.recordHolder : undefined;
+  const accepted = holder && {
+    ...withAccepted(specified, await readAccepted(access, holder, specified)),
+    ...context.refreshed,
+  };
+  const inputs = await readNodeInputs(objects, revision.namespace, accepted ?? specified);
+  const chosen = accepted ?? { ...specified, ...inputs.state };
+  if (!accepted && context.contents && inputStateDigestOf(chosen) !== context.contents) throw superseded();
+
+  const pools = Object.entries({ ...specified.nodePools, ...context.otherPools }).filter(([, pool]) => pool);
+  const settings = { ...chosen, version, patchLevel, containerd, nodePools: Object.fromEntries(pools) };
+  let withCopies: Promise<NodeInputs> | undefined;
   return {
     ...access,
     api,
-    settings: { ...settings, version, patchLevel: context.patchLevel, containerd: context.containerd },
-    labelling: labelsAndTaintsByNode(provisioning),
-    readContents,
-    secretWords,
+    settings,
+    labelling: labelsAndTaintsByNode(provisioning, settings),
+    readInputs: () => (withCopies ??= addCopies(inputs, access, holder, copiesOf(settings))),
+    secretWords: inputs.secretWords,
   };
+}
+
+export function readAccepted(
+  access: HostAccess & Pick<StepContext, 'server'>,
+  holder: ClusterNode,
+  specified: Settings,
+): Promise<AcceptedSettings> {
+  return withMember(access, holder, ({ report }) =>
+    Promise.resolve(recordOf(hostFactsOf(report, access, true), specified, access.server).accepted),
+  );
+}
+
+async function addCopies(
+  inputs: NodeInputs,
+  access: HostAccess,
+  holder: ClusterNode | undefined,
+  paths: string[],
+): Promise<NodeInputs> {
+  if (!holder || paths.length === 0) return inputs;
+  const copies = new Map<string, Buffer>();
+  await withMember(access, holder, async ({ host }) => {
+    for (const path of paths) {
+      const content = await host.os.files.read(path);
+      if (content) copies.set(path, content);
+    }
+  });
+  return { ...inputs, copies };
 }
 
 export function configuredNode(
@@ -97,4 +112,8 @@ export function configuredNode(
     labelling: labelling.get(node.name),
     ranInit: report.ranInit,
   };
+}
+
+export async function proxyOf({ api, revision, settings }: StepScope): Promise<ProxySettings | undefined> {
+  return (await readProxy(api, revision.namespace, settings))?.settings;
 }

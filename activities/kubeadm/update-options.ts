@@ -1,12 +1,13 @@
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import type { UpdateOptions } from '../../adapters/os/operating-system.js';
-import { HELD_PACKAGES } from '../../domain/kubeadm/preparation.js';
-import type { Settings } from '../../domain/kubeadm/settings.js';
+import { RUNTIME_PACKAGES } from '../../domain/features/containerd/index.js';
+import { KUBERNETES_PACKAGES } from '../../domain/features/kubernetes/index.js';
+import type { Settings } from '../../domain/features/pools.js';
 import type { ClusterIdentity } from '../../domain/kubeadm/steps/context.js';
 import { clusterNameOf, type ClusterNode } from '../../domain/provisioning/cluster.js';
+import { stalled } from '../../domain/resource/problem.js';
 import { SOFTWARES } from '../../domain/software/schema.js';
 import { parseSoftwareSpec } from '../../domain/software/spec.js';
-import { stalled } from '../../domain/resource/problem.js';
 import { readProxy } from './inputs.js';
 
 /** A patch leaves alone Kubernetes, containerd, and what the cluster's Softwares pin or want absent on this node. */
@@ -25,7 +26,7 @@ export async function readUpdateOptions(
   });
   const pinned = wishes.filter(({ version, state }) => version ?? state).map((wish) => wish.name);
   return {
-    keeps: [...new Set([...HELD_PACKAGES, ...pinned])].sort(),
+    keeps: [...new Set([...KUBERNETES_PACKAGES, ...RUNTIME_PACKAGES, ...pinned])].sort(),
     proxy: (await readProxy(api, namespace, settings))?.settings,
   };
 }

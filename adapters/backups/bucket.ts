@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 import { rootCertificates } from 'node:tls';
 import * as s3 from '@aws-sdk/client-s3';
 import { bucketAddressOf, type BucketAddress } from '../../domain/backups/copies.js';
-import type { BucketSpec } from '../../domain/provisioning/production-schema.js';
+import type { BucketSpec } from '../../domain/backups/schema.js';
 import type { Secret } from '../../domain/resource/builtin.js';
 import { invalidSecret, secretValue, tlsOf } from '../../domain/resource/login-secret.js';
 import { messageOf, retryable, type Problem } from '../../domain/resource/problem.js';

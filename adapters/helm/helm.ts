@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { asyncLocalStorage } from '@temporalio/activity';
 import { pullProblem, type HelmWords } from '../../domain/charts/failures.js';
-import type { ChartSpec } from '../../domain/provisioning/production-schema.js';
+import type { ChartSpec } from '../../domain/charts/schema.js';
 import { basicAuthOf, type ServerLogin } from '../../domain/resource/login-secret.js';
 import { messageOf, retryable } from '../../domain/resource/problem.js';
 import { clip, printable } from '../../domain/resource/text.js';

@@ -1,12 +1,15 @@
 import type { Duplex } from 'node:stream';
 import type { SnapshotTool } from '../../domain/kubeadm/backup/etcd-image.js';
-import type { EtcdMember } from '../../domain/kubeadm/state/observed.js';
+import type { PoolPatches } from '../../domain/kubeadm/config.js';
 import type { KubeProxyHealth } from '../../domain/kubeadm/gate/kube-proxy.js';
-import type { Credentials } from '../../domain/kubeadm/kubeconfig.js';
-import type { Component, NodeHealth } from '../../domain/kubeadm/gate/node-health.js';
+import type { NodeHealth } from '../../domain/kubeadm/gate/node-health.js';
 import type { NodeReport } from '../../domain/kubeadm/hosts/node-report.js';
+import type { Credentials } from '../../domain/kubeadm/kubeconfig.js';
 import type { ProbeResult } from '../../domain/kubeadm/network/pod-traffic.js';
+import type { EtcdMember } from '../../domain/kubeadm/state/observed.js';
 import type { ProxySettings } from '../../domain/network/proxy.js';
+import type { Component, KernelItem, Process } from '../../domain/node/items.js';
+import type { NodeQuery, ObservedNode } from '../../domain/node/observed.js';
 import type { ServerLogin } from '../../domain/resource/login-secret.js';
 import type { Problem, Remedy } from '../../domain/resource/problem.js';
 import type { SshTarget } from '../../domain/ssh/target.js';
@@ -51,8 +54,12 @@ export interface NodeTools {
   health(): Promise<NodeHealth>;
   /** `address` is that of its health port. */
   kubeProxyHealth(address: string): Promise<KubeProxyHealth>;
-  /** Loads the modules, and sets these sysctls. */
-  setUpKernel(sysctls: Record<string, number>): Promise<void>;
+  observe(query: NodeQuery): Promise<ObservedNode>;
+  /** Changes with anything that the query names. It is cheap, and gives no content away. */
+  fingerprint(query: NodeQuery): Promise<string>;
+  /** Loads or unloads these modules, and sets these sysctls. */
+  setKernel(items: Pick<KernelItem, 'kind' | 'name' | 'value'>[]): Promise<void>;
+  updateBootLoader(): Promise<void>;
   turnSwapOff(): Promise<void>;
   containerdVersion(): Promise<string | undefined>;
   /** containerd's configuration with its defaults and imports. It may hold a registry's password. */
@@ -115,7 +122,9 @@ export interface Kubeadm {
   /** Pulls those that the host lacks. */
   pullImages(config: string): Promise<void>;
   /** By path, the files that kubeadm would write. It writes none. */
-  render(config: string, part: 'kubelet' | 'controlPlane'): Promise<Record<string, string>>;
+  render(config: string, part: 'kubelet' | 'controlPlane', patches?: PoolPatches): Promise<Record<string, string>>;
+  /** Fills `PATHS.poolPatches`, for the command that follows. */
+  collectPatches(patches: PoolPatches): Promise<void>;
   /** The manifests of kube-proxy's ConfigMap and DaemonSet, among others. */
   renderKubeProxy(config: string): Promise<string>;
   /** Stores the configuration in the cluster, where a node that joins or is upgraded reads it. */
@@ -174,6 +183,8 @@ export interface KeepOrder {
   request: string;
   order: number;
   paths: string[];
+  /** What restarts when a file is put back. With no path, any file counts. */
+  readers: { process: Process; path?: string }[];
   /** After this long the host puts the files back by itself. */
   seconds: number;
 }

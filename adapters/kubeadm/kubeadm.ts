@@ -1,4 +1,4 @@
-import { KUBELET_CONFIG, manifestPath, STATIC_PODS } from '../../domain/node/paths.js';
+import { KUBELET_CONFIG, manifestPath, PATHS, STATIC_PODS } from '../../domain/node/paths.js';
 import { lastLines } from '../../domain/ssh/detached.js';
 import { sh } from '../../domain/ssh/shell.js';
 import { parseFields, type Commands } from './commands.js';
@@ -58,10 +58,15 @@ export function kubeadmOn(commands: Commands): Kubeadm {
       ];
       return host.check(given(config, 'kubeconfig', 'user', ...flags), { what: 'Signing a certificate' });
     },
-    async render(config, part) {
+    async collectPatches({ from = '', kubelet }) {
+      await host.check(commands.line(sh`collect_patches ${PATHS.poolPatches} ${from} ${kubelet}`), {
+        what: "Collecting kubeadm's patches",
+      });
+    },
+    async render(config, part, { from = '', kubelet } = { kubelet: '' }) {
       const { phases, paths } = RENDERED[part];
       const step = { what: 'Making the files for spec.kubeadm.config', reason: 'ReconfigureFailed' };
-      const files = parseFields(await host.check(commands.script('render', config, ...phases), step));
+      const files = parseFields(await host.check(commands.script('render', config, from, kubelet, ...phases), step));
       return Object.fromEntries(
         paths.map((path) => {
           const text = files.get(path.slice(path.lastIndexOf('/') + 1));

@@ -1,14 +1,17 @@
+import { API_PORT } from '../../domain/features/api-endpoint/endpoint.js';
 import type { Reach } from '../../domain/kubeadm/network/pod-traffic.js';
-import { HELD_PACKAGES, PREPARATION_FILES, SYSCTLS } from '../../domain/kubeadm/preparation.js';
-import { API_PORT } from '../../domain/kubeadm/settings.js';
-import { versionIn } from '../../domain/node/version.js';
 import { proxyEnvironment } from '../../domain/network/proxy.js';
+import { fileOfSysctl, MODULE_LOADED } from '../../domain/node/items.js';
+import { versionIn } from '../../domain/node/version.js';
 import { sh } from '../../domain/ssh/shell.js';
 import { KUBEADM, parseFields, type Commands } from './commands.js';
 import type { NodeTools } from './kubeadm-host.js';
 import { parseHealth } from './parse-health.js';
-import { fileOfSysctl, parseReport } from './parse-report.js';
+import { argumentsFor, parseObserved } from './parse-observed.js';
+import { parseReport } from './parse-report.js';
 import { tryLogin } from './try-login.js';
+
+const LOOKING = { what: 'Looking at the host' };
 
 export function nodeToolsOn(commands: Commands): NodeTools {
   const { host } = commands;
@@ -16,9 +19,8 @@ export function nodeToolsOn(commands: Commands): NodeTools {
     awaitCommand: async () => void (await host.awaitDetached(KUBEADM)),
     async report(address, mac) {
       const from = Date.now();
-      const files = [...PREPARATION_FILES, ...SYSCTLS.map(fileOfSysctl)];
-      const script = commands.script('report', address, HELD_PACKAGES.join(' '), ...files);
-      const output = await host.check(script, { what: 'Looking at the host' });
+      const script = commands.script('report', address);
+      const output = await host.check(script, LOOKING);
       const report = parseReport(output, { from, to: Date.now(), mac });
       if (!report.member) report.system.refusesTunnels = await host.refusesTunnel('127.0.0.1', API_PORT);
       report.system.sudoLacksHostName = host.sudoLacksHostName;
@@ -32,9 +34,20 @@ export function nodeToolsOn(commands: Commands): NodeTools {
       );
       return { now: parseInt(stdout), complaint: status === 0 ? undefined : host.redact(stderr.trim()) };
     },
-    async setUpKernel(sysctls) {
-      const pairs = Object.entries(sysctls).flatMap(([name, value]) => [fileOfSysctl(name), value]);
-      await host.check(commands.script('set-up-kernel', ...pairs), { what: 'Setting up the kernel' });
+    observe: async (query) =>
+      parseObserved(await host.check(commands.script('observe', 'contents', ...argumentsFor(query)), LOOKING)),
+    fingerprint: async (query) =>
+      (await host.check(commands.script('observe', 'fingerprint', ...argumentsFor(query)), LOOKING)).trim(),
+    async setKernel(items) {
+      const actions = items.flatMap(({ kind, name, value }) =>
+        kind === 'module'
+          ? [value === MODULE_LOADED ? 'load' : 'unload', name, '-']
+          : ['write', fileOfSysctl(name), value],
+      );
+      await host.check(commands.script('set-kernel', ...actions), { what: 'Setting up the kernel' });
+    },
+    async updateBootLoader() {
+      await host.check(commands.line('update_boot_loader'), { what: "Updating the boot loader's configuration" });
     },
     async turnSwapOff() {
       await host.check(commands.script('turn-swap-off'), { what: 'Turning swap off', timeoutMs: 600_000 });

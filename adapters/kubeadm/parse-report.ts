@@ -1,11 +1,10 @@
-import { parseSettingsRecord } from '../../domain/kubeadm/state/accepted.js';
-import type { HostAddress } from '../../domain/kubeadm/state/observed.js';
-import { namesIn } from '../../domain/kubeadm/files.js';
-import { endOf, identityOf } from '../../domain/kubeadm/kubeconfig.js';
-import { afterTimer, COMPONENTS, type Component, type KeptChange } from '../../domain/kubeadm/gate/node-health.js';
+import { afterTimer, type KeptChange } from '../../domain/kubeadm/gate/node-health.js';
 import { memberFile, ownerFile, type NodeReport } from '../../domain/kubeadm/hosts/node-report.js';
+import { endOf, identityOf } from '../../domain/kubeadm/kubeconfig.js';
 import { parsePatchRecord } from '../../domain/kubeadm/patching/patches.js';
-import { PREPARATION_FILES, SYSCTLS, type LivePreparation } from '../../domain/kubeadm/preparation.js';
+import { parseSettingsRecord } from '../../domain/kubeadm/state/accepted.js';
+import type { HostAddress } from '../../domain/node/context.js';
+import { COMPONENTS, type Component } from '../../domain/node/items.js';
 import { versionIn } from '../../domain/node/version.js';
 import { parseJson } from '../../domain/resource/json.js';
 import { parseFields } from './commands.js';
@@ -17,8 +16,6 @@ interface Occasion {
   to: number;
   mac?: string;
 }
-
-export const fileOfSysctl = (name: string): string => `/proc/sys/${name.replaceAll('.', '/')}`;
 
 /** The output of `report.sh`. */
 export function parseReport(output: string, { from, to, mac }: Occasion): NodeReport {
@@ -58,16 +55,6 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
       ufw: text('ufw') || undefined,
       lostSystemdCgroup: text('cgroupDriver') !== '' && !text('cgroupDriver').includes('SystemdCgroup = true'),
     },
-    live: parsePreparation(fields),
-    files: {
-      present: Object.fromEntries(
-        [...text('files').matchAll(/^(\w{64}) +\.\/([-\w.]+\/[-\w.]+)$/gm)].map(([, hash = '', file = '']) => [
-          file,
-          hash,
-        ]),
-      ),
-      inUse: namesIn(text('filesInUse')),
-    },
     patches: parsePatchRecord(text('patches.json')),
     ip: chooseAddress(addresses, text, mac),
     hasKubernetes: text('traces') !== '',
@@ -106,21 +93,6 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
 }
 
 const wordsOf = (text = ''): string[] => text.split(/\s+/).filter(Boolean);
-
-function parsePreparation(fields: Map<string, string>): LivePreparation {
-  const found = (names: string[], pathOf = (name: string): string => name): [string, string][] =>
-    names.flatMap((name) => {
-      const text = fields.get(`file:${pathOf(name)}`);
-      return text === undefined ? [] : [[name, text]];
-    });
-  return {
-    apiAddresses: fields.get('apiName')?.match(/(?<=^\s*)[\d.]+/gm) ?? [],
-    modules: wordsOf(fields.get('modules')),
-    sysctls: Object.fromEntries(found(SYSCTLS, fileOfSysctl).map(([name, text]) => [name, Number(text)])),
-    files: Object.fromEntries(found(PREPARATION_FILES)),
-    unheld: wordsOf(fields.get('unheld')),
-  };
-}
 
 /** The address that we dial, if the host has it. Behind NAT: that of the node's MAC, else of the default route. */
 function chooseAddress(addresses: HostAddress[], text: (name: string) => string, mac?: string): string | undefined {

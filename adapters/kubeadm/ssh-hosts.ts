@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { API_PORT } from '../../domain/features/api-endpoint/endpoint.js';
 import { writeKubeconfig } from '../../domain/kubeadm/kubeconfig.js';
-import { API_PORT } from '../../domain/kubeadm/settings.js';
 import { KubeApi } from '../kubernetes/api.js';
 import { parseKubeconfig } from '../kubernetes/kubeconfig.js';
 import { debianOn } from '../os/debian/index.js';

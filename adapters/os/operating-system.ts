@@ -2,7 +2,7 @@ import type { Readable, Writable } from 'node:stream';
 import type { ProxySettings } from '../../domain/network/proxy.js';
 import type { PackageWish } from '../../domain/ssh/packages.js';
 
-/** All that depends on a host's distribution. Another family of systems is another implementation of this. */
+/** A host's files, packages and services. */
 export interface OperatingSystem {
   files: Files;
   packages: Packages;
@@ -76,6 +76,8 @@ export interface Services {
   enable(name: string): Promise<void>;
   /** With its unit as it is on disk now, and with its count of restarts set to zero. */
   restart(name: string): Promise<void>;
+  /** It still starts at boot. */
+  stop(name: string): Promise<void>;
   isRunning(name: string): Promise<boolean>;
 }
 

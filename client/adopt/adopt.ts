@@ -3,14 +3,14 @@ import { readFoundCluster } from '../../activities/kubeadm/adoption/read-cluster
 import { readRunningSettings, type OnHost } from '../../activities/kubeadm/adoption/read-settings.js';
 import { mapConcurrently } from '../../adapters/concurrently.js';
 import type { KubeadmHost, KubeadmHosts } from '../../adapters/kubeadm/kubeadm-host.js';
+import { RENEW_AHEAD_MS } from '../../domain/features/kubeadm-config/check.js';
+import { packageSettingsFor } from '../../domain/features/kubernetes/repository.js';
 import { endpointOf, recordNameOf } from '../../domain/hosts/identity.js';
 import { INSTALLERS } from '../../domain/installers/index.js';
 import { addressOf, hasAddress, isControlPlane, type FoundHost } from '../../domain/kubeadm/adoption/found.js';
 import { nodeListsOf } from '../../domain/kubeadm/adoption/nodes.js';
 import { adoptionRefused, clusterFaults, hostFaults, versionOf } from '../../domain/kubeadm/adoption/refusals.js';
 import { beyond } from '../../domain/kubeadm/adoption/settings.js';
-import { RENEW_AHEAD_MS } from '../../domain/kubeadm/state/observed.js';
-import { packageSettingsFor } from '../../domain/kubeadm/settings.js';
 import { checkProvisioning } from '../../domain/provisioning/parse.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { sshSettings, type SshSettings } from '../../domain/provisioning/ssh-settings.js';

@@ -2,9 +2,17 @@ import { count, listSome } from '../../domain/resource/text.js';
 import type { PlannedObject } from '../plan/plan.js';
 import { indent } from './output.js';
 
-export function changeLine({ setting, from, to, restarts }: NonNullable<PlannedObject['changes']>[number]): string {
+export function changeLine({
+  setting,
+  from,
+  to,
+  restarts,
+  nodes,
+  disruption,
+}: NonNullable<PlannedObject['changes']>[number]): string {
   const shown = (value: unknown): string => (value === undefined ? '(not set)' : JSON.stringify(value));
-  return `${setting}: ${shown(from)} -> ${shown(to)}${restarts.length ? ` (restarts ${restarts.join(', ')})` : ''}`;
+  const effect = `restarts ${restarts.join(', ')}${nodes ? ` on ${listSome(nodes)}` : ''}${disruption ? ', after a drain' : ''}`;
+  return `${setting}: ${shown(from)} -> ${shown(to)}${restarts.length ? ` (${effect})` : ''}`;
 }
 
 const REBOOT_WORDS = { Yes: 'reboots', No: 'no reboot', IfAsked: 'reboots only if one of them asks for it' };

@@ -8,11 +8,13 @@ import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { findKubeadm } from '../../adapters/programs/programs.js';
 import { describeChart } from '../../domain/charts/failures.js';
 import { objectsIn } from '../../domain/charts/release.js';
-import { initConfig } from '../../domain/kubeadm/config.js';
+import { packageRepositoryOf } from '../../domain/features/kubernetes/repository.js';
+import type { Settings } from '../../domain/features/pools.js';
+import { settingsOf } from '../../domain/features/settings.js';
 import { snapshotToolOf, withEtcdutl } from '../../domain/kubeadm/backup/etcd-image.js';
+import { initConfig } from '../../domain/kubeadm/config.js';
 import { FLANNEL, FLANNEL_IMAGES } from '../../domain/kubeadm/network/flannel.js';
 import { imagesIn, packagesOf } from '../../domain/kubeadm/spec/needs.js';
-import { packageRepositoryOf, settingsOf, type Settings } from '../../domain/kubeadm/settings.js';
 import { versionIn } from '../../domain/node/version.js';
 import { parseProvisioning } from '../../domain/provisioning/parse.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
@@ -35,7 +37,7 @@ export async function needsOf(
   for (const object of objects.filter(({ kind }) => kind === PROVISIONINGS.kind)) {
     const { cluster: name, spec } = parseProvisioning(object);
     if (!spec.kubeadm) continue;
-    const settings = settingsOf(spec.kubeadm, spec.PodSubnet);
+    const settings = settingsOf({ ...spec, kubeadm: spec.kubeadm });
     const { namespace = 'default' } = object.metadata;
     const source = packageRepositoryOf(settings, settings.version);
     for (const { url, keyUrl } of [source, settings.containerd?.repository].filter((each) => each !== undefined)) {

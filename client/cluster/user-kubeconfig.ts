@@ -1,10 +1,10 @@
 import { withMember } from '../../activities/kubeadm/node-access.js';
 import type { Login } from '../../adapters/kubeadm/kubeadm-host.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
+import { outerEndpoint } from '../../domain/features/api-endpoint/endpoint.js';
 import { initConfig } from '../../domain/kubeadm/config.js';
 import { runningVersionOf } from '../../domain/kubeadm/hosts/install-state.js';
 import { readCredentials, writeKubeconfig } from '../../domain/kubeadm/kubeconfig.js';
-import { outerEndpoint } from '../../domain/kubeadm/settings.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import { onSomeMaster, readCluster } from './masters.js';
 

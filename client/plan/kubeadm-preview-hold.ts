@@ -1,41 +1,49 @@
-import { holdChange } from '../../activities/kubeadm/look/hold-change.js';
-import type { Survey } from '../../activities/kubeadm/look/survey.js';
+import { decide } from '../../activities/kubeadm/look/decide.js';
 import { hasCode } from '../../adapters/kubernetes/api-error.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
-import { describeValues } from '../../domain/fleet/values.js';
+import type { Look } from '../../domain/fleet/cluster-values.js';
 import { sitesFor } from '../../domain/fleet/site.js';
+import { describeValues } from '../../domain/fleet/values.js';
+import type { ClusterState } from '../../domain/kubeadm/plan/cluster-state.js';
 import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
 
 /** A thousand clusters are planned against one list of the others. */
 const lists = new WeakMap<KubeApi, Promise<Provisioning[]>>();
 
+export interface Held {
+  reason: string;
+  message: string;
+}
+
 /**
- * Why the cluster's change would wait, by the fleet as it is now. It then takes the change out of the survey's goal.
- * Values from Secrets count as untried, since only the workers have their key.
+ * Why the cluster's change would wait, by the fleet as it is now, and what the cluster would work towards meanwhile.
+ * Values from Secrets count as untried, since only Metalflow's own process has their key.
  */
-export async function previewHold(
-  api: KubeApi,
-  provisioning: Provisioning,
-  found: Survey,
-): Promise<{ reason: string; message: string } | undefined> {
+export async function previewHold(api: KubeApi, look: Look): Promise<{ held?: Held; clusterState?: ClusterState }> {
   const sitesOf = async (rollout: string): Promise<ReturnType<typeof sitesFor>> => {
     const list = lists.get(api) ?? api.list(PROVISIONINGS);
     lists.set(api, list);
     return sitesFor(rollout, await list);
   };
-  const goal = structuredClone(found.goal);
   try {
-    const fleet = { sitesOf, readKey: () => Promise.resolve('') };
-    const { site, hold } = await holdChange({ api, fleet }, provisioning, { ...found, goal });
-    if (hold ?? goal.refusal) Object.assign(found.goal, goal);
-    if (!hold) return undefined;
+    const { clusterState, gating } = await decide(
+      { api, fleet: { sitesOf, readKey: () => Promise.resolve('') } },
+      look,
+    );
+    const { site, hold } = gating;
+    if (!hold) return { clusterState };
     // The other files of the same commit are not applied yet, so no earlier wave is seen to want the change.
-    const words =
+    const until =
       hold.reason === 'Untried' ? 'for the earlier waves, or for an approval if none of them takes it' : hold.words;
     const reason = hold.reason === 'Untried' ? 'WaitingForWave' : hold.reason;
-    return { reason, message: `The change (${describeValues(site.wants)}) would wait ${words}.` };
+    return {
+      clusterState,
+      held: { reason, message: `The change (${describeValues(site.wants)}) would wait ${until}.` },
+    };
   } catch (error) {
     if (!hasCode(error, 403)) throw error;
-    return { reason: 'WaitingForWave', message: 'The change would wait for its Rollout, which you may not read.' };
+    return {
+      held: { reason: 'WaitingForWave', message: 'The change would wait for its Rollout, which you may not read.' },
+    };
   }
 }

@@ -1,8 +1,9 @@
 import { readProxy } from '../../activities/kubeadm/inputs.js';
 import { unlessFailing, type Clients } from '../../activities/kubeadm/node-access.js';
+import { packageRepositoryOf } from '../../domain/features/kubernetes/repository.js';
+import type { Settings } from '../../domain/features/pools.js';
 import { refusal } from '../../domain/kubeadm/spec/refused-edits.js';
-import type { Observed, HostFacts } from '../../domain/kubeadm/state/observed.js';
-import { packageRepositoryOf, type Settings } from '../../domain/kubeadm/settings.js';
+import type { HostFacts, Observed } from '../../domain/kubeadm/state/observed.js';
 import { versionIn } from '../../domain/node/version.js';
 import type { ClusterNode } from '../../domain/provisioning/cluster.js';
 import type { HeldCluster } from '../../domain/provisioning/installer.js';

@@ -1,17 +1,23 @@
 import { openCluster } from '../../activities/kubeadm/cluster-access.js';
-import { survey } from '../../activities/kubeadm/look/survey.js';
+import { survey, type Survey } from '../../activities/kubeadm/look/survey.js';
 import { unlessFailing, type Clients } from '../../activities/kubeadm/node-access.js';
 import { overSsh } from '../../adapters/kubeadm/ssh-hosts.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
+import { settingChanges, type SettingChange } from '../../domain/features/changes.js';
 import { DISRUPTION_BUDGETS, drainWarnings } from '../../domain/kubeadm/gate/drain-warnings.js';
 import { patchWarnings } from '../../domain/kubeadm/patching/patch-status.js';
 import { whatFirstChangeBrings } from '../../domain/kubeadm/plan/adoption.js';
-import { clusterStateOf } from '../../domain/kubeadm/plan/cluster-state.js';
+import { acceptedProxyOf, clusterStateOf, type ClusterState } from '../../domain/kubeadm/plan/cluster-state.js';
+import { handEditsLostBy } from '../../domain/kubeadm/plan/drift.js';
 import { planCluster } from '../../domain/kubeadm/plan/index.js';
-import { settingChanges, type SettingChange } from '../../domain/kubeadm/spec/setting-changes.js';
+import { nodesOf } from '../../domain/kubeadm/plan/roster.js';
 import { specSettingsOf } from '../../domain/kubeadm/state/goal.js';
+import type { Observed } from '../../domain/kubeadm/state/observed.js';
+import { driftOf } from '../../domain/kubeadm/status/drift.js';
 import { describeStep, isListed } from '../../domain/kubeadm/steps/index.js';
 import { stepsIn, type Plan } from '../../domain/kubeadm/steps/plan.js';
+import { PATHS } from '../../domain/node/paths.js';
+import { isRepairedAtOnce, namesOfDifferences } from '../../domain/node/repair.js';
 import type { HeldCluster } from '../../domain/provisioning/installer.js';
 import type { Provisioning } from '../../domain/provisioning/schema.js';
 import { NODES, PODS } from '../../domain/resource/builtin.js';
@@ -19,7 +25,7 @@ import type { Obstacle } from '../../domain/resource/problem.js';
 import { listSome } from '../../domain/resource/text.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
 import { hostsWithoutPinning } from '../hosts/own-hosts.js';
-import { previewHold } from './kubeadm-preview-hold.js';
+import { previewHold, type Held } from './kubeadm-preview-hold.js';
 import { assumeBlank, blankHost, refuseMissingVersion } from './kubeadm-preview-hosts.js';
 import { previewPatches, type NodePatch } from './kubeadm-preview-patches.js';
 
@@ -29,7 +35,7 @@ export interface Preview {
   numbered?: string[];
   changes?: SettingChange[];
   patches?: NodePatch[];
-  held?: { reason: string; message: string };
+  held?: Held;
   warnings: string[];
   obstacle?: Obstacle;
 }
@@ -63,7 +69,7 @@ export async function previewOn(
   const undialled = offline ? newNodes : [];
   const blanks = new Map(undialled.map((node) => [node.record, blankHost(node, settings)]));
   const found = await survey(clients, provisioning, held, blanks);
-  const { goal, observed, seen } = found;
+  const { observed } = found;
   const assumed = assumeBlank(observed, newNodes, settings);
   const unseen = [...undialled, ...assumed.keys()];
   const warnings = [...assumed.values()].map((cause) => `Not checked: ${cause}`);
@@ -74,39 +80,66 @@ export async function previewOn(
   if (settings.adopt && !observed.identity && unseen.length > 0)
     return { lines: ['Adopt the running cluster that spec.kubeadm.adopt names'], warnings };
 
-  const clusterState = clusterStateOf(goal, observed);
-  const whole = planCluster(goal, observed);
-  const { patches, obstacles } = await previewPatches(clients, held, found, whole);
-  warnings.push(...patchWarnings(goal, observed));
-  const hold = await previewHold(clients.api, provisioning, found);
-  const plan = hold ? planCluster(goal, observed) : whole;
-  const steps = stepsIn(plan).filter(isListed);
-  const installs = stepsIn(whole).some(
-    ({ kind }) => kind === 'prepareNode' || kind === 'upgradeKubelet' || kind === 'runKubeadmUpgrade',
+  const preview = await previewSteps(clients, held, found);
+  const check = `Check ${listSome(unseen.map(({ name }) => name))} (not seen yet; the steps below are for blank hosts)`;
+  return {
+    ...preview,
+    lines: unseen.length && preview.numbered ? [check, ...preview.lines] : preview.lines,
+    warnings: [...warnings, ...preview.warnings],
+  };
+}
+
+async function previewSteps(clients: Clients, cluster: HeldCluster, found: Survey): Promise<Preview> {
+  const { goal, observed, seen } = found;
+  // The whole change, as it would run once nothing holds it.
+  const unheld = clusterStateOf(goal, observed);
+  const whole = planCluster(unheld);
+  const { patches, obstacles } = await previewPatches(clients, cluster, found, whole);
+  const warnings = [...patchWarnings(goal, observed), ...warnOfLostEdits(whole, observed)];
+  const { held, clusterState = unheld } = await previewHold(clients.api, found);
+  const plan = planCluster(clusterState);
+  const installs = stepsIn(whole).some(({ kind }) =>
+    ['prepareNode', 'upgradeKubelet', 'runKubeadmUpgrade'].includes(kind),
   );
-  const missing = installs && seen[0] && (await refuseMissingVersion(clients, held, seen[0].node, settings));
+  const missing = installs && seen[0] && (await refuseMissingVersion(clients, cluster, seen[0].node, goal.settings));
   if (missing) return { lines: [], warnings, obstacle: missing };
 
-  const numbered = steps
+  const numbered = stepsIn(plan)
+    .filter(isListed)
     .map(describeStep)
     .map(({ summary, downtime }) => (downtime ? `${summary} (${downtime})` : summary));
-  const check = `Check ${listSome(unseen.map(({ name }) => name))} (not seen yet; the steps below are for blank hosts)`;
-  const { recordHolder, accepted, wanted } = clusterState;
-  const more = whatFirstChangeBrings(clusterState);
-  if (more) warnings.push(more);
+  const notes = [whatFirstChangeBrings(unheld), ...warnOfDrift(unheld, whole)].filter((note) => note !== undefined);
   return {
-    lines: [
-      ...(unseen.length ? [check] : []),
-      ...numbered,
-      ...(plan.isPartial ? ['Look at the hosts again, and plan the rest'] : []),
-    ],
+    lines: [...numbered, ...(plan.isPartial ? ['Look at the hosts again, and plan the rest'] : [])],
     numbered,
     patches: patches.length ? patches : undefined,
-    held: hold,
-    changes: recordHolder && settingChanges(accepted.settings, wanted.settings),
-    warnings: [...warnings, ...(await warnOfDrains(clients, held, whole))],
+    held,
+    changes: unheld.recordHolder && changesIn(unheld),
+    warnings: [...warnings, ...notes, ...(await warnOfDrains(clients, cluster, whole))],
     obstacle: plan.obstacle ?? obstacles.find(({ remedy }) => remedy === 'stall') ?? obstacles[0],
   };
+}
+
+function changesIn(clusterState: ClusterState): SettingChange[] {
+  const { accepted, wanted, members } = clusterState;
+  const before = { ...accepted.settings, proxyState: acceptedProxyOf(clusterState) };
+  return settingChanges(before, wanted.settings, nodesOf(members));
+}
+
+function warnOfLostEdits(plan: Plan, observed: Observed): string[] {
+  return handEditsLostBy(stepsIn(plan), observed).map(
+    ({ node, differences }) =>
+      `This overwrites hand edits on ${node.name}: ${listSome(namesOfDifferences(differences), 10)}. The host keeps a copy in ${PATHS.handEdits}.`,
+  );
+}
+
+function warnOfDrift(clusterState: ClusterState, plan: Plan): string[] {
+  const lost = new Set(handEditsLostBy(stepsIn(plan), clusterState.observed).flatMap(({ differences }) => differences));
+  return driftOf(clusterState).flatMap(({ node, differences }) => {
+    const left = differences.filter((each) => !lost.has(each) && !isRepairedAtOnce(each));
+    const names = listSome(namesOfDifferences(left), 10);
+    return left.length ? `${node} differs from the accepted settings in ${names}. \`metalflow diff\` shows how.` : [];
+  });
 }
 
 async function warnOfDrains({ hosts }: Clients, held: HeldCluster, plan: Plan): Promise<string[]> {

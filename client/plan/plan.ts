@@ -2,22 +2,23 @@ import { readPlan } from '../../activities/installers/read-plan.js';
 import { freshReader, listJobPods } from '../../activities/kud/read-objects.js';
 import { mapConcurrently } from '../../adapters/concurrently.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
-import type { SettingChange } from '../../domain/kubeadm/spec/setting-changes.js';
+import type { SettingChange } from '../../domain/features/changes.js';
+import { describeHost } from '../../domain/hosts/identity.js';
 import type { SourceManifest } from '../../domain/manifests/index.js';
 import { claimedRecord } from '../../domain/provisioning/hosts/records.js';
-import { describeHost } from '../../domain/hosts/identity.js';
+import { firstObstacle } from '../../domain/provisioning/outcome.js';
 import { isVirtletCluster } from '../../domain/provisioning/parse.js';
 import { stepOf, summariesOf, type ProvisioningPlan } from '../../domain/provisioning/plan-types.js';
-import { firstObstacle } from '../../domain/provisioning/outcome.js';
 import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
 import { keyOf } from '../../domain/resource/object.js';
 import { Problem } from '../../domain/resource/problem.js';
 import { placeManifests } from '../resources/apply.js';
-import { INSTALLER_PREVIEWS, type Preview } from './installer-previews.js';
-import type { NodePatch } from './kubeadm-preview-patches.js';
 import type { Session } from '../resources/session.js';
 import { takeSnapshot, type Snapshot } from '../resources/snapshot.js';
 import type { NodeReport } from '../resources/status.js';
+import { INSTALLER_PREVIEWS, type Preview } from './installer-previews.js';
+import type { NodePatch } from './kubeadm-preview-patches.js';
+import { changesOf } from './spec-changes.js';
 
 export interface PlannedObject {
   kind: string;
@@ -28,8 +29,9 @@ export interface PlannedObject {
   nodes?: (NodeReport & { host?: string })[];
   /** The summaries that the steps will have in the Web UI. */
   steps?: string[];
-  /** With kubeadm: those of the steps that the status numbers, and the settings that change. */
+  /** With kubeadm: those of the steps that the status numbers. */
   numberedSteps?: string[];
+  /** The settings that change. */
   changes?: SettingChange[];
   /** With a new patch level: what each node would install. */
   patches?: NodePatch[];
@@ -64,23 +66,35 @@ export async function planManifests(
   const drafts = placed.map(({ object }) => object);
   const snapshot = await takeSnapshot(session, drafts, drafts.some(isVirtletCluster));
   const objects: PlannedObject[] = [];
-  const clusters: { planned: PlannedObject; provisioning: Provisioning; plan: ProvisioningPlan }[] = [];
+  const clusters: {
+    planned: PlannedObject;
+    stored?: Provisioning;
+    provisioning: Provisioning;
+    plan: ProvisioningPlan;
+  }[] = [];
   for (const { type, object } of placed) {
     const { namespace, name } = object.metadata;
-    const planned = { kind: type.kind, namespace, name, isNew: !(await session.api.get(type, object.metadata)) };
+    const stored = await session.api.get(type, object.metadata);
+    const planned = { kind: type.kind, namespace, name, isNew: !stored };
     const provisioning = type.kind === PROVISIONINGS.kind ? snapshot.provisionings.get(object.metadata) : undefined;
     objects.push(planned);
-    if (provisioning) clusters.push({ planned, provisioning, plan: await placeOnHosts(provisioning, snapshot) });
+    if (provisioning)
+      clusters.push({ planned, stored, provisioning, plan: await placeOnHosts(provisioning, snapshot) });
   }
 
   let done = 0;
-  const warnings = await mapConcurrently(CLUSTERS_AT_ONCE, clusters, async ({ planned, provisioning, plan }) => {
-    const preview = await walkThrough(plan, provisioning, snapshot.api, offline);
-    Object.assign(planned, describe(provisioning, plan, preview));
-    onProgress?.(++done, clusters.length);
-    const own = [...(stepOf(plan, 'claimHosts')?.warnings ?? []), ...preview.warnings];
-    return own.map((warning) => `${planned.kind} ${keyOf(planned)}: ${warning}`);
-  });
+  const warnings = await mapConcurrently(
+    CLUSTERS_AT_ONCE,
+    clusters,
+    async ({ planned, stored, provisioning, plan }) => {
+      const preview = await walkThrough(plan, provisioning, snapshot.api, offline);
+      const changes = stored ? changesOf(stored, provisioning, preview.changes) : preview.changes;
+      Object.assign(planned, describe(provisioning, plan, { ...preview, changes }));
+      onProgress?.(++done, clusters.length);
+      const own = [...(stepOf(plan, 'claimHosts')?.warnings ?? []), ...preview.warnings];
+      return own.map((warning) => `${planned.kind} ${keyOf(planned)}: ${warning}`);
+    },
+  );
   return { objects, warnings: [...snapshot.warnings, ...warnings.flat()] };
 }
 

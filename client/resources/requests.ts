@@ -1,11 +1,11 @@
 import { checksHostsOnRetry } from '../../domain/installers/index.js';
 import { REBOOT_ANNOTATION, ROTATE_KEY_ANNOTATION } from '../../domain/kubeadm/names.js';
-import { configured } from '../../domain/kubeadm/settings.js';
 import { HOST_NOT_RESET } from '../../domain/provisioning/leftovers.js';
 import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { REPROVISION_ANNOTATION, RETRY_ANNOTATION } from '../../domain/resource/api-group.js';
 import { EVENTS } from '../../domain/resource/builtin.js';
+import { configured } from '../../domain/resource/documents.js';
 import { refOf, type ResourceRef } from '../../domain/resource/object.js';
 import { listSome } from '../../domain/resource/text.js';
 import { wakeWorkflows } from './apply.js';

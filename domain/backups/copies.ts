@@ -1,5 +1,5 @@
-import type { BucketSpec } from '../provisioning/production-schema.js';
 import type { Obstacle } from '../resource/problem.js';
+import type { BucketSpec } from './schema.js';
 
 export const ENCRYPTED = '.age';
 

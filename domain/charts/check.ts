@@ -1,4 +1,4 @@
-import type { Charts } from '../provisioning/production-schema.js';
+import type { Charts } from './schema.js';
 import type { FieldIssue } from '../resource/validation.js';
 import { chartOrder } from './order.js';
 

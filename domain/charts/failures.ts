@@ -1,4 +1,4 @@
-import type { ChartSpec } from '../provisioning/production-schema.js';
+import type { ChartSpec } from './schema.js';
 import { retryable, stalled, type Problem } from '../resource/problem.js';
 
 /** What Helm has said. It is judged as it came, since a secret such as `https` would blot out the telling part. */

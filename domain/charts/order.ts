@@ -1,4 +1,4 @@
-import type { Charts } from '../provisioning/production-schema.js';
+import type { Charts } from './schema.js';
 
 /** Each chart after those that its `after` names, and otherwise by name. Those in or behind a circle are left out. */
 export function chartOrder(charts: Charts): string[] {

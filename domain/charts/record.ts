@@ -1,4 +1,4 @@
-import type { ChartSpec } from '../provisioning/production-schema.js';
+import type { ChartSpec } from './schema.js';
 import type { ConfigMap } from '../resource/builtin.js';
 import { parseJson } from '../resource/json.js';
 import { z } from '../resource/zod.js';

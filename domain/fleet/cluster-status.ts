@@ -1,4 +1,5 @@
-import { RENEW_AHEAD_MS, RENEW_AT_ONCE_MS } from '../kubeadm/state/observed.js';
+import { RENEW_AHEAD_MS } from '../features/kubeadm-config/check.js';
+import { RENEW_AT_ONCE_MS } from '../kubeadm/state/observed.js';
 import type { ProvisioningStatus } from '../provisioning/schema.js';
 import { withCondition, type Condition } from '../resource/status.js';
 import { HEALTHY, type Health } from './health.js';

@@ -1,5 +1,5 @@
+import { describeFault, DNS_FAULT, etcdFault, nodeFault, partsOf } from '../kubeadm/gate/faults.js';
 import type { Observed } from '../kubeadm/state/observed.js';
-import { DNS_FAULT, etcdFault, missingFault, nodeFault } from '../kubeadm/gate/gate.js';
 import type { FleetSpec } from '../provisioning/fleet-schema.js';
 import { shortHash } from '../resource/names.js';
 import type { Condition } from '../resource/status.js';
@@ -21,16 +21,18 @@ export const SILENCE: Health = {
 /** For a site that answers. The message holds nothing that would differ from one look to the next. */
 export function healthOf({ cluster, etcd = [] }: Pick<Observed, 'cluster' | 'etcd'>, hasNetwork: boolean): Health {
   const notReady = [...(cluster?.nodes ?? [])].filter(([, { ready }]) => !ready).map(([name]) => nodeFault(name));
-  const faults = [
+  const ofPods = cluster && hasNetwork ? [...notReady, ...(cluster.dnsReady ? [] : [DNS_FAULT])] : [];
+  const ofWorkloads = cluster?.workloadFaults ?? [];
+  const findings = [
     ...(cluster ? [] : ['no API server answers']),
-    ...etcd.filter(({ healthy }) => !healthy).map(etcdFault),
+    ...etcd.filter(({ healthy }) => !healthy).map((member) => describeFault(etcdFault(member))),
     ...new Set(etcd.flatMap(({ alarm }) => (alarm ? `etcd has the alarm ${alarm}` : []))),
-    ...(cluster && hasNetwork ? [...notReady, ...(cluster.dnsReady ? [] : [DNS_FAULT])] : []),
-    ...(cluster?.workloadFaults ?? []),
+    ...[...ofPods, ...ofWorkloads].map(describeFault),
   ];
-  const reason = faults.every((fault) => fault.endsWith(missingFault(''))) ? WORKLOAD_MISSING : 'ClusterUnhealthy';
-  return faults.length
-    ? { status: 'False', reason, message: `${listSome(faults, 10, '; ')}.` }
+  const missing = ofWorkloads.filter((fault) => partsOf(fault).kind === 'workloadMissing');
+  const reason = missing.length === findings.length ? WORKLOAD_MISSING : 'ClusterUnhealthy';
+  return findings.length
+    ? { status: 'False', reason, message: `${listSome(findings, 10, '; ')}.` }
     : { status: 'True', reason: 'ClusterHealthy', message: 'Nothing that is looked at is down.' };
 }
 

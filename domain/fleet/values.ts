@@ -1,6 +1,7 @@
 import { createHmac } from 'node:crypto';
-import { leavesOf } from '../kubeadm/state/accepted.js';
-import type { Settings } from '../kubeadm/settings.js';
+import type { Settings } from '../features/pools.js';
+import { heldValuesOf } from '../features/settings.js';
+import { leavesOf } from '../resource/documents.js';
 import { digestOf } from '../resource/names.js';
 import { listSome } from '../resource/text.js';
 
@@ -21,25 +22,11 @@ export function keyedHash(key: string): KeyedHash {
 
 /** The values that the masters keep the content of. */
 export function nodeValuesOf(settings: Settings, keyed: KeyedHash): Values {
-  const { version, config, imageRepository, virtualIP, registries, fileHashes = {}, proxyState } = settings;
-  const plain = leavesOf({
-    config,
-    imageRepository,
-    virtualIP,
-    registries,
-    os: { patchLevel: settings.patchLevel },
-    containerd: { package: settings.containerd?.package },
-    kubeProxy: settings.kubeProxy === false ? false : undefined,
-    encryptSecrets: settings.encryptSecrets || undefined,
-  });
-  const files = Object.fromEntries(Object.entries(fileHashes).map(([name, { sha256 }]) => [name, sha256]));
-  const secret = leavesOf({ files, proxy: proxyState?.digest });
+  const { plain, hashed, secret } = heldValuesOf(settings);
   return Object.fromEntries([
-    ...leavesOf({ version, containerd: { version: settings.containerd?.version } }).map(
-      ([path, text]): [string, string] => [path, String(text)],
-    ),
-    ...plain.map(([path, value]): [string, string] => [path, hashOf(value)]),
-    ...secret.map(([path, digest]): [string, string] => [path, keyed(String(digest))]),
+    ...leavesOf(plain).map(([path, text]): [string, string] => [path, String(text)]),
+    ...leavesOf(hashed).map(([path, value]): [string, string] => [path, hashOf(value)]),
+    ...leavesOf(secret).map(([path, digest]): [string, string] => [path, keyed(String(digest))]),
   ]);
 }
 

@@ -1,6 +1,5 @@
 import { checkKubeadmSpec, refuseKubeadmChange } from '../kubeadm/spec/check.js';
 import { isKubeadmSettled } from '../kubeadm/status/settled.js';
-import { withRole } from '../provisioning/cluster.js';
 import type { InstallerRules } from '../provisioning/installer-rules.js';
 import type { InstallerWork } from '../provisioning/plan-types.js';
 import type { Provisioning } from '../provisioning/schema.js';
@@ -20,7 +19,7 @@ function hasTouchedNoHost({ status }: Provisioning): boolean {
 
 export const kubeadmRules: InstallerRules = {
   check(spec, nodes) {
-    const issues = checkKubeadmSpec(spec, withRole(nodes, 'master').length);
+    const issues = checkKubeadmSpec(spec, nodes);
     if (spec.KUDPlugins.length)
       issues.push({ path: ['spec', 'KUDPlugins'], message: 'has no effect with spec.kubeadm; use kubeadm.manifests' });
     return issues;

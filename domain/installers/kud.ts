@@ -1,6 +1,7 @@
 import type { KudFacts } from '../kud/facts.js';
 import { NODE_STATES } from '../kud/node-states.js';
 import { decideRun, planKud, planStop, recordedRun } from '../kud/plan.js';
+import { fleetFields, type FleetSpec } from '../provisioning/fleet-schema.js';
 import type { InstallerRules } from '../provisioning/installer-rules.js';
 import { refuseForeign } from '../provisioning/objects.js';
 import type { InstallerWork, PlannedStep } from '../provisioning/plan-types.js';
@@ -13,13 +14,13 @@ function workOf(steps: PlannedStep[]): InstallerWork | undefined {
 export const kudRules: InstallerRules<KudFacts> = {
   check(spec, nodes) {
     const message = 'works only with spec.kubeadm; remove it, or install with kubeadm';
-    const paths = nodes.flatMap(({ path, labels, taints }) => [
+    const paths = nodes.flatMap(({ path, pool, labels, taints }) => [
+      pool && [...path, 'pool'],
       labels && [...path, 'labels'],
       taints && [...path, 'taints'],
     ]);
     if (spec.deletionPolicy === 'Reset') paths.push(['spec', 'deletionPolicy']);
-    for (const field of ['rollout', 'maintenance', 'health', 'os'] as const)
-      if (spec[field]) paths.push(['spec', field]);
+    for (const field of Object.keys(fleetFields) as (keyof FleetSpec)[]) if (spec[field]) paths.push(['spec', field]);
     return paths.flatMap((path) => (path ? [{ path, message }] : []));
   },
 

@@ -1,15 +1,12 @@
 import { stringify } from 'yaml';
-import { withFilesFolder } from './files.js';
-import { fullConfigOf, merge } from './full-config.js';
-import {
-  allowsCgroupV1,
-  API_PORT,
-  configured,
-  FIRST_MINOR_WITHOUT_CGROUP_V1,
-  innerEndpoint,
-  type Settings,
-} from './settings.js';
+import { API_PORT, innerEndpoint } from '../features/api-endpoint/endpoint.js';
+import { fullConfigOf } from '../features/control-plane/full-config.js';
+import { withFilesFolder } from '../features/files/references.js';
+import { allowsCgroupV1, FIRST_MINOR_WITHOUT_CGROUP_V1, patchesFolderOf } from '../features/kubeadm-config/config.js';
+import { poolOf, type Settings } from '../features/pools.js';
+import { PATHS } from '../node/paths.js';
 import { minorOf } from '../node/version.js';
+import { configured, merge, override, type Document } from '../resource/documents.js';
 import type { LabelsAndTaints } from './spec/labels-and-taints.js';
 
 export const CRI_SOCKET = 'unix:///run/containerd/containerd.sock';
@@ -21,8 +18,6 @@ const API_VERSIONS = {
   KubeletConfiguration: 'kubelet.config.k8s.io/v1beta1',
   KubeProxyConfiguration: 'kubeproxy.config.k8s.io/v1alpha1',
 };
-
-type Document = Record<string, unknown>;
 
 export interface ConfiguredCluster {
   name: string;
@@ -120,7 +115,7 @@ export interface NodeOptions {
 
 /** What kubeadm stores nowhere, and so must be given again with each upgrade and edit. */
 export function nodeOptionsOf(settings: Settings, ranInit = false): NodeOptions {
-  const patches = configured(documentOf(settings, ranInit), 'patches', 'directory');
+  const patches = patchesFolderOf(settings, ranInit);
   return {
     patches: typeof patches === 'string' ? withFilesFolder(patches) : undefined,
     ignoredChecks: [...waivedChecks(settings, ranInit), ...checksIgnoredByUser(settings, ranInit)],
@@ -149,4 +144,24 @@ export function runningNodeConfig(cluster: ConfiguredCluster, node: ConfiguredNo
   const { patches } = nodeOptionsOf(cluster.settings, node.ranInit);
   const config = { ...cluster.settings.config, InitConfiguration: patches ? { patches: { directory: patches } } : {} };
   return initConfig({ ...cluster, settings: { ...cluster.settings, config } }, node, version);
+}
+
+/** The patches that give a node its pool's kubelet settings. */
+export interface PoolPatches {
+  /** The user's own folder, whose patches are applied after the pool's. */
+  from?: string;
+  kubelet: string;
+}
+
+/**
+ * A join and an upgrade take the kubelet's settings from the cluster, which has one set for all nodes. So a pool's are
+ * a patch, in a folder that stands in for the user's.
+ */
+export function withPoolPatches(settings: Settings, { name, ranInit }: ConfiguredNode): [Settings, PoolPatches?] {
+  const kubelet = poolOf(settings, name)?.kubelet;
+  if (!kubelet) return [settings];
+  const folder = { patches: { directory: PATHS.poolPatches } };
+  const config = override(settings.config, { InitConfiguration: folder, JoinConfiguration: folder });
+  const patches = { from: nodeOptionsOf(settings, ranInit).patches, kubelet: JSON.stringify(kubelet) };
+  return [{ ...settings, config: config as Settings['config'] }, patches];
 }

@@ -35,8 +35,16 @@ export const PATHS = {
   proxy: `${STATE}/proxy.env`,
   /** The registries that the node has been given, with their logins. */
   registries: `${STATE}/registries.json`,
-  /** The hash of what containerd was last started with. */
-  containerd: `${STATE}/containerd`,
+  /** What the node was like when it joined or was adopted. Drift is measured from there. */
+  baseline: `${STATE}/baseline.json`,
+  /** The kernel's values from before the spec set them, so that a setting which is removed can be undone. */
+  originals: `${STATE}/originals.json`,
+  /** The processes whose files have changed since they started. A reboot empties it. */
+  restartsDue: '/run/metalflow-restarts-due',
+  /** kubeadm takes one folder of patches, so the user's are copied here beside the pool's. */
+  poolPatches: `${STATE}/pool-patches`,
+  /** Copies of files with hand edits, from before they were overwritten. */
+  handEdits: `${STATE}/hand-edits`,
   replacedManifests: `${STATE}/replaced-manifests`,
   backups: `${STATE}/backups`,
   staged: `${STATE}/restore`,
@@ -50,15 +58,8 @@ export const PKI = '/etc/kubernetes/pki';
 export const ADMIN_CONF = '/etc/kubernetes/admin.conf';
 export const UNITS = '/etc/systemd/system';
 export const KUBELET_CONFIG = '/var/lib/kubelet/config.yaml';
-export const PROXY_DROP_IN = `${UNITS}/containerd.service.d/metalflow-proxy.conf`;
-
-export const KERNEL_FILES = {
-  modules: '/etc/modules-load.d/metalflow.conf',
-  // Read last, so that it wins over the host's sysctl.conf.
-  sysctls: '/etc/sysctl.d/zz-metalflow.conf',
-  // Read early, so that a limit of the user's own wins.
-  limits: '/etc/sysctl.d/10-metalflow-limits.conf',
-};
+export const KUBELET_FLAGS = '/var/lib/kubelet/kubeadm-flags.env';
+export const HOSTS_FILE = '/etc/hosts';
 
 export const STATIC_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 

@@ -1,7 +1,8 @@
 import { IANAZone } from 'luxon';
+import { poolsSpec } from '../features/pools.js';
+import { osSpec } from '../features/schema.js';
 import { duration, durationFromZero, objectName } from '../resource/fields.js';
 import { z } from '../resource/zod.js';
-import { osSpec } from './os-schema.js';
 
 export const DAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'] as const;
 
@@ -40,12 +41,19 @@ const health = z.strictObject({
   workloads: z.array(workload).max(50).optional().describe('What must be available, besides Kubernetes itself.'),
 });
 
-/** The fields of a Provisioning's spec that keep a running cluster: its gates, its health and its patches. */
+/** The fields of a Provisioning's spec that keep a running cluster: its gates, its health and its hosts. */
 export const fleetFields = {
   rollout: objectName.optional().describe('The Rollout whose permit each change needs. Needs kubeadm.'),
   maintenance: maintenance.optional().describe('When changes may start. Needs kubeadm.'),
   health: health.optional().describe('What the condition Healthy looks at, and how often. Needs kubeadm.'),
-  os: osSpec.optional().describe("Patches and reboots the nodes' operating system. Needs kubeadm."),
+  os: osSpec.optional().describe("Sets up, patches and reboots the nodes' operating system. Needs kubeadm."),
+  pools: poolsSpec.optional().describe('Settings for the nodes that name a pool, by its name. Needs kubeadm.'),
+  drift: z
+    .enum(['Report', 'Repair'])
+    .optional()
+    .describe(
+      'Whether hand edits whose repair needs a restart are undone unasked. The default is Report. Needs kubeadm.',
+    ),
 };
 
 export const fleetSpec = z.object(fleetFields);

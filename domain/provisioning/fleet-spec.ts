@@ -5,7 +5,7 @@ import type { Provisioning } from './schema.js';
 // A Rollout reads these of a thousand cached objects at each step.
 const parsed = new WeakMap<Provisioning, FleetSpec>();
 
-/** `rollout`, `maintenance`, `health` and `os`, whatever is wrong elsewhere in the spec. One that is not valid is left out. */
+/** The fields that keep a running cluster, whatever is wrong elsewhere in the spec. One that is not valid is left out. */
 export function fleetSpecOf(provisioning: Provisioning): FleetSpec {
   const known = parsed.get(provisioning);
   if (known) return known;

@@ -16,6 +16,7 @@ export interface NodeSpec {
   machine?: string;
   cpu?: number;
   memoryBytes?: number;
+  pool?: string;
   labels?: Record<string, string>;
   taints?: Taint[];
 }
@@ -70,9 +71,9 @@ export function checkNodes(spec: unknown): { nodes: NodeSpec[]; issues: FieldIss
     if (mastersWork && !roles.includes('worker')) roles.push('worker');
     if (!fields) continue;
     issues.push(...checkWays(path, fields));
-    const { 'mac-address': mac, address, selector, machine, cpu, memory, labels, taints } = fields;
+    const { 'mac-address': mac, address, selector, machine, cpu, memory, pool, labels, taints } = fields;
     const memoryBytes = memory === undefined ? undefined : parseBytes(memory);
-    nodes.push({ name, roles, path, mac, address, selector, machine, cpu, memoryBytes, labels, taints });
+    nodes.push({ name, roles, path, mac, address, selector, machine, cpu, memoryBytes, pool, labels, taints });
   }
   return { nodes, issues: [...issues, ...checkSharedHosts(nodes)] };
 }
@@ -122,7 +123,7 @@ function checkRepeat(first: Entry, { name, path, fields }: Entry): FieldIssue[] 
   const differs = ([field, value]: [string, unknown]): boolean =>
     before[field] === undefined ? WAYS.some((way) => way === field) : digestOf(before[field]) !== digestOf(value);
   return Object.entries(definedOf(fields))
-    .filter(([field]) => [...WAYS, 'labels', 'taints'].includes(field))
+    .filter(([field]) => [...WAYS, 'pool', 'labels', 'taints'].includes(field))
     .filter(differs)
     .map(([field]) => ({
       path: [...path, field],

@@ -1,16 +1,17 @@
-import { z } from '../resource/zod.js';
-import { fleetFields } from './fleet-schema.js';
-import { kubeadmSpec, kubeadmStatus } from './kubeadm-schema.js';
+import { poolName } from '../features/pools.js';
+import { kubeadmSpec } from '../features/schema.js';
+import { hostObject } from '../hosts/host-record.js';
+import { ADDRESS_SOURCES } from '../hosts/inventory.js';
 import { hostAddress, subnet } from '../network/address.js';
 import { MAC_PATTERN, parseHostMac } from '../network/mac.js';
 import { BPA_API_VERSION } from '../resource/api-group.js';
 import { namespaced } from '../resource/builtin.js';
-import { duration, labelMap, objectName } from '../resource/fields.js';
-import { isLabelKey, LABEL_VALUE } from '../resource/names.js';
+import { duration, labelMap, objectName, taint } from '../resource/fields.js';
 import { NOT_YET_OBSERVED, statusFields } from '../resource/status-schema.js';
 import type { Resource } from '../resource/status.js';
-import { hostObject } from '../hosts/host-record.js';
-import { ADDRESS_SOURCES } from '../hosts/inventory.js';
+import { z } from '../resource/zod.js';
+import { fleetFields } from './fleet-schema.js';
+import { kubeadmStatus } from './kubeadm-schema.js';
 import { sshSettings } from './ssh-settings.js';
 
 export const MAX_NODES = 2000;
@@ -26,12 +27,6 @@ const macAddress = z
   )
   .transform(parseHostMac);
 
-const taint = z.strictObject({
-  key: z.string().max(317).refine(isLabelKey, 'must be a key such as "dedicated" or "example.com/gpu"'),
-  value: z.string().max(63).regex(LABEL_VALUE, 'may hold only letters, digits, "-", "_" and "."').optional(),
-  effect: z.enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute']),
-});
-
 const nodeFields = z.strictObject({
   'mac-address': macAddress.optional().describe("The MAC of one of the host's NICs."),
   address: hostAddress.optional().describe('An IP address or DNS name to connect to.'),
@@ -45,6 +40,7 @@ const nodeFields = z.strictObject({
     .describe('With a selector, the least memory, such as 64Gi.'),
   sriov: z.boolean().optional().describe('Has no effect.'),
   qat: z.boolean().optional().describe('Has no effect.'),
+  pool: poolName.optional().describe('The entry of spec.pools whose settings the node gets. Needs kubeadm.'),
   labels: labelMap.optional().describe('Labels of the Kubernetes Node. Needs kubeadm.'),
   taints: z.array(taint).max(100).optional().describe('Taints of the Kubernetes Node. Needs kubeadm.'),
 });

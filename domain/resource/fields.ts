@@ -1,5 +1,5 @@
 import { DURATION, toMilliseconds } from './duration.js';
-import { DNS_SUBDOMAIN, isLabelKey, LABEL_VALUE } from './names.js';
+import { DNS_LABEL, DNS_SUBDOMAIN, isLabelKey, LABEL_VALUE } from './names.js';
 import { z } from './zod.js';
 
 export const objectName = z
@@ -38,3 +38,17 @@ export function withoutNulls(value: unknown, isListEntry = false): unknown {
   const fields = Object.entries(value).filter(([, field]) => isListEntry || field !== null);
   return Object.fromEntries(fields.map(([name, field]) => [name, withoutNulls(field)]));
 }
+
+export function dnsLabel(longest: number): z.ZodString {
+  return z.string().max(longest).regex(DNS_LABEL, 'must be a name of lower-case letters, digits and "-"');
+}
+
+export function mapOf<T extends z.ZodType>(key: z.ZodString, value: T, most: number): z.ZodRecord<z.ZodString, T> {
+  return z.record(key, value).refine((map) => Object.keys(map).length <= most, `may have at most ${most} entries`);
+}
+
+export const taint = z.strictObject({
+  key: z.string().max(317).refine(isLabelKey, 'must be a key such as "dedicated" or "example.com/gpu"'),
+  value: z.string().max(63).regex(LABEL_VALUE, 'may hold only letters, digits, "-", "_" and "."').optional(),
+  effect: z.enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute']),
+});

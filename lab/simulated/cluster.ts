@@ -1,8 +1,8 @@
-import type { EtcdMember } from '../../domain/kubeadm/state/observed.js';
-import { KEEPALIVED_UNIT } from '../../domain/kubeadm/keepalived.js';
-import { PATHS } from '../../domain/node/paths.js';
+import { STABLE_NAME } from '../../domain/features/api-endpoint/endpoint.js';
+import { KEEPALIVED_UNIT } from '../../domain/features/virtual-ip/keepalived.js';
 import { hasQuorum } from '../../domain/kubeadm/gate/quorum.js';
-import { STABLE_NAME } from '../../domain/kubeadm/settings.js';
+import type { EtcdMember } from '../../domain/kubeadm/state/observed.js';
+import { PATHS } from '../../domain/node/paths.js';
 import type { SimulatedMachine, Surroundings } from './machine.js';
 import { ObjectStore } from './objects.js';
 import type { SimulatedProcess } from './process.js';

@@ -82,6 +82,15 @@ function reportNode(cluster: SimulatedCluster, machine: SimulatedMachine): void 
     },
   );
 
+  reportStaticPods(cluster, machine, name);
+  for (const pod of objects.list(PODS)) {
+    if (pod.spec?.nodeName !== name) continue;
+    if (pod.spec.containers[0]?.name === 'kube-proxy') runKubeProxy(cluster, machine, pod);
+    if (pod.spec.containers[0]?.name === 'pause' && !complaint) runPausePod(cluster, machine, pod);
+  }
+}
+
+function reportStaticPods({ objects }: SimulatedCluster, machine: SimulatedMachine, name: string): void {
   for (const [pod, process] of machine.pods) {
     const metadata = {
       namespace: 'kube-system',
@@ -93,11 +102,6 @@ function reportNode(cluster: SimulatedCluster, machine: SimulatedMachine): void 
     objects.patch(PODS, metadata, {
       status: { containerStatuses: [{ containerID: `containerd://${process.container}`, ready: machine.serves(pod) }] },
     });
-  }
-  for (const pod of objects.list(PODS)) {
-    if (pod.spec?.nodeName !== name) continue;
-    if (pod.spec.containers[0]?.name === 'kube-proxy') runKubeProxy(cluster, machine, pod);
-    if (pod.spec.containers[0]?.name === 'pause' && !complaint) runPausePod(cluster, machine, pod);
   }
 }
 
@@ -131,12 +135,16 @@ function runKubeProxy(
   objects.patch(PODS, metadata, { status });
 }
 
+function nodesExcludedBy({ affinity }: NonNullable<Pod['spec']>): string[] {
+  const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  return terms?.[0]?.matchFields?.[0]?.values ?? [];
+}
+
 /** kube-proxy has no probe, so a rolling update goes on to the next node as soon as a pod has started. */
 function runDaemonSet({ objects }: SimulatedCluster): void {
   const { template, updateStrategy } = objects.get(DAEMON_SETS, KUBE_PROXY)?.spec ?? {};
   if (!template?.spec) return;
-  const terms = template.spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
-  const excluded = terms?.[0]?.matchFields?.[0]?.values ?? [];
+  const excluded = nodesExcludedBy(template.spec);
   const names = objects
     .list(NODES)
     .map(({ metadata }) => metadata.name)

@@ -35,6 +35,12 @@ export const KNOWN_FAULTS: Fault[] = [
       'invalid configuration: imageGCLowThresholdPercent (--image-gc-low-threshold) must be less than imageGCHighThresholdPercent',
   },
   {
+    process: 'kubelet',
+    when: (config) => settingsIn(config).cpuManagerPolicy === 'static' && !/reservedSystemCPUs|Reserved/.test(config),
+    effect: 'exits',
+    words: '[cpumanager] unable to determine reserved CPU resources for static policy',
+  },
+  {
     process: 'kube-apiserver',
     when: (config) => config.includes('--event-tll'),
     effect: 'exits',

@@ -1,9 +1,10 @@
 import { parse, parseAllDocuments, stringify } from 'yaml';
+import type { PoolPatches } from '../../domain/kubeadm/config.js';
 import { KUBE_PROXY } from '../../domain/kubeadm/gate/kube-proxy.js';
 import { manifestPath } from '../../domain/node/paths.js';
-import { configured } from '../../domain/kubeadm/settings.js';
 import { isOlder, versionIn } from '../../domain/node/version.js';
 import type { ConfigMap, DaemonSet } from '../../domain/resource/builtin.js';
+import { configured, override } from '../../domain/resource/documents.js';
 
 type Document = Record<string, unknown>;
 export type Documents = Partial<Record<string, Document>>;
@@ -13,7 +14,7 @@ const KNOWN_FIELDS: Partial<Record<string, string>> = {
   ClusterConfiguration:
     'clusterName kubernetesVersion controlPlaneEndpoint imageRepository networking apiServer controllerManager scheduler etcd certificateValidityPeriod proxy',
   KubeletConfiguration:
-    'cgroupDriver maxPods failSwapOn evictionHard imageGCHighThresholdPercent imageGCLowThresholdPercent',
+    'cgroupDriver maxPods failSwapOn evictionHard imageGCHighThresholdPercent imageGCLowThresholdPercent cpuManagerPolicy reservedSystemCPUs',
   KubeProxyConfiguration: 'mode conntrack configSyncPeriod',
   InitConfiguration: 'bootstrapTokens localAPIEndpoint nodeRegistration patches',
   JoinConfiguration: 'discovery nodeRegistration controlPlane patches',
@@ -59,23 +60,17 @@ export function patchesOf({ InitConfiguration, JoinConfiguration }: Documents): 
   return configured(InitConfiguration ?? JoinConfiguration, 'patches', 'directory') as string | undefined;
 }
 
-export function kubeletConfigOf({ KubeletConfiguration }: Documents): string {
-  return stringify(KubeletConfiguration, { sortMapEntries: true });
+export function kubeletConfigOf({ KubeletConfiguration }: Documents, patches?: PoolPatches): string {
+  return stringify(override(KubeletConfiguration, JSON.parse(patches?.kubelet ?? '{}')), { sortMapEntries: true });
 }
 
 export function manifestsOf({ ClusterConfiguration: cluster }: Documents, patches?: string): Record<string, string> {
   const manifests = Object.entries(SETTINGS_OF_PODS).map(([pod, keys]) => {
     const args = (configured(cluster, ...keys, 'extraArgs') ?? []) as { name: string; value: string }[];
     const image = `${String(cluster?.imageRepository)}/${pod}:${pod === 'etcd' ? etcdTagOf(cluster) : String(cluster?.kubernetesVersion)}`;
-    return [
-      manifestPath(pod),
-      stringify({
-        image,
-        command: args.map(({ name, value }) => `--${name}=${value}`),
-        patches,
-        env: configured(cluster, ...keys, 'extraEnvs'),
-      }),
-    ];
+    const command = [pod, ...args.map(({ name, value }) => `--${name}=${value}`)];
+    const containers = [{ image, command, env: configured(cluster, ...keys, 'extraEnvs') }];
+    return [manifestPath(pod), stringify({ spec: { containers }, metadata: { annotations: { patches } } })];
   });
   return Object.fromEntries(manifests) as Record<string, string>;
 }

@@ -7,13 +7,14 @@ import {
   issueServerCertificate,
   type Identity,
 } from '../../client/stack/certificates.js';
+import { FILES_FOLDER } from '../../domain/features/files/references.js';
+import { KEEPALIVED_UNIT } from '../../domain/features/virtual-ip/keepalived.js';
+import type { PoolPatches } from '../../domain/kubeadm/config.js';
+import { identityOf, readCredentials, writeKubeconfig } from '../../domain/kubeadm/kubeconfig.js';
 import { BRIDGE_CONFLIST } from '../../domain/kubeadm/network/bridge.js';
-import { FILES_FOLDER } from '../../domain/kubeadm/files.js';
-import { KEEPALIVED_UNIT } from '../../domain/kubeadm/keepalived.js';
-import { readCredentials, identityOf, writeKubeconfig } from '../../domain/kubeadm/kubeconfig.js';
-import { ADMIN_CONF, KUBELET_CONFIG, PATHS, PKI, SHARED_PKI, STATE } from '../../domain/node/paths.js';
-import { configured } from '../../domain/kubeadm/settings.js';
+import { ADMIN_CONF, KUBELET_CONFIG, KUBELET_FLAGS, PATHS, PKI, SHARED_PKI, STATE } from '../../domain/node/paths.js';
 import { CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, NODES, SECRETS } from '../../domain/resource/builtin.js';
+import { configured } from '../../domain/resource/documents.js';
 import type { HostCalls } from './calls.js';
 import { clusterOf, clustersAt, SimulatedCluster } from './cluster.js';
 import {
@@ -33,6 +34,7 @@ import { ObjectStore } from './objects.js';
 import { pointStableName, SUPER_ADMIN_CONF } from './system.js';
 
 const YEAR_MS = 365 * 86_400_000;
+const POOL_PATCHES = `${PATHS.poolPatches}/all.json`;
 const NODE_STATE = [
   PATHS.member,
   PATHS.configured,
@@ -41,6 +43,7 @@ const NODE_STATE = [
   PATHS.accepted,
   PATHS.snapshotFor,
   PATHS.asAdopted,
+  PATHS.baseline,
 ];
 
 export function kubeadmOf(machine: SimulatedMachine): HostCalls['kubeadm'] {
@@ -55,10 +58,11 @@ export function kubeadmOf(machine: SimulatedMachine): HostCalls['kubeadm'] {
         machine.images.add(image);
       }
     },
-    render(config, part) {
+    collectPatches: (patches) => void machine.write(POOL_PATCHES, JSON.stringify(patches)),
+    render(config, part, patches) {
       const documents = documentsOf(config);
       return part === 'kubelet'
-        ? { [KUBELET_CONFIG]: kubeletConfigOf(documents) }
+        ? { [KUBELET_CONFIG]: kubeletConfigOf(documents, patches) }
         : manifestsOf(documents, patchesOf(documents));
     },
     renderKubeProxy: (config) =>
@@ -168,7 +172,7 @@ function wipeNode(machine: SimulatedMachine): void {
     '/etc/kubernetes/manifests',
     ADMIN_CONF,
     SUPER_ADMIN_CONF,
-    KUBELET_CONFIG,
+    '/var/lib/kubelet',
     PATHS.routes,
     BRIDGE_CONFLIST,
     ...NODE_STATE,
@@ -220,6 +224,7 @@ async function becomeNode(
     machine.certificatesEndAt = Date.now() + YEAR_MS;
   }
   writeFiles(machine, documents, patchesOf(documentsOf(node.config)));
+  machine.write(KUBELET_FLAGS, `KUBELET_KUBEADM_ARGS="--node-ip=${machine.address}"\n`);
   machine.write(PATHS.configured, node.configured);
   machine.write(PATHS.member, node.member);
   if (node.record) cluster.members.push({ id: randomUUID(), name: machine.member?.name ?? '', ip: machine.address });
@@ -239,8 +244,11 @@ async function kubeconfigFor(machine: SimulatedMachine, name: string): Promise<s
   });
 }
 
-function writeFiles(machine: SimulatedMachine, documents: Documents, patches?: string): void {
-  machine.write(KUBELET_CONFIG, kubeletConfigOf(documents));
+function writeFiles(machine: SimulatedMachine, documents: Documents, folder?: string): void {
+  const ofPool =
+    folder === PATHS.poolPatches ? (JSON.parse(machine.text(POOL_PATCHES) ?? '') as PoolPatches) : undefined;
+  const patches = ofPool ? ofPool.from : folder;
+  machine.write(KUBELET_CONFIG, kubeletConfigOf(documents, ofPool));
   if (machine.isMaster)
     for (const [path, text] of Object.entries(manifestsOf(documents, patches))) machine.write(path, text);
 }

@@ -1,12 +1,15 @@
 import { randomUUID } from 'node:crypto';
-import { identityOf } from '../../domain/kubeadm/kubeconfig.js';
-import type { Component, KeptChange, NodeHealth } from '../../domain/kubeadm/gate/node-health.js';
+import type { KeepOrder } from '../../adapters/kubeadm/kubeadm-host.js';
+import type { KeptChange, NodeHealth } from '../../domain/kubeadm/gate/node-health.js';
 import { memberFile, type MemberFile } from '../../domain/kubeadm/hosts/node-report.js';
+import { identityOf } from '../../domain/kubeadm/kubeconfig.js';
 import type { Boot } from '../../domain/kubeadm/patching/patches.js';
+import type { Component } from '../../domain/node/items.js';
 import { ADMIN_CONF, KUBELET_CONFIG, manifestPath, PATHS, PKI, STATE, STATIC_PODS } from '../../domain/node/paths.js';
 import { parseJson } from '../../domain/resource/json.js';
 import { Problem, type Remedy } from '../../domain/resource/problem.js';
 import type { Fault } from './faults.js';
+import { SimulatedKernel } from './kernel.js';
 import { SimulatedProcess } from './process.js';
 
 // The old pod goes on answering for a while after its manifest has changed.
@@ -15,6 +18,7 @@ const MANIFEST_DELAY_SECONDS = 14;
 const [SHUTDOWN_SECONDS, BOOT_SECONDS] = [4, 25];
 const FIRST_KERNEL = '6.1.0';
 
+const CPU_STATE = '/var/lib/kubelet/cpu_manager_state';
 const CA = `${PKI}/ca.crt`;
 
 /** Files are read in every simulated second, and a write replaces the buffer. */
@@ -36,7 +40,7 @@ export interface Surroundings {
   faults: Fault[];
   machines: Map<string, SimulatedMachine>;
   /** The password of each registry that answers, by its origin. */
-  registries: Map<string, string>;
+  logins: Map<string, string>;
   /** The newest version of each package. `linux-image` is the kernel. */
   updates: Map<string, string>;
   /** What was started or done where, in order. */
@@ -47,7 +51,10 @@ export interface Surroundings {
 export interface StoredChange extends Omit<KeptChange, 'replaced'> {
   copies: Map<string, Buffer | undefined>;
   tries: number;
-  timer?: { at: number; fire: () => void };
+  readers: KeepOrder['readers'];
+  bootId: string;
+  /** A boot starts its count again. */
+  timer?: { at: number; seconds: number; fire: () => void };
   healthAtExpiry?: NodeHealth;
 }
 
@@ -63,8 +70,9 @@ export class SimulatedMachine {
   readonly files = new Map<string, Buffer>([['/etc/hosts', Buffer.from('127.0.0.1 localhost\n')]]);
   readonly packages = new Map<string, string>();
   readonly held = new Set<string>();
-  readonly modules = new Set<string>();
-  readonly sysctls: Record<string, number> = { 'net.ipv4.ip_forward': 0, 'fs.inotify.max_user_instances': 128 };
+  readonly kernel = new SimulatedKernel((folder) =>
+    this.below(folder).flatMap((path) => this.text(path)?.split('\n').filter(Boolean) ?? []),
+  );
   /** The nodes from which its firewall drops pod traffic. */
   readonly dropsPodsOf = new Set<SimulatedMachine>();
   readonly images = new Set<string>();
@@ -152,16 +160,22 @@ export class SimulatedMachine {
       const lacking = paths.find((path) => !this.files.has(path));
       const read = [config, ...paths.map((path) => `# ${JSON.stringify(this.text(path))}`)].join('\n');
       this.note(`start ${name}`, read);
-      if (lacking)
-        return {
-          config,
-          fault: { process: name, when: () => true, effect: 'exits', words: `open ${lacking}: no such file` },
-        };
-      return {
-        config,
-        fault: this.site.faults.find(({ process, when }) => process === name && when(read, this.member?.name ?? '')),
-      };
+      const fault = this.site.faults.find(
+        ({ process, when }) => process === name && when(read, this.member?.name ?? ''),
+      );
+      const words = lacking
+        ? `open ${lacking}: no such file`
+        : name === 'kubelet' && !fault && this.restoreCpuState(config);
+      return { config, fault: words ? { process: name, when: () => true, effect: 'exits', words } : fault };
     });
+  }
+
+  /** A kubelet refuses the state of another CPU manager policy. Gives what it then says. */
+  private restoreCpuState(config: string): string | undefined {
+    const policy = /^cpuManagerPolicy: (\w+)/m.exec(config)?.[1] ?? 'none';
+    const stored = this.text(CPU_STATE) ?? policy;
+    if (stored === policy) return void this.write(CPU_STATE, policy);
+    return `could not restore state from checkpoint: configured policy "${policy}" differs from state checkpoint policy "${stored}"`;
   }
 
   note(event: string, config?: string): void {
@@ -219,6 +233,10 @@ export class SimulatedMachine {
     this.isOn = true;
     this.run = { id: randomUUID(), kernel: this.newestKernel };
     this.pods.clear();
+    this.remove('/run');
+    this.kernel.boot();
+    for (const change of this.changes.values())
+      if (change.timer) change.timer.at = this.site.now + change.timer.seconds;
     for (const service of this.services.values()) if (service.running) service.start(this.site.now);
   }
 

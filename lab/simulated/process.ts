@@ -8,6 +8,8 @@ const STARTING_SECONDS = 3;
 /** A program under systemd or the kubelet, which starts it again whenever it exits. */
 export class SimulatedProcess {
   running = false;
+  /** It has been started, and not been disabled since. */
+  enabled = false;
   startedAt = 0;
   restarts = 0;
   lastLog = '';
@@ -21,12 +23,21 @@ export class SimulatedProcess {
 
   start(now: number, restarts = 0): void {
     const { config, fault } = this.onStart();
-    Object.assign(this, { config, fault, restarts, running: true, startedAt: now, restartAt: undefined });
+    Object.assign(this, {
+      config,
+      fault,
+      restarts,
+      running: true,
+      enabled: true,
+      startedAt: now,
+      restartAt: undefined,
+    });
     this.container = randomUUID();
     this.lastLog = fault?.effect === 'exits' ? this.lastLog : (fault?.words ?? 'Started.');
   }
 
-  stop(): void {
+  stop({ disables } = { disables: true }): void {
+    this.enabled &&= !disables;
     this.running = false;
     this.restartAt = undefined;
   }

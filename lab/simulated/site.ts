@@ -27,7 +27,7 @@ export class SimulatedSite implements Surroundings {
   readonly faults = [...KNOWN_FAULTS];
   readonly clusters = clustersAt(this);
   readonly machines = new Map<string, SimulatedMachine>();
-  readonly registries = new Map<string, string>();
+  readonly logins = new Map<string, string>();
   readonly updates = new Map<string, string>();
   readonly journal: Surroundings['journal'] = [];
   /** Runs before each call to a host. It may wait, or throw in the call's place. */

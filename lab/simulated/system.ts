@@ -1,19 +1,19 @@
 import { createHash } from 'node:crypto';
-import { FILES_FOLDER, namesIn, type LiveFiles } from '../../domain/kubeadm/files.js';
+import { STABLE_NAME } from '../../domain/features/api-endpoint/endpoint.js';
+import { CNI_FOLDER, CONTAINERD_CONFIG } from '../../domain/features/containerd/config-file.js';
 import { KUBE_PROXY } from '../../domain/kubeadm/gate/kube-proxy.js';
-import { parseSettingsRecord } from '../../domain/kubeadm/state/accepted.js';
-import { CNI_FOLDER, CONTAINERD_CONFIG } from '../../domain/kubeadm/containerd.js';
 import { ownerFile, type NodeReport } from '../../domain/kubeadm/hosts/node-report.js';
 import { parsePatchRecord } from '../../domain/kubeadm/patching/patches.js';
-import { KUBELET_CONFIG, manifestPath, PATHS, PKI, STATIC_PODS } from '../../domain/node/paths.js';
-import { HELD_PACKAGES, MODULES, PREPARATION_FILES, type LivePreparation } from '../../domain/kubeadm/preparation.js';
-import { STABLE_NAME } from '../../domain/kubeadm/settings.js';
+import { parseSettingsRecord } from '../../domain/kubeadm/state/accepted.js';
+import type { NodeQuery, ObservedNode } from '../../domain/node/observed.js';
+import { manifestPath, PATHS, PKI } from '../../domain/node/paths.js';
 import { versionIn } from '../../domain/node/version.js';
 import { PODS } from '../../domain/resource/builtin.js';
 import { parseJson } from '../../domain/resource/json.js';
+import { digestOf } from '../../domain/resource/names.js';
 import type { HostCalls } from './calls.js';
-import { reportChanges } from './kept-changes.js';
 import { clusterOf } from './cluster.js';
+import { reportChanges } from './kept-changes.js';
 import type { SimulatedMachine } from './machine.js';
 import { podNetworkOf } from './pod-network.js';
 
@@ -49,8 +49,13 @@ export function systemOf(machine: SimulatedMachine): Pick<HostCalls, 'files' | '
       },
     },
     services: {
-      enable: (name) => (machine.service(name).running ? undefined : machine.service(name).start(site.now)),
+      enable: (name) => {
+        const service = machine.service(name);
+        if (service.running) service.enabled = true;
+        else service.start(site.now);
+      },
       restart: (name) => machine.service(name).start(site.now),
+      stop: (name) => machine.service(name).stop({ disables: false }),
       isRunning: (name) => machine.service(name).running,
     },
     node: {
@@ -63,10 +68,13 @@ export function systemOf(machine: SimulatedMachine): Pick<HostCalls, 'files' | '
         const answers = pods.some(({ metadata }) => proxies?.get(metadata.uid ?? '')?.answers(site.now));
         return { now: site.now, complaint: answers ? undefined : `Failed to connect to ${KUBE_PROXY.name}` };
       },
-      setUpKernel(sysctls) {
-        for (const name of MODULES) machine.modules.add(name);
-        Object.assign(machine.sysctls, sysctls);
+      observe: (query) => observe(machine, query),
+      fingerprint: (query) => digestOf(observe(machine, query)),
+      setKernel(items) {
+        const refused = items.find((item) => !machine.kernel.set(item));
+        if (refused) throw machine.problem('retry', 'CommandFailed', `the kernel refuses ${refused.name}.`);
       },
+      updateBootLoader: () => machine.kernel.updateBootLoader(),
       turnSwapOff: () => void (machine.swapOn = false),
       containerdVersion: () => packages.get('containerd'),
       containerdConfig: () => machine.text(CONTAINERD_CONFIG) ?? '',
@@ -81,7 +89,7 @@ export function systemOf(machine: SimulatedMachine): Pick<HostCalls, 'files' | '
       addRoutes: () => undefined,
       ...podNetworkOf(machine),
       tryLogin(origin, { password }) {
-        const right = site.registries.get(origin);
+        const right = site.logins.get(origin);
         return right ? { isRefused: password !== right } : { silence: 'Could not resolve host.' };
       },
       createOnce(path, text) {
@@ -100,30 +108,30 @@ export function pointStableName(machine: SimulatedMachine, address?: string): vo
   machine.write('/etc/hosts', address ? `${others}${address} ${STABLE_NAME}\n` : others);
 }
 
-function preparationOf(machine: SimulatedMachine): LivePreparation {
-  const { files, packages, held, modules, sysctls } = machine;
+function observe(machine: SimulatedMachine, query: NodeQuery): ObservedNode {
+  const { files, packages, held, kernel } = machine;
+  const found = <T>(names: string[], valueOf: (name: string) => T | undefined): Record<string, T> =>
+    Object.fromEntries(names.map((name) => [name, valueOf(name)]).filter(([, value]) => value !== undefined)) as Record<
+      string,
+      T
+    >;
+  const sysctls = query.kernel.filter((key) => key.startsWith('sysctl:')).map((key) => key.replace('sysctl:', ''));
   return {
-    apiAddresses: machine.text('/etc/hosts')?.match(new RegExp(`^\\S+(?= ${STABLE_NAME})`, 'gm')) ?? [],
-    modules: [...modules],
-    sysctls,
-    files: Object.fromEntries(
-      PREPARATION_FILES.filter((path) => files.has(path)).map((path) => [path, machine.text(path) ?? '']),
+    texts: found(query.texts, (path) => machine.text(path)),
+    hashes: found(
+      query.hashes.flatMap((path) => machine.below(path)),
+      (path) =>
+        createHash('sha256')
+          .update(files.get(path) ?? '')
+          .digest('hex'),
     ),
-    unheld: HELD_PACKAGES.filter((name) => packages.has(name) && !held.has(name)),
-  };
-}
-
-function liveFilesOf(machine: SimulatedMachine): LiveFiles {
-  const hashOf = (path: string): string =>
-    createHash('sha256')
-      .update(machine.files.get(path) ?? '')
-      .digest('hex');
-  const settings = [...STATIC_PODS.map(manifestPath), KUBELET_CONFIG].map((path) => machine.text(path));
-  return {
-    present: Object.fromEntries(
-      machine.below(FILES_FOLDER).map((path) => [path.slice(FILES_FOLDER.length + 1), hashOf(path)]),
+    kernel: found(query.kernel, (key) => kernel.valueOf(key)),
+    mayComeWithModule: sysctls.filter((name) => kernel.lacksFolderOf(name)),
+    packages: found(query.packages, (name) =>
+      packages.has(name) ? { version: packages.get(name) ?? '', held: held.has(name) } : undefined,
     ),
-    inUse: namesIn(settings.join('\n')),
+    enabled: query.services.filter((name) => machine.service(name).enabled),
+    swapOn: machine.swapOn,
   };
 }
 
@@ -144,8 +152,6 @@ function reportOf(machine: SimulatedMachine): NodeReport {
       boot: machine.boot,
       cniConfigs: machine.below('/etc/cni/net.d'),
     },
-    live: preparationOf(machine),
-    files: liveFilesOf(machine),
     patches: parsePatchRecord(text(PATHS.patches) ?? ''),
     ip: address,
     hasKubernetes: files.has(`${PKI}/ca.crt`),

@@ -1,5 +1,5 @@
 import type { Update, UpdateOptions } from '../../adapters/os/operating-system.js';
-import { CONTAINERD_CONFIG } from '../../domain/kubeadm/containerd.js';
+import { CONTAINERD_CONFIG } from '../../domain/features/containerd/config-file.js';
 import type { HostCalls } from './calls.js';
 import type { SimulatedMachine } from './machine.js';
 

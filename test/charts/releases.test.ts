@@ -10,7 +10,7 @@ import { readOrder } from '../../activities/charts/order.js';
 import { Release } from '../../activities/charts/release.js';
 import { cacheFolder } from '../../adapters/programs/cache.js';
 import { installedProgram } from '../../adapters/programs/programs.js';
-import { charts } from '../../domain/provisioning/production-schema.js';
+import { charts } from '../../domain/charts/schema.js';
 import { CONFIG_MAPS, DEPLOYMENTS } from '../../domain/resource/builtin.js';
 import { readCredentials } from '../../domain/kubeadm/kubeconfig.js';
 import { isolatedEnv, runCli } from '../support/cli.js';

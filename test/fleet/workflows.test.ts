@@ -270,7 +270,7 @@ describe('a Rollout', () => {
 
 describe('a window', () => {
   test('holds settings, manifests, files and the proxy, but no new node and no password', async () => {
-    site.registries.set('https://registry.example', 'first-password');
+    site.logins.set('https://registry.example', 'first-password');
     await putSecret(m.api, 'login', { username: 'site', password: 'first-password' });
     await putSecret(m.api, 'proxy', { HTTP_PROXY: 'http://first.example:3128' });
     await put('add-ons', 'first');
@@ -297,7 +297,7 @@ describe('a window', () => {
 
     await putSecret(m.api, 'proxy', { HTTP_PROXY: 'http://second.example:3128' });
     await eventually(async () => expect(await holds(cluster, 'WaitingForWindow')).toContain('proxy'), PATIENTLY);
-    site.registries.set('https://registry.example', 'next-password');
+    site.logins.set('https://registry.example', 'next-password');
     await putSecret(m.api, 'login', { username: 'site', password: 'next-password' });
     await eventually(() => expect(cluster.hosts['cp-1'].text(PATHS.registries)).toContain('next-password'), PATIENTLY);
     await holds(cluster, 'WaitingForWindow');

@@ -1,30 +1,31 @@
 // The only file here that calls the product. When code moves, edit this file, and never the recorded values.
 import { readChartOrder } from '../../activities/kubeadm/chart-order.js';
-import { inputsDigest, readProxy, readUserManifests } from '../../activities/kubeadm/inputs.js';
-import { readSpecContents } from '../../activities/kubeadm/node-contents.js';
-import { readValues } from '../../activities/kubeadm/look/read-values.js';
+import { inputsDigest, readNodeInputs, readUserManifests } from '../../activities/kubeadm/inputs.js';
+import { applyItems } from '../../activities/kubeadm/node/apply.js';
+import { inspectNode } from '../../activities/kubeadm/node/inspect.js';
 import { memberFileOf } from '../../activities/kubeadm/steps/init-cluster.js';
-import { configureHost, markPrepared } from '../../activities/kubeadm/steps/prepare-node.js';
-import { setUpSystem } from '../../activities/kubeadm/steps/repair-host.js';
-import { mendFiles } from '../../activities/kubeadm/steps/write-files.js';
+import { markPrepared } from '../../activities/kubeadm/steps/prepare-node.js';
+import { ENCRYPTION_CONFIG, encryptionConfigOf } from '../../domain/features/encryption/stages.js';
 import { trackChange } from '../../domain/fleet/change.js';
 import { ValuesByWave } from '../../domain/fleet/evidence.js';
+import { clusterValuesOf } from '../../domain/fleet/cluster-values.js';
 import { planRollout } from '../../domain/fleet/plan-rollout.js';
 import { checkRollout } from '../../domain/fleet/rollout.js';
 import { siteOf } from '../../domain/fleet/site.js';
+import { keyedHash } from '../../domain/fleet/values.js';
 import { INSTALLERS } from '../../domain/installers/index.js';
-import { parseSettingsRecord, toAccepted, withAccepted } from '../../domain/kubeadm/state/accepted.js';
-import { bridgeFiles, routesScript } from '../../domain/kubeadm/network/bridge.js';
 import { initConfig, joinConfig, runningNodeConfig } from '../../domain/kubeadm/config.js';
-import { ENCRYPTION_CONFIG, encryptionConfigOf } from '../../domain/kubeadm/encryption.js';
-import { goalOf } from '../../domain/kubeadm/state/goal.js';
-import { labelPatchFor, labelsAndTaintsByNode } from '../../domain/kubeadm/spec/labels-and-taints.js';
-import { PATHS } from '../../domain/node/paths.js';
+import { bridgeFiles, routesScript } from '../../domain/kubeadm/network/bridge.js';
+import { clusterStateOf } from '../../domain/kubeadm/plan/cluster-state.js';
 import { Draft } from '../../domain/kubeadm/plan/draft.js';
 import { settingsChangeFor } from '../../domain/kubeadm/plan/settings.js';
-import { clusterStateOf } from '../../domain/kubeadm/plan/cluster-state.js';
+import { labelPatchFor, labelsAndTaintsByNode } from '../../domain/kubeadm/spec/labels-and-taints.js';
+import { parseSettingsRecord, toAccepted, withAccepted } from '../../domain/kubeadm/state/accepted.js';
+import { digestsOf } from '../../domain/kubeadm/state/format-2.js';
+import { goalOf } from '../../domain/kubeadm/state/goal.js';
 import { specDigest } from '../../domain/kubeadm/status/settled.js';
-import { contentsDigestOf, digestsOf } from '../../domain/kubeadm/state/hashes.js';
+import { NOTHING_OBSERVED } from '../../domain/node/observed.js';
+import { PATHS } from '../../domain/node/paths.js';
 import { checkProvisioning } from '../../domain/provisioning/parse.js';
 import { OBJECTS } from './cases.js';
 
@@ -41,20 +42,19 @@ async function read({ provisioning, encryption }) {
   const nodes = checked.value.nodes.map((node) => ({ ...node, record: `host-${node.name}` }));
   const cluster = { nodes, leaving: [] };
   const goal = goalOf(provisioning, cluster, NOW);
-  const proxy = await readProxy(api, namespace, goal.settings);
-  const contents = await readSpecContents(api, namespace, goal.settings);
+  const inputs = await readNodeInputs(api, namespace, goal.settings);
+  if (inputs.obstacle) throw new Error(inputs.obstacle.message);
   const manifests = await readUserManifests(api, namespace, goal.settings);
-  const proxyState = proxy && { version: proxy.version, digest: proxy.digest };
-  const settings = (goal.settings = { ...goal.settings, ...contents.hashes, proxyState, encryption });
-  goal.inputs = { proxy: proxy?.version, manifests: manifests.digest };
+  const settings = (goal.settings = { ...goal.settings, ...inputs.state, encryption });
+  goal.inputs = { manifests: manifests.digest };
 
   const hosts = new Map(nodes.map(({ record, address }) => [record, { ip: address, changes: [] }]));
   const observed = { now: NOW, hosts, unreachable: new Map() };
   const clusterState = clusterStateOf(goal, observed);
-  const surroundings = { ...clusterState.wanted, proxy: proxy?.version };
+  const surroundings = { ...clusterState.wanted, proxy: settings.proxyState?.version };
   const digests = digestsOf(settings, surroundings);
   const scope = { ...clusterState.wanted, settings, digests, api, name, revision: { namespace } };
-  Object.assign(scope, { labelling: labelsAndTaintsByNode(provisioning), readContents: async () => contents });
+  Object.assign(scope, { labelling: labelsAndTaintsByNode(provisioning, settings), readInputs: async () => inputs });
   return { cluster, goal, observed, clusterState, surroundings, scope, manifests };
 }
 
@@ -65,8 +65,13 @@ async function valuesOf(testCase) {
     const order = await readChartOrder(scope, name);
     [charts[name], secretValues[name]] = [order.goal, order.secretDigest];
   }
-  const survey = { goal, observed, contents: { manifests: manifests.byName, secretValues } };
-  return { charts, values: (await readValues(survey, clusterState, {}, async () => 'example-key')).wanted };
+  const look = {
+    provisioning: testCase.provisioning,
+    goal,
+    observed,
+    contents: { manifests: manifests.byName, secretValues },
+  };
+  return { charts, values: clusterValuesOf(look, clusterState, {}, keyedHash('example-key')).wanted };
 }
 
 /** The hashes that nodes, statuses and Rollouts store for a cluster that goes from the case `earlier` to this one. */
@@ -85,7 +90,6 @@ export async function hashesOf(testCase, earlier) {
   return {
     digests: scope.digests,
     pending: settingsChangeFor(new Draft([]), clusterState, scope, []).digest,
-    contents: contentsDigestOf(scope.settings),
     accepted: toAccepted(scope.settings, scope.server),
     'status.digest': specDigest(testCase.provisioning, cluster),
     'status.inputs': await inputsDigest(api.get, metadata.namespace, metadata.name, scope.settings),
@@ -108,16 +112,17 @@ export async function digestsOfStored(accepted, testCase, other) {
   return digestsOf(settings, (await read(testCase)).surroundings);
 }
 
-/** A host that keeps what is written to it, and on which every command does nothing. */
-function hostWith(files, { imageRepository = 'registry.k8s.io' }) {
+/** A new host that keeps what is written to it, and on which every command does nothing. */
+function hostWith(files) {
   const idle = (own) => new Proxy(own, { get: (target, name) => target[name] ?? (async () => undefined) });
   const write = async (path, text, { mode } = {}) =>
     void (files[path] = { text: String(text), mode: mode?.toString(8) });
-  return {
-    os: { files: idle({ write, read: async (path) => files[path]?.text }), services: idle({}) },
-    node: idle({}),
-    kubeadm: { listImages: async () => [`${imageRepository}/pause:3.10.1`] },
-  };
+  const observe = async () => ({
+    ...NOTHING_OBSERVED,
+    texts: Object.fromEntries(Object.entries(files).map(([path, { text }]) => [path, text])),
+    kernel: { 'sysctl:fs.inotify.max_user_instances': '128', 'sysctl:fs.inotify.max_user_watches': '8192' },
+  });
+  return { os: { files: idle({ write }), services: idle({}) }, node: idle({ observe }) };
 }
 
 /** By node and path, the text of each file and its mode, where that is not the default. */
@@ -130,16 +135,19 @@ export async function filesOf(testCase) {
   const byNode = {};
   for (const [index, node] of cluster.nodes.entries()) {
     const files = (byNode[node.name] = {});
-    const host = hostWith(files, settings);
+    const host = hostWith(files);
     const { write } = host.os.files;
     if (testCase.containerdConfig) await write('/etc/containerd/config.toml', testCase.containerdConfig);
-    const system = { addresses: [{ device: 'eth0', address: node.address, prefix: 24 }] };
-    const found = { node, host, report: { system, ip: node.address, files: { present: {}, inUse: [] } } };
-    const sysctls = { 'fs.inotify.max_user_instances': 128, 'fs.inotify.max_user_watches': 8192 };
-    await setUpSystem(host, { sysctls, files: {} }, settings);
-    await configureHost(scope, found);
-    await mendFiles(scope, found);
-    await markPrepared(scope, found);
+    const description = {
+      isMaster: node.roles.includes('master'),
+      isMember: false,
+      addresses: [{ device: 'eth0', address: node.address, prefix: 24 }],
+      apiAddress: scope.apiAddress,
+      sandboxImage: `${settings.imageRepository ?? 'registry.k8s.io'}/pause:3.10.1`,
+    };
+    const inspect = async () => inspectNode(host, settings, description, await scope.readInputs());
+    await applyItems({ host, inspect }, { picks: ({ kind }, repair) => kind === 'file' && repair !== 'never' });
+    await markPrepared(scope, { node, host });
     await write(PATHS.member, memberFileOf(scope, node, node.address));
 
     const controlPlane = node.roles.includes('master');

@@ -6,7 +6,7 @@ import fc from 'fast-check';
 import { BackupSchedules } from '../../activities/kubeadm/backup/schedules.js';
 import { connectTemporal } from '../../adapters/temporal/connection.js';
 import { ResourceWorkflows } from '../../adapters/temporal/resource-workflows.js';
-import { cronFault, secondRunAfter } from '../../domain/kubeadm/backup/cron.js';
+import { cronFault, secondRunAfter } from '../../domain/backups/cron.js';
 import { BACKUP_WORKFLOW } from '../../domain/kubeadm/names.js';
 import { eventually } from '../support/eventually.js';
 import { useSharedServers } from '../support/shared-servers.js';

@@ -1,4 +1,4 @@
-import { CONTAINERD_CONFIG } from '../../domain/kubeadm/containerd.js';
+import { CONTAINERD_CONFIG } from '../../domain/features/containerd/config-file.js';
 import { KUBE_PROXY_TRIAL } from '../../domain/kubeadm/gate/kube-proxy.js';
 import { PATHS } from '../../domain/node/paths.js';
 import { CONFIG_MAPS } from '../../domain/resource/builtin.js';

@@ -1,18 +1,20 @@
 import { parse as parseToml } from 'smol-toml';
 import { parseAllDocuments } from 'yaml';
+import { parseReport } from '../../adapters/kubeadm/parse-report.js';
+import { configureContainerd } from '../../domain/features/containerd/config-file.js';
+import { kubeadmSpec } from '../../domain/features/schema.js';
+import { settingsOf } from '../../domain/features/settings.js';
 import { refuseBackup } from '../../domain/kubeadm/backup/archive.js';
 import { initConfig, joinConfig, nodeOptionsOf } from '../../domain/kubeadm/config.js';
-import { configureContainerd } from '../../domain/kubeadm/containerd.js';
+import { storedFaults } from '../../domain/kubeadm/gate/faults.js';
 import { installStateOf } from '../../domain/kubeadm/hosts/install-state.js';
-import { parseReport } from '../../adapters/kubeadm/parse-report.js';
 import { labelPatchFor, labelsAndTaintsOf } from '../../domain/kubeadm/spec/labels-and-taints.js';
-import { kubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
-import { fixedSettingsOf, settingsOf } from '../../domain/kubeadm/settings.js';
+import { fixedSettingsOf } from '../../domain/kubeadm/spec/refused-edits.js';
 
-const settings = (kubeadm = {}) => settingsOf(kubeadmSpec.parse({ version: '1.34.3', ...kubeadm }), undefined);
+const settings = (kubeadm = {}) => settingsOf({ kubeadm: kubeadmSpec.parse({ version: '1.34.3', ...kubeadm }) });
 
 describe("kubeadm's configuration", () => {
-  const node = { name: 'no', roles: ['master', 'worker'], marks: { labels: {}, taints: [] } };
+  const node = { name: 'no', roles: ['master', 'worker'], labelling: { labels: {}, taints: [] } };
   const site = (kubeadm) => ({ name: 'edge', server: '192.0.2.10:6443', settings: settings(kubeadm) });
   const read = (text) => parseAllDocuments(text, { version: '1.1' }).map((document) => document.toJS());
 
@@ -213,4 +215,22 @@ test.each([
   expect(refuseBackup(backup, { identity: 'ca-1', settings: settings() })).toEqual(
     fault && expect.stringContaining(fault),
   );
+});
+
+test('the faults that format 2 stored as sentences are the same faults today', () => {
+  const faults = [
+    'node:w-1',
+    'etcd:cp-2',
+    'dns:',
+    'workloadMissing:shop/deployment/till',
+    'workloadUnavailable:shop/deployment/till',
+  ];
+  const sentences = [
+    'w-1 is down or not Ready',
+    'etcd on cp-2 is down',
+    'no CoreDNS pod is available',
+    'shop/deployment/till does not exist',
+    'shop/deployment/till lacks available pods',
+  ];
+  expect([storedFaults.parse(sentences), storedFaults.parse(faults)]).toEqual([faults, faults]);
 });

@@ -1,52 +1,71 @@
-import { configureContainerd, objectionToDump } from '../../domain/kubeadm/containerd.js';
-import { driftOf, preparationFiles, sysctlsFor } from '../../domain/kubeadm/preparation.js';
+import { STABLE_NAME } from '../../domain/features/api-endpoint/endpoint.js';
+import { configureContainerd, objectionToDump } from '../../domain/features/containerd/config-file.js';
+import { renderNode } from '../../domain/features/render.js';
 import { closedByUfw } from '../../domain/kubeadm/hosts/ufw.js';
+import { diff } from '../../domain/node/diff.js';
+import { isKernelItem, keyOfItem } from '../../domain/node/items.js';
+import { MODULE_NOT_LOADED, NOTHING_OBSERVED } from '../../domain/node/observed.js';
 import { World } from './world.js';
 
 const WATCHES = 'fs.inotify.max_user_watches';
 const { settings } = new World([]);
-const prepared = (sysctls = {}, apiAddress = '192.0.2.250') => {
-  const live = { apiAddresses: [apiAddress], modules: ['overlay', 'br_netfilter'], sysctls, unheld: [] };
-  return { ...live, files: preparationFiles(live, settings) };
-};
+const NODE = { isMaster: false, isMember: true, apiAddress: '192.0.2.250' };
+const hostsWith = (...addresses) => addresses.map((address) => `${address} ${STABLE_NAME}\n`).join('');
+
+/** The differences of a prepared host once `edit` has changed it. */
+function driftAfter(edit) {
+  const seen = structuredClone(NOTHING_OBSERVED);
+  seen.texts['/etc/hosts'] = hostsWith(NODE.apiAddress);
+  seen.packages['containerd.io'] = { version: '1.7.28', held: true };
+  for (const item of renderNode(settings, NODE, seen).items) {
+    if (item.kind === 'file' && item.content) seen.texts[item.path] = String(item.content);
+    if (item.kind === 'package') seen.packages[item.name] ??= { version: item.version ?? '1', held: true };
+    if (item.kind === 'service') seen.enabled.push(item.name);
+    if (isKernelItem(item)) seen.kernel[keyOfItem(item)] = item.value;
+  }
+  edit(seen);
+  return diff(renderNode(settings, NODE, seen).items, seen).flatMap(({ differences }) => differences);
+}
+const liftHold = (name) => (seen) => (seen.packages[name].held = false);
+const pointNameAt =
+  (...addresses) =>
+  (seen) =>
+    (seen.texts['/etc/hosts'] = hostsWith(...addresses));
 
 describe('drift', () => {
-  const target = { settings, apiAddress: '192.0.2.250' };
-
   test.each([
-    [{}, []],
-    [{ apiAddresses: [] }, [['/etc/hosts', true]]],
-    [{ apiAddresses: ['192.0.2.9', '192.0.2.250'] }, [['/etc/hosts', true]]],
-    [{ modules: ['overlay'] }, [['br_netfilter', true]]],
-    [{ sysctls: { 'net.ipv4.ip_forward': 0 } }, [['ip_forward', true]]],
-    [{ unheld: ['containerd.io'] }, [['hold on containerd.io', false]]],
-  ])('in %j is %j', (change, drift) => {
-    const found = (extent) => driftOf({ ...prepared(), ...change }, target, extent);
-    expect(found('all')).toEqual(drift.map(([what]) => expect.stringContaining(what)));
-    expect(found('urgent')).toHaveLength(drift.filter(([, isUrgent]) => isUrgent).length);
+    ['nothing', () => {}, []],
+    ['a lost name', pointNameAt(), ['/etc/hosts urgent']],
+    ['a second address', pointNameAt('192.0.2.9', '192.0.2.250'), ['/etc/hosts urgent']],
+    ['a module', ({ kernel }) => (kernel['module:br_netfilter'] = MODULE_NOT_LOADED), ['module urgent']],
+    ['forwarding', ({ kernel }) => (kernel['sysctl:net.ipv4.ip_forward'] = '0'), ['sysctl urgent']],
+    ['a hold', liftHold('containerd.io'), ['containerd.io atOnce']],
+  ])('in %s', (_name, edit, drift) => {
+    expect(driftAfter(edit).map(({ subject, repair }) => `${subject} ${repair}`)).toEqual(drift);
   });
 
   test('raises a low inotify limit, keeps it raised, and never lowers one', () => {
-    expect([8192, 524_288, 2_000_000].map((now) => sysctlsFor(prepared({ [WATCHES]: now }))[WATCHES])).toEqual([
-      524_288,
-      524_288,
-      undefined,
-    ]);
+    const wantedAt = (now) => {
+      const seen = { ...NOTHING_OBSERVED, kernel: { [`sysctl:${WATCHES}`]: now } };
+      return renderNode(settings, NODE, seen).items.find(({ name }) => name === WATCHES)?.value;
+    };
+    expect(['8192', '524288', '2000000'].map(wantedAt)).toEqual(['524288', '524288', undefined]);
   });
 
   test('is repaired first if it harms now, and otherwise after an edit', () => {
     const world = World.running(['m1', 'w1']);
-    world.host('w1').live = { ...prepared(), unheld: ['kubelet'] };
+    world.host('w1').differences = driftAfter(liftHold('kubelet'));
     world.add('w2');
-    expect(world.summaries().at(-1)).toBe('Set the hold on kubelet on w1');
-    world.host('w1').live.apiAddresses = [];
-    expect(world.summaries()).toEqual([expect.stringMatching(/^Set .* in \/etc\/hosts on w1$/)]);
+    expect(world.summaries().at(-1)).toMatch(/kubelet.* on w1$/);
+    world.host('w1').differences.push(...driftAfter(pointNameAt()));
+    expect(world.summaries()).toEqual([expect.stringMatching(/\/etc\/hosts.* on w1$/)]);
   });
 
-  test('is not seen in a host that is on its way to other settings', () => {
+  test('is not repaired in a host that is on its way to other settings', () => {
     const world = World.running(['m1'], { virtualIP: undefined });
-    world.host('m1').live = prepared({}, world.host('m1').ip);
     world.kubeadm.virtualIP = { address: '192.0.2.250' };
+    while (world.host('m1').changes.length === 0) world.converge(1);
+    world.host('m1').differences = driftAfter(pointNameAt());
     expect(world.plan().steps.map(({ kind }) => kind)).not.toContain('repairHost');
   });
 });

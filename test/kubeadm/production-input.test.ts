@@ -10,11 +10,10 @@ import { archiveInFile, decrypted, readAgeKeys } from '../../client/backup/archi
 import { chooseCopy } from '../../client/backup/copies.js';
 import { createAuthority } from '../../client/stack/certificates.js';
 import { secretValuesOf } from '../../domain/charts/values.js';
+import { filesNamedBy, hashFiles } from '../../domain/features/files/references.js';
+import { hostsFileOf, renderHostsFiles, withRegistries } from '../../domain/features/registries/hosts-files.js';
 import { INSTALLERS } from '../../domain/installers/index.js';
 import { overdueConditionOf, withBackupAge } from '../../domain/kubeadm/backup/age.js';
-import { withRegistries } from '../../domain/kubeadm/containerd.js';
-import { filesNamedBy, hashFiles } from '../../domain/kubeadm/files.js';
-import { hostsFileOf, registryFiles } from '../../domain/kubeadm/registries.js';
 import { checkProvisioning } from '../../domain/provisioning/parse.js';
 import { serverLoginOf } from '../../domain/resource/login-secret.js';
 import { formatIssue } from '../../domain/resource/validation.js';
@@ -97,7 +96,8 @@ test("a mirror's path, its own CA and any password reach containerd as they are"
     'docker.io': { mirrors: ['https://h.test/hub', 'http://plain.test:5000'] },
     'h.test': { username: 'kim', password, ca: 'PEM' },
   };
-  const { server, host } = parse(registryFiles(registries, {}).get(hostsFileOf('docker.io')));
+  const files = renderHostsFiles('docker.io', registries, { read: () => undefined });
+  const { server, host } = parse(files.find(({ path }) => path === hostsFileOf('docker.io')).content);
   expect([server, ...Object.keys(host)]).toEqual([
     'https://registry-1.docker.io',
     'https://h.test/v2/hub',

@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { basename } from 'node:path';
 import { parse } from 'yaml';
-import { CONTAINERD_CONFIG } from '../../domain/kubeadm/containerd.js';
-import { ENCRYPTION_CONFIG, keyFileOf } from '../../domain/kubeadm/encryption.js';
+import { CONTAINERD_CONFIG } from '../../domain/features/containerd/config-file.js';
+import { ENCRYPTION_CONFIG, keyFileOf } from '../../domain/features/encryption/stages.js';
 import { KUBE_PROXY } from '../../domain/kubeadm/gate/kube-proxy.js';
 import { PATHS } from '../../domain/node/paths.js';
 import { CONFIG_MAPS, DAEMON_SETS, EVENTS } from '../../domain/resource/builtin.js';
@@ -100,7 +100,7 @@ describe('registries', () => {
   const login = (password) => putSecret(m.api, 'harbor', { username: 'robot', password: `${password}\n` });
 
   test("take a login only once it works, restart no pod, and give the user's own file back", async () => {
-    site.registries.set('https://harbor.test', 'first-password');
+    site.logins.set('https://harbor.test', 'first-password');
     await login('first-password');
     const cluster = await running(['cp-1', 'w-1']);
     cluster.hosts['w-1'].write(HOSTS_FILE, 'their own');
@@ -118,9 +118,9 @@ describe('registries', () => {
     expect(message).toMatch(/^w-1: The registry harbor\.test refuses the login in the Secret harbor\./);
     expect([hasPassword('first-password'), restarts(cluster)]).toEqual([[true, true], 0]);
 
-    site.registries.clear();
+    site.logins.clear();
     await takes(cluster, () => login('second-password'), 'RegistryUnreachable', ['RegistryLoginRefused']);
-    site.registries.set('https://harbor.test', 'second-password');
+    site.logins.set('https://harbor.test', 'second-password');
     await cluster.lookAgain();
     await cluster.reaches('Ready');
     expect(hasPassword('second-password')).toEqual([true, true]);

@@ -1,6 +1,8 @@
-import { refuseKubeadmChange } from '../../domain/kubeadm/spec/check.js';
-import { fixedSettingsOf, packageRepositoryOf, settingsOf } from '../../domain/kubeadm/settings.js';
+import { packageRepositoryOf } from '../../domain/features/kubernetes/repository.js';
+import { settingsOf } from '../../domain/features/settings.js';
 import { INSTALLERS } from '../../domain/installers/index.js';
+import { refuseKubeadmChange } from '../../domain/kubeadm/spec/check.js';
+import { fixedSettingsOf } from '../../domain/kubeadm/spec/refused-edits.js';
 import { checkProvisioning, parseProvisioning } from '../../domain/provisioning/parse.js';
 import { formatIssue } from '../../domain/resource/validation.js';
 
@@ -79,7 +81,7 @@ describe('an edit of a running cluster, judged by its status alone', () => {
       { name: 'cp', record: 'r1', controlPlane: true, version: '1.34.3', ...master },
       { name: 'w', record: 'r2', controlPlane: false, version: '1.33.4' },
     ];
-    const foundation = fixedSettingsOf(settingsOf(parseProvisioning(manifest()).spec.kubeadm, undefined));
+    const foundation = fixedSettingsOf(settingsOf({ kubeadm: parseProvisioning(manifest()).spec.kubeadm }));
     return refuseKubeadmChange(
       parseProvisioning(manifest(kubeadm, spec)).spec,
       { nodes },

@@ -1,12 +1,13 @@
 import assert from 'node:assert/strict';
+import { kubeadmSpec } from '../../domain/features/schema.js';
+import { settingsOf } from '../../domain/features/settings.js';
 import { clusterStateOf } from '../../domain/kubeadm/plan/cluster-state.js';
 import { planCluster } from '../../domain/kubeadm/plan/index.js';
 import { outcomeOf } from '../../domain/kubeadm/plan/outcome.js';
-import { fixedSettingsOf, settingsOf } from '../../domain/kubeadm/settings.js';
+import { fixedSettingsOf } from '../../domain/kubeadm/spec/refused-edits.js';
 import { toAccepted, withAccepted } from '../../domain/kubeadm/state/accepted.js';
 import { describeStep } from '../../domain/kubeadm/steps/index.js';
 import { stepsIn } from '../../domain/kubeadm/steps/plan.js';
-import { kubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
 
 const DAY = 86_400_000;
 const minor = (version) => Number(version.split('.')[1]);
@@ -46,7 +47,7 @@ export class World {
   }
 
   get settings() {
-    return settingsOf(kubeadmSpec.parse(this.kubeadm), this.podSubnet);
+    return settingsOf({ kubeadm: kubeadmSpec.parse(this.kubeadm), PodSubnet: this.podSubnet });
   }
 
   host(name) {
@@ -102,6 +103,7 @@ export class World {
       addresses: new Map(nodes.map(({ record }) => [record, this.host(record).ip])),
       inputs: this.inputs,
       restore: this.restore && { request: this.restore },
+      allowed: new Set(['install', 'removeLiveNodes', 'applySpec', 'continueChange', 'startUnit']),
     };
     const observed = { now: this.now, identity: this.identity, hosts: new Map(), unreachable: new Map() };
     for (const name of [...this.names, ...this.leaving]) {
@@ -126,7 +128,7 @@ export class World {
   }
 
   plan() {
-    const plan = planCluster(...this.#look());
+    const plan = planCluster(clusterStateOf(...this.#look()));
     return { ...plan, steps: stepsIn(plan) };
   }
 

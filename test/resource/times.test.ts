@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { withWaitFlags } from '../../client/cli/command.js';
-import { cronFault, cronWarning, secondRunAfter, temporalExpressions } from '../../domain/kubeadm/backup/cron.js';
+import { cronFault, cronWarning, secondRunAfter, temporalExpressions } from '../../domain/backups/cron.js';
 import { backoffMs } from '../../domain/resource/backoff.js';
 import { duration } from '../../domain/resource/fields.js';
 

@@ -1,5 +1,6 @@
 import type { Registry } from 'prom-client';
 import { overdueConditionOf } from '../../domain/kubeadm/backup/age.js';
+import { DRIFTED } from '../../domain/kubeadm/status/drift.js';
 import { clusterNameOf } from '../../domain/provisioning/cluster.js';
 import type { Provisioning, ProvisioningStatus } from '../../domain/provisioning/schema.js';
 import { addGauge, type Sample } from './gauges.js';
@@ -33,6 +34,15 @@ const GAUGES: ClusterGauge[] = [
     read(status) {
       const condition = overdueConditionOf(status);
       return condition && Number(condition.status === 'True');
+    },
+  },
+  {
+    name: 'metalflow_cluster_drifted',
+    help: '1 if a node differs from the accepted settings, and 0 if every node has been seen to have them.',
+    labelNames: ['namespace', 'cluster'],
+    read({ conditions }) {
+      const { status = 'Unknown' } = conditions?.find(({ type }) => type === DRIFTED) ?? {};
+      return status === 'Unknown' ? undefined : Number(status === 'True');
     },
   },
 ];

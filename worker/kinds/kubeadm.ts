@@ -3,17 +3,17 @@ import { noteBackupAge } from '../../activities/kubeadm/backup/age.js';
 import { BackupSchedules } from '../../activities/kubeadm/backup/schedules.js';
 import { createDeletionActivities } from '../../activities/kubeadm/deletion.js';
 import { inputsDigest } from '../../activities/kubeadm/inputs.js';
+import type { InputRef } from '../../domain/features/feature.js';
+import { inputsOf } from '../../domain/features/inputs.js';
+import { settingsOf } from '../../domain/features/settings.js';
 import { overdueConditionOf } from '../../domain/kubeadm/backup/age.js';
 import { kubeconfigSecretName } from '../../domain/kubeadm/names.js';
-import { fileConfigMapsOf, secretsOf } from '../../domain/kubeadm/references.js';
-import { configured } from '../../domain/kubeadm/settings.js';
-import { kubeadmSpec, type KubeadmSpec } from '../../domain/provisioning/kubeadm-schema.js';
+import { kubeadmSpecOf } from '../../domain/kubeadm/state/goal.js';
 import { isOffline, silentHostsOf } from '../../domain/kubeadm/status/offline.js';
 import { clusterNameOf } from '../../domain/provisioning/cluster.js';
-import { rawSpecOf } from '../../domain/provisioning/raw-spec.js';
 import { PROVISIONINGS, type Provisioning } from '../../domain/provisioning/schema.js';
 import { SECRETS } from '../../domain/resource/builtin.js';
-import { withoutNulls } from '../../domain/resource/fields.js';
+import { configured } from '../../domain/resource/documents.js';
 import { keyOf, refOf, type KubeObject, type ObjectName, type ResourceType } from '../../domain/resource/object.js';
 import { stateOf } from '../../domain/resource/status.js';
 import { listSome } from '../../domain/resource/text.js';
@@ -24,15 +24,13 @@ import { measureClusters } from './kubeadm-metrics.js';
 import { provisioningKind } from './provisioning.js';
 import { watchConfigMaps, watchProvisionings, watchSecrets } from './shared-watches.js';
 
-function kubeadmOf(provisioning: Provisioning): KubeadmSpec | undefined {
-  const { kubeadm } = rawSpecOf(provisioning);
-  return kubeadm ? kubeadmSpec.safeParse(withoutNulls(kubeadm)).data : undefined;
-}
-
-function keysOf(provisioning: Provisioning, namesIn: (spec: KubeadmSpec) => (string | undefined)[]): string[] {
-  const spec = kubeadmOf(provisioning);
-  const { namespace } = provisioning.metadata;
-  return (spec ? namesIn(spec) : []).flatMap((name) => (name ? keyOf({ namespace, name }) : []));
+/** The objects of this kind that a kubeadm cluster's spec names, and the Secret that Metalflow writes for it. */
+function keysOf(provisioning: Provisioning, kind: InputRef['kind']): string[] {
+  const kubeadm = kubeadmSpecOf(provisioning);
+  if (!kubeadm) return [];
+  const names = inputsOf(settingsOf({ kubeadm })).flatMap((input) => (input.kind === kind ? input.name : []));
+  if (kind === 'Secret') names.push(kubeconfigSecretName(clusterNameOf(provisioning)));
+  return names.map((name) => keyOf({ namespace: provisioning.metadata.namespace, name }));
 }
 
 export const registerKubeadm: WorkerKind = (context) => {
@@ -45,20 +43,16 @@ export const registerKubeadm: WorkerKind = (context) => {
   ];
   const schedules = new BackupSchedules(context.workflows);
 
-  const usersOfConfigMap = provisionings.index((item) =>
-    keysOf(item, (spec) => [...spec.manifests, ...fileConfigMapsOf(spec)]),
-  );
-  const usersOfSecret = provisionings.index((item) =>
-    keysOf(item, (spec) => [spec.proxy?.secretName, kubeconfigSecretName(clusterNameOf(item)), ...secretsOf(spec)]),
-  );
+  const usersOfConfigMap = provisionings.index((item) => keysOf(item, 'ConfigMap'));
+  const usersOfSecret = provisionings.index((item) => keysOf(item, 'Secret'));
   const cached = (type: ResourceType, name: ObjectName): KubeObject | undefined =>
     (type === SECRETS ? secrets : configMaps).get(name);
   const hasNewInputs = async (provisioning: Provisioning): Promise<boolean> => {
-    const spec = kubeadmOf(provisioning);
+    const spec = kubeadmSpecOf(provisioning);
     const seen = provisioning.status?.kubeadm?.inputs;
     if (!spec || !seen) return false;
     const { namespace } = refOf(PROVISIONINGS, provisioning);
-    return seen !== (await inputsDigest(cached, namespace, clusterNameOf(provisioning), spec));
+    return seen !== (await inputsDigest(cached, namespace, clusterNameOf(provisioning), settingsOf({ kubeadm: spec })));
   };
   const wakeIfNew = async (provisioning: Provisioning, cause: string): Promise<void> => {
     if (await hasNewInputs(provisioning)) kind.wake(provisioning.metadata, cause);
@@ -88,7 +82,7 @@ export const registerKubeadm: WorkerKind = (context) => {
         await wakeIfNew(item, 'An object that it refers to changed');
     await schedules.restoreMissing(
       built.flatMap((item) => {
-        const cron = kubeadmOf(item)?.backup?.schedule;
+        const cron = kubeadmSpecOf(item)?.backup?.schedule;
         return cron && stateOf(item)?.reason !== 'InvalidSpec' ? [{ ref: refOf(PROVISIONINGS, item), cron }] : [];
       }),
     );
@@ -97,7 +91,7 @@ export const registerKubeadm: WorkerKind = (context) => {
   controller.onResync(async () => {
     for (const item of provisionings.list()) {
       const hasUse = configured(item.spec, 'kubeadm', 'backup') ?? overdueConditionOf(item.status ?? {});
-      const spec = hasUse && item.status?.kubeadm?.identity ? kubeadmOf(item) : undefined;
+      const spec = hasUse && item.status?.kubeadm?.identity ? kubeadmSpecOf(item) : undefined;
       if (spec && !item.metadata.deletionTimestamp) await noteBackupAge(status, item, spec.backup?.schedule);
     }
   });

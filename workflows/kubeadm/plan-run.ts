@@ -84,8 +84,7 @@ export class PlanRun {
   }
 
   private get place(): { index: number; length: number } {
-    const { listed, length } = this.plan;
-    return { index: this.steps.slice(0, this.index).filter(isListed).length, length: listed ?? length };
+    return { index: this.steps.slice(0, this.index).filter(isListed).length, length: this.plan.listed };
   }
 
   private async report(state: State): Promise<void> {

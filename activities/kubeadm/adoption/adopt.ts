@@ -1,15 +1,16 @@
 import { mapConcurrently } from '../../../adapters/concurrently.js';
-import { toAccepted, withAccepted, type SettingsRecord } from '../../../domain/kubeadm/state/accepted.js';
+import { outerEndpoint } from '../../../domain/features/api-endpoint/endpoint.js';
+import type { Settings } from '../../../domain/features/pools.js';
 import { awaitsAdoption, type FoundCluster, type FoundHost } from '../../../domain/kubeadm/adoption/found.js';
 import { adoptionRefused, clusterFaults, hostFaults, versionOf } from '../../../domain/kubeadm/adoption/refusals.js';
 import { storedSpecOf } from '../../../domain/kubeadm/adoption/settings.js';
-import { refuseNewFixedSettings } from '../../../domain/kubeadm/spec/refused-edits.js';
 import { runningNodeConfig } from '../../../domain/kubeadm/config.js';
 import { ownerFileOf, preparedMark } from '../../../domain/kubeadm/hosts/install-state.js';
-import { PATHS, STATE } from '../../../domain/node/paths.js';
-import { fixedSettingsOf, outerEndpoint, type Settings } from '../../../domain/kubeadm/settings.js';
+import { fixedSettingsOf, refuseNewFixedSettings } from '../../../domain/kubeadm/spec/refused-edits.js';
+import { toAccepted, withAccepted, type SettingsRecord } from '../../../domain/kubeadm/state/accepted.js';
+import { digestsOf } from '../../../domain/kubeadm/state/format-2.js';
 import { isMaster } from '../../../domain/kubeadm/steps/context.js';
-import { digestsOf } from '../../../domain/kubeadm/state/hashes.js';
+import { PATHS, STATE } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { Problem, retryable } from '../../../domain/resource/problem.js';
 import { sshTargetOf } from '../../../domain/ssh/target.js';
@@ -41,7 +42,7 @@ export async function checkAdoption(access: HostAccess, settings: Settings, seen
   const faults = [...clusterFaults(found), ...hostFaults(found, seen.map(foundHostOf))];
   if (faults.length === 0) {
     const running = parseFoundSpec(storedSpecOf(found));
-    const mismatch = refuseNewFixedSettings(fixedSettingsOf(running), fixedSettingsOf(settings));
+    const mismatch = refuseNewFixedSettings(fixedSettingsOf(running), settings);
     if (mismatch) faults.push(mismatch.message);
     if (running.version !== settings.version)
       faults.push(`It runs Kubernetes ${versionOf(found)}. Adopt it with that version, and upgrade afterwards.`);

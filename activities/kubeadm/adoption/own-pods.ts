@@ -1,9 +1,8 @@
 import { posix } from 'node:path';
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
-import { listAt } from '../../../domain/kubeadm/full-config.js';
 import { isPortable } from '../../../domain/kubeadm/backup/named-files.js';
 import { manifestPath, STATIC_PODS } from '../../../domain/node/paths.js';
-import { configured } from '../../../domain/kubeadm/settings.js';
+import { configured, listAt } from '../../../domain/resource/documents.js';
 import { listNamedFiles } from '../backup/named-files.js';
 import { documentIn } from './read-cluster.js';
 

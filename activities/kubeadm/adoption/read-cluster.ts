@@ -1,19 +1,18 @@
-import { parse } from 'yaml';
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
 import { KubeApiError } from '../../../adapters/kubernetes/api-error.js';
-import type { Document, FoundCluster } from '../../../domain/kubeadm/adoption/found.js';
+import { parseGoYaml } from '../../../domain/features/control-plane/manifests.js';
+import type { FoundCluster } from '../../../domain/kubeadm/adoption/found.js';
 import { KUBE_PROXY } from '../../../domain/kubeadm/gate/kube-proxy.js';
 import { identityOf } from '../../../domain/kubeadm/kubeconfig.js';
 import { PKI, SHARED_PKI } from '../../../domain/node/paths.js';
 import { CONFIG_MAPS, DAEMON_SETS, NODES } from '../../../domain/resource/builtin.js';
-import { isPlainMap } from '../../../domain/resource/json.js';
+import type { Document } from '../../../domain/resource/documents.js';
 import { openCluster, readDns } from '../cluster-access.js';
 
 /** As Go's parser reads it. A file that is not YAML counts as empty, since the parser's message would quote it. */
 export function documentIn(text: string | Buffer | undefined): Document {
   try {
-    const value: unknown = parse(text?.toString() ?? '', { version: '1.1', uniqueKeys: false, logLevel: 'error' });
-    return isPlainMap(value) ? value : {};
+    return parseGoYaml(text?.toString() ?? '');
   } catch {
     return {};
   }

@@ -1,25 +1,23 @@
 import { X509Certificate } from 'node:crypto';
 import { mapConcurrently } from '../../../adapters/concurrently.js';
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
-import { addressOf, type Document, type FoundCluster, type FoundHost } from '../../../domain/kubeadm/adoption/found.js';
-import {
-  flagsOf,
-  moveHandEdits,
-  moveServerNames,
-  type MasterPods,
-} from '../../../domain/kubeadm/adoption/hand-edits.js';
+import { outerEndpoint, parseEndpoint } from '../../../domain/features/api-endpoint/endpoint.js';
+import { flagsOf } from '../../../domain/features/control-plane/manifests.js';
+import type { Settings } from '../../../domain/features/pools.js';
+import { kubeadmSpec } from '../../../domain/features/schema.js';
+import { settingsOf } from '../../../domain/features/settings.js';
+import { addressOf, type FoundCluster, type FoundHost } from '../../../domain/kubeadm/adoption/found.js';
+import { moveHandEdits, moveServerNames, type MasterPods } from '../../../domain/kubeadm/adoption/hand-edits.js';
 import { beyond, kubeletSettingsIn, storedSpecOf, type FoundSpec } from '../../../domain/kubeadm/adoption/settings.js';
 import { runningNodeConfig } from '../../../domain/kubeadm/config.js';
 import { parseKubeProxy } from '../../../domain/kubeadm/gate/kube-proxy.js';
-import { KUBELET_CONFIG, manifestPath, PKI, STATIC_PODS } from '../../../domain/node/paths.js';
-import { outerEndpoint, parseEndpoint, settingsOf, type Settings } from '../../../domain/kubeadm/settings.js';
-import { kubeadmSpec } from '../../../domain/provisioning/kubeadm-schema.js';
+import { KUBELET_CONFIG, KUBELET_FLAGS, manifestPath, PKI, STATIC_PODS } from '../../../domain/node/paths.js';
+import type { Document } from '../../../domain/resource/documents.js';
 import { stalled } from '../../../domain/resource/problem.js';
 import { checkSchema, formatIssue } from '../../../domain/resource/validation.js';
 import { documentIn } from './read-cluster.js';
 
 const HOSTS_AT_ONCE = 20;
-const KUBELET_FLAGS = '/var/lib/kubelet/kubeadm-flags.env';
 const USUAL_FLAGS = ['container-runtime-endpoint', 'pod-infra-container-image', 'hostname-override', 'node-ip'];
 
 export type OnHost = <T>(name: string, work: (host: KubeadmHost) => Promise<T>) => Promise<T>;
@@ -34,7 +32,7 @@ export interface RunningSettings {
 
 export function parseFoundSpec({ kubeadm, PodSubnet }: FoundSpec): Settings {
   const checked = checkSchema(kubeadmSpec, JSON.parse(JSON.stringify(kubeadm)));
-  if (checked.ok) return settingsOf(checked.value, PodSubnet);
+  if (checked.ok) return settingsOf({ kubeadm: checked.value, PodSubnet });
   throw stalled(
     'AdoptionRefused',
     `A Provisioning cannot hold this cluster's settings: ${checked.issues.map(formatIssue).join('; ')}`,

@@ -1,15 +1,15 @@
 import { withBackupAge } from '../../../domain/kubeadm/backup/age.js';
 import { offSiteOf, specSettingsOf } from '../../../domain/kubeadm/state/goal.js';
-import { configured } from '../../../domain/kubeadm/settings.js';
 import { rawSpecOf } from '../../../domain/provisioning/raw-spec.js';
 import { PROVISIONINGS } from '../../../domain/provisioning/schema.js';
+import { configured } from '../../../domain/resource/documents.js';
 import type { ResourceRef } from '../../../domain/resource/object.js';
 import { Problem, retryable, stalled } from '../../../domain/resource/problem.js';
 import { statusMessage } from '../../../domain/resource/status.js';
 import { recordEvent } from '../../status/events.js';
 import type { KubeadmContext } from '../context.js';
-import { backUpMasters, KEEP_ALL } from './back-up-masters.js';
 import { runningClusterOf } from '../running-cluster.js';
+import { backUpMasters, KEEP_ALL } from './back-up-masters.js';
 
 /** One run of a cluster's Schedule. Its outcome goes into the status, and never into `Ready`. */
 export async function takeScheduledBackup(context: KubeadmContext, ref: ResourceRef, at: string): Promise<void> {

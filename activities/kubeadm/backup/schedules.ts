@@ -5,7 +5,7 @@ import {
   type ScheduleOptions,
   type ScheduleSummary,
 } from '@temporalio/client';
-import { temporalExpressions } from '../../../domain/kubeadm/backup/cron.js';
+import { temporalExpressions } from '../../../domain/backups/cron.js';
 import { BACKUP_WORKFLOW } from '../../../domain/kubeadm/names.js';
 import { keyOf, type ResourceRef } from '../../../domain/resource/object.js';
 import type { ResourceWorkflows } from '../../../adapters/temporal/resource-workflows.js';

@@ -1,15 +1,15 @@
-import { withAccepted } from '../../../domain/kubeadm/state/accepted.js';
+import type { Settings } from '../../../domain/features/pools.js';
 import { archiveName, manifestOf } from '../../../domain/kubeadm/backup/archive.js';
 import { snapshotToolOf } from '../../../domain/kubeadm/backup/etcd-image.js';
-import { hostFactsOf } from '../../../domain/kubeadm/hosts/install-state.js';
 import { namedFilesOf } from '../../../domain/kubeadm/backup/named-files.js';
-import { PATHS } from '../../../domain/node/paths.js';
-import type { Settings } from '../../../domain/kubeadm/settings.js';
+import { hostFactsOf } from '../../../domain/kubeadm/hosts/install-state.js';
+import { withAccepted } from '../../../domain/kubeadm/state/accepted.js';
+import { recordOf } from '../../../domain/kubeadm/state/format-1.js';
 import type { ClusterIdentity } from '../../../domain/kubeadm/steps/context.js';
-import { recordOf } from '../../../domain/kubeadm/state/hashes.js';
+import { PATHS } from '../../../domain/node/paths.js';
 import { listOwnPods } from '../adoption/own-pods.js';
-import { listNamedFiles } from './named-files.js';
 import { hostChanged, type InspectedMember } from '../node-access.js';
+import { listNamedFiles } from './named-files.js';
 
 export interface BackupOrder {
   /** Backups of one series are counted together. */

@@ -1,12 +1,10 @@
+import { DNS_FAULT, etcdFault, nodeFault } from '../../../domain/kubeadm/gate/faults.js';
 import {
-  DNS_FAULT,
-  etcdFault,
-  nodeFault,
   refuseBesideUnreadyMaster,
   refuseMasterRestart,
   refuseWorseHealth,
 } from '../../../domain/kubeadm/gate/gate.js';
-import { expectsNetwork } from '../../../domain/kubeadm/settings.js';
+import { expectsNetwork } from '../../../domain/kubeadm/network/pod-traffic.js';
 import { isMaster } from '../../../domain/kubeadm/steps/context.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { isReady, NODES, PODS } from '../../../domain/resource/builtin.js';

@@ -1,13 +1,8 @@
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
-import {
-  etcdFault,
-  judgeNode,
-  nodeFault,
-  type ClusterView,
-  type Expectation,
-} from '../../../domain/kubeadm/gate/gate.js';
-import { KEEPALIVED_UNIT } from '../../../domain/kubeadm/keepalived.js';
-import { expectsNetwork } from '../../../domain/kubeadm/settings.js';
+import { KEEPALIVED_UNIT } from '../../../domain/features/virtual-ip/keepalived.js';
+import { etcdFault, nodeFault } from '../../../domain/kubeadm/gate/faults.js';
+import { judgeNode, type ClusterView, type Expectation } from '../../../domain/kubeadm/gate/gate.js';
+import { expectsNetwork } from '../../../domain/kubeadm/network/pod-traffic.js';
 import { isMaster } from '../../../domain/kubeadm/steps/context.js';
 import { isReady, LEASES, NODES, PODS, readyMessageOf } from '../../../domain/resource/builtin.js';
 import { openCluster, readIfReady, withMaster, type Master } from '../cluster-access.js';

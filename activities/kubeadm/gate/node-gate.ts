@@ -1,5 +1,8 @@
+import type { KeepOrder } from '../../../adapters/kubeadm/kubeadm-host.js';
 import type { Verdict } from '../../../domain/kubeadm/gate/gate.js';
-import type { Component, KeptChange } from '../../../domain/kubeadm/gate/node-health.js';
+import type { KeptChange } from '../../../domain/kubeadm/gate/node-health.js';
+import { digestsOn } from '../../../domain/kubeadm/state/hashes.js';
+import type { Component } from '../../../domain/node/items.js';
 import { PATHS } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { Problem } from '../../../domain/resource/problem.js';
@@ -16,28 +19,39 @@ const REFUSALS = ['ReconfigureFailed', 'CommandFailed', 'ImagePullFailed', 'Clus
 /** Waits until the node is back, or clearly is not. */
 export type Judge = () => Promise<Verdict>;
 
+export type KeptFiles = Pick<KeepOrder, 'paths' | 'readers'>;
+
+/** The node has been asked to end this boot. Its change stays open, and is judged when the same work comes again. */
+export interface Rebooting {
+  bootId: string;
+}
+
+/** False if the node did not come back, and has its files again. */
+export type GateOutcome = boolean | Rebooting;
+
 /** Something that restarts or replaces a part of a running node. */
 export interface Disturbance {
-  /** Work that mends is never held by ill health. */
+  /** Work that may bring a node back is never held by ill health. */
   isRecovery: boolean;
   /** For work that can be undone: what it changes, and the files that it may replace. */
-  keeps?: { component: Component; paths: (member: InspectedMember) => Promise<string[]> | string[] };
-  /** What disturbs nothing, and may take long. Words that it gives fail a kept change before it acts. */
+  keeps?: { component: Component; files: () => KeptFiles };
+  /** What disturbs nothing, and may take long. A message that it gives fails a kept change before it acts. */
   prepare?: (member: InspectedMember) => Promise<string | void>;
   /** Safe to repeat. Gives no judge if there is nothing to wait for. */
-  act: (member: InspectedMember) => Promise<Judge | undefined>;
+  act: (member: InspectedMember) => Promise<Judge | Rebooting | undefined>;
 }
 
 /**
  * The one way to disturb a node: check the cluster, keep the files, act, and wait for the node to come back. If it does
  * not, the files are put back and this gives false. Work that keeps no files throws instead.
  */
-export function throughGate(scope: StepScope, node: ClusterNode, work: Disturbance): Promise<boolean> {
+export function throughGate(scope: StepScope, node: ClusterNode, work: Disturbance): Promise<GateOutcome> {
   return withMember(scope, node, async (member) => {
     const { host, report } = member;
     const { keeps } = work;
+    const digests = digestsOn(scope, node.name);
     const earlier = report.changes.find(
-      ({ component, digest }) => component === keeps?.component && digest === scope.digests[component],
+      ({ component, digest }) => component === keeps?.component && digest === digests[component],
     );
     if (earlier?.state === 'passed' || earlier?.state === 'failed') return earlier.state === 'passed';
 
@@ -47,32 +61,43 @@ export function throughGate(scope: StepScope, node: ClusterNode, work: Disturban
 
     if (report.asAdopted) await host.os.files.remove([PATHS.asAdopted]);
 
-    const actAndJudge = async (): Promise<Verdict | undefined> => (await work.act(member))?.();
-    if (!keeps) {
-      const verdict = await actAndJudge();
-      if (verdict?.isBack === false)
-        throw host.problem('retry', 'NodesNotReady', `the node has not come back. ${verdict.words}`);
-      return true;
+    const actAndJudge = async (): Promise<Verdict | Rebooting> => {
+      const judge = await work.act(member);
+      return typeof judge === 'function' ? judge() : (judge ?? { isBack: true });
+    };
+    if (keeps) {
+      const refused = objection ? ({ isBack: false, isFinal: true, words: objection } as const) : undefined;
+      return withKeptFiles(scope, member, keeps, async () => refused ?? actAndJudge().catch(asFailedChange));
     }
-
-    const { component } = keeps;
-    const seconds = nodeTimeoutOf(scope) + TIMER_MARGIN_SECONDS;
-    await host.changes.keep({
-      component,
-      paths: await keeps.paths(member),
-      digest: scope.digests[component],
-      request: scope.request,
-      order: Date.now(),
-      seconds,
-    });
-    const verdict = objection ? { isBack: false, words: objection } : await actAndJudge().catch(asFailedChange);
-    if (verdict?.isBack === false) await host.changes.putBack(component, verdict.words);
-    else await host.changes.confirm(component);
-    const state = (await readChange(member, component))?.state;
-    // The host's timer was quicker. What was written after it must go too, or the next try would keep that.
-    if (state === 'expired') await host.changes.putBack(component);
-    return state === 'passed';
+    const verdict = await actAndJudge();
+    if ('words' in verdict)
+      throw host.problem('retry', 'NodesNotReady', `the node has not come back. ${verdict.words}`);
+    return true;
   });
+}
+
+async function withKeptFiles(
+  scope: StepScope,
+  member: InspectedMember,
+  { component, files }: NonNullable<Disturbance['keeps']>,
+  actAndJudge: () => Promise<Verdict | Rebooting>,
+): Promise<GateOutcome> {
+  const { changes } = member.host;
+  await changes.keep({
+    component,
+    ...files(),
+    digest: digestsOn(scope, member.node.name)[component],
+    request: scope.request,
+    order: Date.now(),
+    seconds: nodeTimeoutOf(scope) + TIMER_MARGIN_SECONDS,
+  });
+  const verdict = await actAndJudge();
+  if ('bootId' in verdict) return verdict;
+  await (verdict.isBack ? changes.confirm(component) : changes.putBack(component, verdict.words));
+  const state = (await readChange(member, component))?.state;
+  // The host's timer was quicker. What was written after it must go too, or the next try would keep that.
+  if (state === 'expired') await changes.putBack(component);
+  return state === 'passed';
 }
 
 function asFailedChange(error: unknown): Verdict {

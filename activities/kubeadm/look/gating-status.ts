@@ -1,19 +1,21 @@
 import type { KubeApi } from '../../../adapters/kubernetes/api.js';
 import { nextWindowCheck, withHealth, withUpToDate } from '../../../domain/fleet/cluster-status.js';
+import type { Gating } from '../../../domain/fleet/decide.js';
 import { describeValues } from '../../../domain/fleet/values.js';
-import { configured } from '../../../domain/kubeadm/settings.js';
+import type { ClusterState } from '../../../domain/kubeadm/plan/cluster-state.js';
+import { versionsReached } from '../../../domain/kubeadm/state/with-inputs.js';
 import { PROVISIONINGS, type Provisioning, type ProvisioningStatus } from '../../../domain/provisioning/schema.js';
+import { configured } from '../../../domain/resource/documents.js';
 import { recordEvent } from '../../status/events.js';
-import type { Gating } from './hold-change.js';
-import type { Survey } from './survey.js';
 
 /** The status with the change, the conditions Healthy and UpToDate, and a check at the next window. */
 export function withGating(
   status: ProvisioningStatus,
-  { spec }: Provisioning,
-  { goal, observed: { now } }: Survey,
+  provisioning: Provisioning,
+  { goal, observed }: ClusterState,
   { tracked, health, hold, isDone, awaitsWindow, ...gating }: Gating & { isDone: boolean },
 ): ProvisioningStatus {
+  const { now } = observed;
   const { values, change } = tracked;
   if (!change) return health ? withHealth(status, health, now) : status;
   const next = {
@@ -27,8 +29,10 @@ export function withGating(
   if (check < Date.parse(next.nextCheckAt ?? '')) next.nextCheckAt = new Date(check).toISOString();
   const { encryptSecrets } = goal.settings;
   const irreversible = [
-    ...Object.entries(goal.irreversible ?? {}).flatMap(([name, version]) => (version ? `${name} ${version}` : [])),
-    ...(encryptSecrets && !configured(spec, 'kubeadm', 'encryptSecrets') ? ['encryptSecrets'] : []),
+    ...Object.entries(versionsReached(provisioning, goal, observed)).flatMap(([name, version]) =>
+      version ? `${name} ${version}` : [],
+    ),
+    ...(encryptSecrets && !configured(provisioning.spec, 'kubeadm', 'encryptSecrets') ? ['encryptSecrets'] : []),
   ];
   return withUpToDate(
     withHealth(next, health, now),

@@ -1,10 +1,9 @@
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
 import { CHART_RECORDS, parseChartRecords } from '../../../domain/charts/record.js';
-import { REWRITTEN } from '../../../domain/kubeadm/encryption.js';
-import type { ClusterFacts, EtcdMember, Registration } from '../../../domain/kubeadm/state/observed.js';
+import { REWRITTEN } from '../../../domain/features/encryption/stages.js';
+import type { Settings } from '../../../domain/features/pools.js';
 import { KEPT_KUBE_PROXY, KUBE_PROXY, parseKeptCopy } from '../../../domain/kubeadm/gate/kube-proxy.js';
-import { labelPatchFor, type LabelsAndTaints } from '../../../domain/kubeadm/spec/labels-and-taints.js';
-import type { Settings } from '../../../domain/kubeadm/settings.js';
+import type { ClusterFacts, EtcdMember, Registration } from '../../../domain/kubeadm/state/observed.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import {
   CONFIG_MAPS,
@@ -24,11 +23,6 @@ import { readWorkloadFaults } from '../workloads.js';
 
 const NODES_QUOTED = 3;
 
-interface Wishes {
-  labelling: Map<string, LabelsAndTaints>;
-  settings: Settings;
-}
-
 export interface LiveCluster {
   etcd?: EtcdMember[];
   cluster?: ClusterFacts;
@@ -42,7 +36,7 @@ export interface LiveCluster {
 export async function lookAtCluster(
   access: HostAccess,
   masters: ClusterNode[],
-  wishes: Wishes,
+  settings: Settings,
   patienceSeconds: number,
 ): Promise<LiveCluster> {
   const firstAnswer = async <T>(
@@ -55,16 +49,12 @@ export async function lookAtCluster(
     return undefined;
   };
   const look = (): Promise<LiveCluster | undefined> =>
-    firstAnswer(async (host, { record }) => readCluster(await openCluster(host), record, wishes));
+    firstAnswer(async (host, { record }) => readCluster(await openCluster(host), record, settings));
   const live = await lookUntil(access.hosts, masters.length ? patienceSeconds : 0, look, Boolean);
   return live ?? { etcd: await firstAnswer(({ etcd }) => etcd.members({ stale: true })), kubeNodes: [] };
 }
 
-export async function readCluster(
-  master: Master,
-  via: string,
-  { labelling, settings }: Wishes,
-): Promise<LiveCluster | undefined> {
+export async function readCluster(master: Master, via: string, settings: Settings): Promise<LiveCluster | undefined> {
   const { host, cluster } = master;
   const live = await readIfReady(master, async (): Promise<LiveCluster> => {
     const [etcd, kubeNodes, applied, kept, dnsReady] = await Promise.all([
@@ -74,9 +64,7 @@ export async function readCluster(
       cluster.get(CONFIG_MAPS, KEPT_KUBE_PROXY),
       isDnsReady(cluster),
     ]);
-    const nodes = new Map(
-      kubeNodes.map((node) => [node.metadata.name, registrationOf(node, labelling.get(node.metadata.name))]),
-    );
+    const nodes = new Map(kubeNodes.map((node) => [node.metadata.name, registrationOf(node)]));
     for (const [name, node] of [...nodes].filter(([, { ready }]) => !ready).slice(0, NODES_QUOTED))
       node.networkTrouble = await quoteNetworkOf(cluster, name);
     const dnsTrouble = dnsReady ? undefined : await quoteDns(cluster);
@@ -101,12 +89,11 @@ export async function readCluster(
   return typeof live === 'string' ? undefined : live;
 }
 
-function registrationOf(node: KubeNode, labelling: LabelsAndTaints | undefined): Registration {
+function registrationOf(node: KubeNode): Registration {
   return {
     ready: isReady(node),
     message: readyMessageOf(node),
     draining: drainStartedAt(node) > 0,
     drainGivenUp: node.metadata.annotations?.[DRAIN_GIVEN_UP] !== undefined,
-    isLabelled: !labelling || !labelPatchFor(node, labelling),
   };
 }

@@ -1,13 +1,13 @@
 import { mapConcurrently } from '../../../adapters/concurrently.js';
+import type { Settings } from '../../../domain/features/pools.js';
 import { awaitsAdoption } from '../../../domain/kubeadm/adoption/found.js';
-import { isRouted, podRangesOf, routesScript } from '../../../domain/kubeadm/network/bridge.js';
-import type { HostFacts } from '../../../domain/kubeadm/state/observed.js';
-import { hostFactsOf } from '../../../domain/kubeadm/hosts/install-state.js';
 import type { NodeHealth } from '../../../domain/kubeadm/gate/node-health.js';
+import { hostFactsOf } from '../../../domain/kubeadm/hosts/install-state.js';
 import type { NodeReport } from '../../../domain/kubeadm/hosts/node-report.js';
+import { isRouted, podRangesOf, routesScript } from '../../../domain/kubeadm/network/bridge.js';
 import { withEarlierLevels } from '../../../domain/kubeadm/patching/patches.js';
 import { HOST_GONE } from '../../../domain/kubeadm/plan/removals.js';
-import type { Settings } from '../../../domain/kubeadm/settings.js';
+import type { HostFacts } from '../../../domain/kubeadm/state/observed.js';
 import { isMaster, type ClusterIdentity } from '../../../domain/kubeadm/steps/context.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import type { KubeNode } from '../../../domain/resource/builtin.js';

@@ -1,6 +1,6 @@
+import type { Settings } from '../../../domain/features/pools.js';
+import { expectsNetwork, withOwnNetworkNote } from '../../../domain/kubeadm/network/pod-traffic.js';
 import { noDns } from '../../../domain/kubeadm/plan/outages.js';
-import { withOwnNetworkNote } from '../../../domain/kubeadm/network/pod-traffic.js';
-import { expectsNetwork, type Settings } from '../../../domain/kubeadm/settings.js';
 import { versionIn } from '../../../domain/node/version.js';
 import { isReady, NODES, readyMessageOf, type KubeNode } from '../../../domain/resource/builtin.js';
 import { listSome } from '../../../domain/resource/text.js';

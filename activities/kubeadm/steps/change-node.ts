@@ -1,166 +1,181 @@
-import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
 import { extraServerNames, runningNodeConfig } from '../../../domain/kubeadm/config.js';
-import { CONTAINERD_CONFIG } from '../../../domain/kubeadm/containerd.js';
-import { ENCRYPTION_CONFIG } from '../../../domain/kubeadm/encryption.js';
-import { filesNamedBy, pathOfFile } from '../../../domain/kubeadm/files.js';
+import { podsReplacedBy } from '../../../domain/kubeadm/gate/node-health.js';
 import { runningVersionOf } from '../../../domain/kubeadm/hosts/install-state.js';
-import { KEEPALIVED_FILES, KEEPALIVED_UNIT } from '../../../domain/kubeadm/keepalived.js';
 import { namesServer } from '../../../domain/kubeadm/kubeconfig.js';
-import { podsReplacedBy, type Component, type KeptChange } from '../../../domain/kubeadm/gate/node-health.js';
-import { KUBELET_CONFIG, manifestPath, PATHS, PKI, STATIC_PODS } from '../../../domain/node/paths.js';
-import { isSameManifest } from '../../../domain/kubeadm/gate/static-pods.js';
-import { isMaster } from '../../../domain/kubeadm/steps/context.js';
-import { kubeletSettingsOf } from '../../../domain/kubeadm/state/hashes.js';
+import type { Step } from '../../../domain/kubeadm/steps/index.js';
+import { readersOf, type ItemChange } from '../../../domain/node/diff.js';
+import {
+  BOOT,
+  isKernelItem,
+  keyOfItem,
+  pathOfItem,
+  repairOf,
+  type Component,
+  type NodeItem,
+} from '../../../domain/node/items.js';
+import { PATHS, PKI, STATIC_PODS } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
+import { assertQuorumWithout } from '../gate/admit.js';
 import { nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';
-import { readChange, throughGate, type Disturbance, type Judge } from '../gate/node-gate.js';
+import {
+  readChange,
+  throughGate,
+  type GateOutcome,
+  type Judge,
+  type KeptFiles,
+  type Rebooting,
+} from '../gate/node-gate.js';
 import { hostChanged, type InspectedMember } from '../node-access.js';
+import {
+  applyItems,
+  assertWritable,
+  describeIneffective,
+  oweRestarts,
+  pickChanges,
+  type Picks,
+} from '../node/apply.js';
+import { askToReboot } from '../node/boot.js';
+import type { Inspection, KubeadmPart } from '../node/inspect.js';
+import { tryLogins } from '../node/logins.js';
+import { targetOf, type NodeTarget } from '../node/target.js';
 import { configuredNode, type StepScope } from '../step-scope.js';
-import { writeEncryptionConfig } from './encrypt-secrets.js';
 import { changeKubeProxy } from './kube-proxy.js';
-import { configureHost, installTools, markPrepared } from './prepare-node.js';
-import { CONTAINERD_FILES } from './set-up-containerd.js';
-import { refusedLogin, registryChangeOn, registryPaths } from './set-up-registries.js';
-import { gatedFiles, writeFiles } from './write-files.js';
+import { markPrepared } from './prepare-node.js';
 
-const HOSTS_FILE = '/etc/hosts';
 const SERVER_CERTIFICATE = `${PKI}/apiserver.crt`;
 
-type OnMember<T> = (scope: StepScope, member: InspectedMember) => T;
-
-interface Change {
-  /** They are put back in this order, so a file comes before what makes a process read it. */
-  paths: OnMember<Promise<string[]> | string[]>;
-  prepare?: OnMember<Promise<string | void>>;
-  act: OnMember<Promise<Judge | undefined>>;
-}
-
-const CHANGES: Record<Component, Change> = {
-  host: {
-    paths: async (scope, { host }) => [
-      ...registryPaths(await registryChangeOn(scope, host)),
-      ...[...CONTAINERD_FILES, ...KEEPALIVED_FILES, HOSTS_FILE, PATHS.prepared],
-    ],
-    prepare: (scope, member) => installTools(scope, member).then(() => refusedLogin(scope, member.host)),
-    act: changeHost,
-  },
-  kubelet: {
-    paths: (scope, member) => [...gatedFiles(scope, member, 'kubelet').map(pathOfFile), KUBELET_CONFIG],
-    act: changeKubelet,
-  },
-  controlPlane: {
-    paths: (scope, member) => [
-      ...gatedFiles(scope, member, 'controlPlane').map(pathOfFile),
-      ...[ENCRYPTION_CONFIG, SERVER_CERTIFICATE, `${PKI}/apiserver.key`, ...STATIC_PODS.map(manifestPath)],
-    ],
-    prepare: (scope, member) => member.host.kubeadm.pullImages(runningConfigOf(scope, member)),
-    act: changeControlPlane,
-  },
-  kubeProxy: {
-    paths: () => [],
-    act: (scope, member) => changeKubeProxy(scope, member, runningConfigOf(scope, member)),
-  },
+/** What kubeadm renders of each component. */
+const KUBEADM_PARTS: Record<Component, KubeadmPart[]> = {
+  host: ['images'],
+  kubelet: ['kubelet'],
+  controlPlane: ['controlPlane'],
+  kubeProxy: [],
 };
 
-export interface ChangeOrder {
-  component: Component;
-  isRecovery: boolean;
-  awaitsHealth: boolean;
-}
+/** The files that a component's change writes besides its items. */
+const OTHER_FILES: Partial<Record<Component, string[]>> = {
+  host: [PATHS.prepared],
+  controlPlane: [SERVER_CERTIFICATE, `${PKI}/apiserver.key`],
+};
 
-/** Gives one component of a node its new settings. False if the node did not take them, and has its old ones again. */
-export function changeNode(
-  scope: StepScope,
-  node: ClusterNode,
-  { component, isRecovery, awaitsHealth }: ChangeOrder,
-): Promise<boolean> {
-  const { paths, prepare, act } = CHANGES[component];
-  const work: Disturbance = {
+export type ChangeOrder = Pick<Step<'changeNode'>, 'component' | 'isRecovery' | 'awaitsHealth' | 'repairsDrift'>;
+
+/** Gives one component of a node its settings, through the gate. After a reboot, a second call judges the node. */
+export function changeNode(scope: StepScope, node: ClusterNode, order: ChangeOrder): Promise<GateOutcome> {
+  const { component, isRecovery, awaitsHealth, repairsDrift } = order;
+  const picks: Picks = (item, repair) =>
+    item.component === component &&
+    !['never', 'inherited'].includes(repair) &&
+    (repair !== 'onRequest' || repairsDrift);
+  let files: KeptFiles = { paths: [], readers: [] };
+  return throughGate(scope, node, {
     isRecovery,
-    keeps: { component, paths: (member) => paths(scope, member) },
-    prepare: prepare && ((member) => prepare(scope, member)),
-    act: async (member) => {
-      const judge = await act(scope, member);
-      return awaitsHealth ? judge : undefined;
+    keeps: { component, files: () => files },
+    async prepare(member) {
+      if (component === 'kubeProxy') return undefined;
+      const target = await targetOf(scope, member);
+      const inspection = await prepareChange(scope, member, target, component, picks);
+      files = filesToKeep(inspection, component, picks);
+      return component === 'host' ? tryLogins(target, inspection) : undefined;
     },
-  };
-  return throughGate(scope, node, work);
+    async act(member) {
+      const judge = await (component === 'kubeProxy'
+        ? changeKubeProxy(scope, member, runningConfigOf(scope, member))
+        : applyComponent(scope, member, { component, picks, readers: files.readers }));
+      return awaitsHealth || typeof judge === 'object' ? judge : undefined;
+    },
+  });
 }
 
 export function runningConfigOf(scope: StepScope, member: InspectedMember): string {
   return runningNodeConfig(scope, configuredNode(scope, member), runningVersionOf(member.report));
 }
 
-/** The host knows what differs from the kept files, also when an earlier attempt did the writing. */
-async function changeSoFar(member: InspectedMember, component: Component): Promise<KeptChange> {
-  const change = await readChange(member, component);
-  if (!change) throw hostChanged(member.host);
-  return change;
+/** All that restarts nothing and may outlast the host's timer: packages, swap and images. */
+async function prepareChange(
+  scope: StepScope,
+  member: InspectedMember,
+  target: NodeTarget,
+  component: Component,
+  picks: Picks,
+): Promise<Inspection> {
+  const { host, report } = member;
+  const inspection = await target.inspect();
+  const changes = pickChanges(inspection, picks);
+  assertWritable(host, changes);
+  const isSlow = ({ kind }: NodeItem): boolean => kind === 'package' || kind === 'swapOff';
+  if (changes.some(({ item }) => isSlow(item)))
+    await applyItems(target, { picks: (item, repair) => isSlow(item) && picks(item, repair) });
+  if (component === 'controlPlane') await host.kubeadm.pullImages(runningConfigOf(scope, member));
+
+  // Only a change that begins is owed a reboot. One that goes on after it is judged by what the boot has brought.
+  const isOpen = report.changes.some((change) => change.component === component && change.state === 'open');
+  if (!isOpen && readersOf(changes.map(({ item }) => item)).includes(BOOT))
+    await oweRestarts(host, inspection.seen, [BOOT]);
+  return inspection;
 }
 
-async function changeHost(scope: StepScope, member: InspectedMember): Promise<Judge | undefined> {
-  const { host, node } = member;
-  const { services } = host.os;
-  await configureHost(scope, member);
-  const { replaced, keptAt } = await changeSoFar(member, 'host');
-  if (replaced.some((path) => KEEPALIVED_FILES.includes(path))) await services.restart(KEEPALIVED_UNIT);
-  if (isMaster(node) && scope.settings.virtualIP) await services.enable(KEEPALIVED_UNIT);
-  // Only a new connection shows that the API answers at its new address.
-  if (replaced.includes(HOSTS_FILE)) await services.restart('kubelet');
-  await markPrepared(scope, member);
-  // Running pods would not show that the new sandbox image cannot be had. It comes last, since it may outlast the timer.
-  if (replaced.includes(CONTAINERD_CONFIG)) await host.kubeadm.pullImages(runningConfigOf(scope, member));
-  return replaced.some((path) => path !== PATHS.prepared) ? nodeComesBack(scope, member, { since: keptAt }) : undefined;
+/** They are put back in this order, so a file comes before what makes a process read it. */
+function filesToKeep(inspection: Inspection, component: Component, picks: Picks): KeptFiles {
+  const changed = pickChanges(inspection, picks).map(({ item }) => item);
+  const isKept = (item: NodeItem): boolean =>
+    isKernelItem(item)
+      ? changed.includes(item) && inspection.seen.kernel[keyOfItem(item)] !== undefined
+      : picks(item, repairOf(item));
+  const items = inspection.items.filter(isKept);
+  const stateFiles = items.flatMap((item) =>
+    item.kind === 'file' ? (item.invalidates ?? []).map(({ path }) => ({ path, item })) : [],
+  );
+  const all = [...stateFiles, ...items.map((item) => ({ path: pathOfItem(item), item }))];
+  return {
+    paths: [...new Set([...(OTHER_FILES[component] ?? []), ...all.flatMap(({ path }) => path ?? [])])],
+    readers: all.flatMap(({ path, item: { readBy = [] } }) =>
+      readBy.filter((process) => !STATIC_PODS.includes(process)).map((process) => ({ process, path })),
+    ),
+  };
 }
 
-async function changeKubelet(scope: StepScope, member: InspectedMember): Promise<Judge | undefined> {
-  const { os, kubeadm } = member.host;
-  await writeFiles(scope, member, gatedFiles(scope, member, 'kubelet'));
-  for (const [path, text] of Object.entries(await kubeadm.render(runningConfigOf(scope, member), 'kubelet')))
-    await os.files.write(path, text);
-  const { replaced, keptAt } = await changeSoFar(member, 'kubelet');
-  // A new patch may be for the control plane alone.
-  const ownFiles = Object.keys(filesNamedBy(kubeletSettingsOf(scope.settings), scope.settings.fileHashes));
-  if (![KUBELET_CONFIG, ...ownFiles.map(pathOfFile)].some((path) => replaced.includes(path))) return undefined;
-  await os.services.restart('kubelet');
-  return nodeComesBack(scope, member, { since: keptAt });
-}
-
-async function changeControlPlane(scope: StepScope, member: InspectedMember): Promise<Judge | undefined> {
+async function applyComponent(
+  scope: StepScope,
+  member: InspectedMember,
+  { component, picks, readers }: { component: Component; picks: Picks } & Pick<KeptFiles, 'readers'>,
+): Promise<Judge | Rebooting | undefined> {
   const { host } = member;
-  const config = runningConfigOf(scope, member);
-  await writeFiles(scope, member, gatedFiles(scope, member, 'controlPlane'));
-  if (scope.settings.encryption) await writeEncryptionConfig(host, scope.settings.encryption);
-  const certificate = (await host.os.files.read(SERVER_CERTIFICATE))?.toString() ?? '';
-  if (!extraServerNames(scope).every((name) => namesServer(certificate, name)))
-    await host.kubeadm.issueServerCertificate(config);
-  await writeManifests(scope, member, await outdatedManifests(host, config, STATIC_PODS));
+  const beforeWriting = (changes: ItemChange[]): Promise<void> =>
+    yieldVirtualIp(scope, member, readersOf(changes.map(({ item }) => item)));
+  const options = { picks, restarts: () => true, beforeWriting };
+  // kubeadm reads its patches from the host, so the user's files go there before it renders.
+  if (component !== 'host' && scope.settings.fileHashes)
+    await applyItems(await targetOf(scope, member), { ...options, defersRestarts: true });
+  if (component === 'controlPlane') await completeServerCertificate(scope, member);
+  const { awaitsBoot, ineffective } = await applyItems(
+    await targetOf(scope, member, KUBEADM_PARTS[component]),
+    options,
+  );
+  if (ineffective.length) throw host.problem('retry', 'ReconfigureFailed', describeIneffective(ineffective));
+  if (awaitsBoot.length) {
+    await assertQuorumWithout(member);
+    await yieldVirtualIp(scope, member, STATIC_PODS);
+    return { bootId: await askToReboot(member) };
+  }
 
-  const change = await changeSoFar(member, 'controlPlane');
-  if (change.replaced.length === 0) return undefined;
+  // The host knows what differs from the kept files, also when an earlier attempt did the writing.
+  const change = await readChange(member, component);
+  if (!change) throw hostChanged(host);
+  if (component === 'host') await markPrepared(scope, member);
+  const restartsRuntime = readers.some(
+    ({ process, path = '' }) => process === 'containerd' && change.replaced.includes(path),
+  );
+  // Running pods would not show that the sandbox image cannot be had. It comes last, since it may outlast the timer.
+  if (restartsRuntime) await host.kubeadm.pullImages(runningConfigOf(scope, member));
+  const isResumed = member.report.changes.some((each) => each.component === component && each.state === 'open');
+  if (!isResumed && change.replaced.every((path) => path === PATHS.prepared)) return undefined;
   return nodeComesBack(scope, member, { since: change.keptAt, restartedPods: podsReplacedBy(change, STATIC_PODS) });
 }
 
-/** By pod, the manifests that `config` makes, where the host has others. */
-export async function outdatedManifests(
-  host: KubeadmHost,
-  config: string,
-  pods: string[],
-): Promise<Map<string, string>> {
-  const rendered = await host.kubeadm.render(config, 'controlPlane');
-  const outdated = new Map<string, string>();
-  for (const pod of pods) {
-    const text = rendered[manifestPath(pod)] ?? '';
-    if (!isSameManifest((await host.os.files.read(manifestPath(pod)))?.toString(), text)) outdated.set(pod, text);
-  }
-  return outdated;
-}
-
-export async function writeManifests(
-  scope: StepScope,
-  member: InspectedMember,
-  manifests: Map<string, string>,
-): Promise<void> {
-  await yieldVirtualIp(scope, member, [...manifests.keys()]);
-  for (const [pod, text] of manifests) await member.host.os.files.write(manifestPath(pod), text, { mode: 0o600 });
+async function completeServerCertificate(scope: StepScope, member: InspectedMember): Promise<void> {
+  const { os, kubeadm } = member.host;
+  const certificate = (await os.files.read(SERVER_CERTIFICATE))?.toString() ?? '';
+  if (!extraServerNames(scope).every((name) => namesServer(certificate, name)))
+    await kubeadm.issueServerCertificate(runningConfigOf(scope, member));
 }

@@ -1,23 +1,23 @@
 import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
 import type { KubeApi } from '../../../adapters/kubernetes/api.js';
-import { PATHS } from '../../../domain/node/paths.js';
 import {
   podTrafficFault,
   PROBE_PODS,
   probePod,
-  type Probe,
   withOwnNetworkNote,
+  type Probe,
 } from '../../../domain/kubeadm/network/pod-traffic.js';
+import { PATHS } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { isReady, PODS, type Pod } from '../../../domain/resource/builtin.js';
 import { retryable } from '../../../domain/resource/problem.js';
 import { sshTargetOf } from '../../../domain/ssh/target.js';
 import { readDns, withCluster, type Master } from '../cluster-access.js';
 import { lookUntil, waitUntil, withMember } from '../node-access.js';
+import { sandboxImageAmong } from '../node/inspect.js';
 import { quoteNetworkOf, quotePod } from '../pod-trouble.js';
 import type { StepScope } from '../step-scope.js';
 import { configOfHost } from './prepare-node.js';
-import { sandboxImageOf } from './set-up-containerd.js';
 
 const BLOCKED = 'PodTrafficBlocked';
 
@@ -82,10 +82,10 @@ async function startProbePods(
 ): Promise<Endpoint[]> {
   const all = [...nodes, ...peers];
   // A node has pulled this image, or it could run no pod at all.
-  const image = await withMember(scope, nodes[0] as ClusterNode, (member) =>
-    sandboxImageOf(member.host, configOfHost(scope, member)),
+  const image = await withMember(scope, nodes[0] as ClusterNode, async (member) =>
+    sandboxImageAmong(await member.host.kubeadm.listImages(configOfHost(scope, member))),
   );
-  for (const { name } of all) await cluster.create(PODS, probePod(name, image));
+  for (const { name } of all) await cluster.create(PODS, probePod(name, image ?? ''));
 
   const hasSettled = (pod: Pod): boolean => isReady(pod) || pod.status?.phase === 'Failed';
   const pods = await lookUntil(

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { mapConcurrently } from '../../../adapters/concurrently.js';
-import type { KubeadmHost, PlacedFile } from '../../../adapters/kubeadm/kubeadm-host.js';
+import type { PlacedFile } from '../../../adapters/kubeadm/kubeadm-host.js';
 import { unlessMissing } from '../../../adapters/kubernetes/api-error.js';
 import {
   ENCRYPTION_CONFIG,
@@ -8,7 +8,7 @@ import {
   keyFileOf,
   REWRITTEN,
   type Encryption,
-} from '../../../domain/kubeadm/encryption.js';
+} from '../../../domain/features/encryption/stages.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { CONFIG_MAPS, SECRETS } from '../../../domain/resource/builtin.js';
 import { withCluster } from '../cluster-access.js';
@@ -43,17 +43,6 @@ export async function shareKey(scope: StepScope, masters: ClusterNode[], name: s
       else await host.os.files.write(path, key, { mode: 0o600 });
     });
   }
-}
-
-export async function writeEncryptionConfig(host: KubeadmHost, encryption: Encryption): Promise<void> {
-  const secrets: Record<string, string> = {};
-  for (const name of encryption.keys) {
-    const secret = (await host.os.files.read(keyFileOf(name)))?.toString();
-    if (!secret)
-      throw host.problem('retry', 'ReconfigureFailed', `${keyFileOf(name)} is missing. Copy it from another master.`);
-    secrets[name] = secret;
-  }
-  await host.os.files.write(ENCRYPTION_CONFIG, encryptionConfigOf(encryption, secrets), { mode: 0o600 });
 }
 
 /** The API server stores an unchanged Secret again if, and only if, it was written with another key. */

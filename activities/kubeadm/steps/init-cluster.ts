@@ -1,11 +1,15 @@
 import type { NewNode } from '../../../adapters/kubeadm/kubeadm-host.js';
-import { toAccepted, type SettingsRecord } from '../../../domain/kubeadm/state/accepted.js';
+import { poolNameOf } from '../../../domain/features/pools.js';
 import { initConfig } from '../../../domain/kubeadm/config.js';
 import type { MemberFile } from '../../../domain/kubeadm/hosts/node-report.js';
-import { fixedSettingsOf } from '../../../domain/kubeadm/settings.js';
+import { fixedSettingsOf } from '../../../domain/kubeadm/spec/refused-edits.js';
+import { toAccepted, type SettingsRecord } from '../../../domain/kubeadm/state/accepted.js';
+import { digestsOn } from '../../../domain/kubeadm/state/hashes.js';
 import { isMaster, type ClusterIdentity } from '../../../domain/kubeadm/steps/context.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { hostChanged, withInspectedHost, type InspectedHost } from '../node-access.js';
+import { writeBaseline } from '../node/baseline.js';
+import { withPatchesInPlace } from '../node/target.js';
 import { configuredNode, type StepScope } from '../step-scope.js';
 import { firstKeyFiles } from './encrypt-secrets.js';
 
@@ -14,8 +18,10 @@ export function initCluster(scope: StepScope, node: ClusterNode): Promise<void> 
   return withInspectedHost(scope, node, async (found) => {
     if (found.holds === 'member') return;
     const { encryption } = scope.settings;
-    const config = initConfig(scope, configuredNode(scope, found));
+    const own = { ...configuredNode(scope, found), ranInit: true };
+    const config = initConfig({ ...scope, settings: await withPatchesInPlace(scope, found.host, own) }, own);
     await found.host.kubeadm.init(newNodeOf(scope, found, config), encryption && firstKeyFiles(encryption));
+    await writeBaseline(scope, { ...found, holds: 'member' }, false);
   });
 }
 
@@ -32,6 +38,7 @@ export function memberFileOf({ settings }: Pick<StepScope, 'settings'>, node: Cl
     ip,
     controlPlane: isMaster(node),
     foundation: fixedSettingsOf(settings),
+    pool: poolNameOf(settings, node.name),
   };
   return JSON.stringify(member);
 }
@@ -43,14 +50,14 @@ export function newNodeOf(
   config: string,
   record?: Partial<SettingsRecord>,
 ): NewNode {
-  const { settings, server, digests } = scope;
+  const { settings, server } = scope;
   const first: SettingsRecord = { serial: 1, accepted: toAccepted(settings, server), failures: [], ...record };
   return {
     config,
     wipe: found.holds !== 'nothing',
     startsVirtualIp: isMaster(found.node) && settings.virtualIP !== undefined,
     member: memberFileOf(scope, found.node, addressOfNewcomer(found, scope)),
-    configured: digests.configuration,
+    configured: digestsOn(scope, found.node.name).configuration,
     record: isMaster(found.node) ? JSON.stringify(first) : '',
   };
 }

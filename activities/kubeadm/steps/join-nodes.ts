@@ -1,22 +1,24 @@
 import { randomBytes } from 'node:crypto';
 import { mapConcurrently } from '../../../adapters/concurrently.js';
 import { DISCOVERY_FILE, type KubeadmHost, type PlacedFile } from '../../../adapters/kubeadm/kubeadm-host.js';
-import { parseSettingsRecord } from '../../../domain/kubeadm/state/accepted.js';
-import { joinConfig } from '../../../domain/kubeadm/config.js';
-import { ENCRYPTION_FOLDER } from '../../../domain/kubeadm/encryption.js';
-import { writeKubeconfig } from '../../../domain/kubeadm/kubeconfig.js';
+import { innerEndpoint } from '../../../domain/features/api-endpoint/endpoint.js';
+import { ENCRYPTION_FOLDER } from '../../../domain/features/encryption/stages.js';
 import { namedFilesOf } from '../../../domain/kubeadm/backup/named-files.js';
-import { isWithin, PATHS, PKI, SHARED_PKI } from '../../../domain/node/paths.js';
+import { joinConfig } from '../../../domain/kubeadm/config.js';
 import { membersOf } from '../../../domain/kubeadm/gate/quorum.js';
-import { innerEndpoint } from '../../../domain/kubeadm/settings.js';
+import { writeKubeconfig } from '../../../domain/kubeadm/kubeconfig.js';
+import { parseSettingsRecord } from '../../../domain/kubeadm/state/accepted.js';
 import { isMaster } from '../../../domain/kubeadm/steps/context.js';
+import { isWithin, PATHS, PKI, SHARED_PKI } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { SECRETS } from '../../../domain/resource/builtin.js';
 import { secretData } from '../../../domain/resource/secret-data.js';
+import { listNamedFiles } from '../backup/named-files.js';
 import { withCluster, type Master } from '../cluster-access.js';
 import { awaitHealthyEtcd, removeMember } from '../etcd.js';
-import { listNamedFiles } from '../backup/named-files.js';
 import { withInspectedHost } from '../node-access.js';
+import { writeBaseline } from '../node/baseline.js';
+import { withPatchesInPlace } from '../node/target.js';
 import { configuredNode, type StepScope } from '../step-scope.js';
 import { addressOfNewcomer, newNodeOf } from './init-cluster.js';
 import { markUnproven } from './prepare-node.js';
@@ -58,10 +60,13 @@ function joinNode(scope: StepScope, node: ClusterNode, master: Master, token: st
 
     const server = `https://${innerEndpoint(scope.settings)}`;
     const discovery = writeKubeconfig(scope.name, { server, ca: master.credentials.ca, user: { token } });
-    const config = joinConfig(scope, configuredNode(scope, found), { file: DISCOVERY_FILE, token });
+    const own = { ...configuredNode(scope, found), ranInit: false };
+    const settings = await withPatchesInPlace(scope, found.host, own);
+    const config = joinConfig({ ...scope, settings }, own, { file: DISCOVERY_FILE, token });
     // A host that joins again is not prepared again.
     await markUnproven(scope, found);
     await found.host.kubeadm.join(newNodeOf(scope, found, config, record), { discovery, token, files });
+    await writeBaseline(scope, { ...found, holds: 'member' }, false);
   });
 }
 

@@ -13,10 +13,10 @@ import { admit, assertQuorumWithout } from '../gate/admit.js';
 import { nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';
 import { throughGate } from '../gate/node-gate.js';
 import { withInspectedHost, type InspectedHost } from '../node-access.js';
+import { confirmContainerd } from '../node/containerd.js';
 import type { StepScope } from '../step-scope.js';
 import { readUpdateOptions } from '../update-options.js';
 import { checkPinnedRuntime, installPinnedRuntime } from './pin-runtime.js';
-import { confirmContainerd } from './set-up-containerd.js';
 
 export async function writePatchRecord({ host }: InspectedHost, record: PatchRecord): Promise<void> {
   await host.os.files.write(PATHS.patches, JSON.stringify(record), { mode: 0o600 });

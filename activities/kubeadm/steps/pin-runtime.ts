@@ -1,11 +1,10 @@
-import { CONTAINERD_CONFIG, objectionToDump } from '../../../domain/kubeadm/containerd.js';
-import { PATHS } from '../../../domain/node/paths.js';
+import { CONTAINERD_CONFIG, objectionToDump } from '../../../domain/features/containerd/config-file.js';
+import { usesSystemdCgroups } from '../../../domain/features/kubeadm-config/config.js';
 import { isBehindPin, runsPinned, type RuntimePin } from '../../../domain/kubeadm/patching/runtime-pin.js';
-import { usesSystemdCgroups } from '../../../domain/kubeadm/settings.js';
 import type { ProxySettings } from '../../../domain/network/proxy.js';
-import { readProxy } from '../inputs.js';
+import { PATHS } from '../../../domain/node/paths.js';
 import type { InspectedHost } from '../node-access.js';
-import type { StepScope } from '../step-scope.js';
+import { proxyOf, type StepScope } from '../step-scope.js';
 
 interface Release {
   name: string;
@@ -15,7 +14,7 @@ interface Release {
 
 async function findRelease(scope: StepScope, { host, report }: InspectedHost, pin: RuntimePin): Promise<Release> {
   const name = pin.package ?? report.system.runtimePackage ?? 'containerd';
-  const proxy = (await readProxy(scope.api, scope.revision.namespace, scope.settings))?.settings;
+  const proxy = await proxyOf(scope);
   const repository = pin.repository && { name: 'metalflow-containerd', ...pin.repository };
   return { name, proxy, version: await host.os.updates.findRelease(name, pin.version, { repository, proxy }) };
 }
@@ -52,7 +51,8 @@ export async function installPinnedRuntime(scope: StepScope, found: InspectedHos
   const { proxy, ...wish } = await findRelease(scope, found, pin);
   const { runtimePackage: earlier } = report.system;
   // A hold that the user has put on the package outlasts the cluster. Ours must not.
-  if (earlier !== wish.name || report.live.unheld.includes(earlier)) await files.write(PATHS.heldRuntime, wish.name);
+  const seen = await host.node.observe({ texts: [], hashes: [], kernel: [], packages: [wish.name], services: [] });
+  if (!seen.packages[wish.name]?.held) await files.write(PATHS.heldRuntime, wish.name);
   const replaced = earlier && earlier !== wish.name ? [{ name: earlier, state: 'absent' as const }] : [];
   await packages.ensure([{ ...wish, hold: true }, ...replaced], { proxy });
 

@@ -1,6 +1,7 @@
-import { podsReplacedBy, type Component } from '../../../domain/kubeadm/gate/node-health.js';
-import { STATIC_PODS } from '../../../domain/node/paths.js';
+import { podsReplacedBy } from '../../../domain/kubeadm/gate/node-health.js';
 import { isMaster } from '../../../domain/kubeadm/steps/context.js';
+import type { Component } from '../../../domain/node/items.js';
+import { STATIC_PODS } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';
 import { unlessFailing, withMember } from '../node-access.js';

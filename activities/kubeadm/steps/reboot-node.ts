@@ -1,27 +1,18 @@
-import { needsReboot, rebootPolicyOf } from '../../../domain/kubeadm/patching/patches.js';
-import { STATIC_PODS } from '../../../domain/node/paths.js';
-import { specSettingsOf } from '../../../domain/kubeadm/state/goal.js';
+import { needsReboot } from '../../../domain/kubeadm/patching/patches.js';
 import { isMaster, type StepContext } from '../../../domain/kubeadm/steps/context.js';
-import { readRevision } from '../../../adapters/kubernetes/lifecycle.js';
+import { STATIC_PODS } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { PROVISIONINGS } from '../../../domain/provisioning/schema.js';
-import { Problem, SUPERSEDED } from '../../../domain/resource/problem.js';
 import { timestamp } from '../../../domain/resource/status.js';
-import { sshTargetOf } from '../../../domain/ssh/target.js';
 import type { KubeadmContext } from '../context.js';
 import { assertQuorumWithout } from '../gate/admit.js';
 import { nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';
-import { lookUntil, withInspectedHost, type InspectedHost, type InspectedMember } from '../node-access.js';
+import { withInspectedHost, type InspectedHost, type InspectedMember } from '../node-access.js';
+import { askToReboot, awaitHost, type Return } from '../node/boot.js';
 import { runStep, type StepScope } from '../step-scope.js';
 import { writePatchRecord } from './patch-node.js';
 
 const ROUND_SECONDS = 20;
-
-/** Whatever fails while a host goes down or comes up says only that it is not back yet. */
-function unlessAway(error: unknown): false {
-  if (error instanceof Problem && error.remedy !== 'stall' && error.reason !== SUPERSEDED) return false;
-  throw error;
-}
 
 function asMember(found: InspectedHost): InspectedMember | undefined {
   return found.holds === 'member' && found.report.member ? { ...found, ip: found.report.member.ip } : undefined;
@@ -63,7 +54,7 @@ export function askForReboot(
     await writePatchRecord(found, { ...patches, open: { ...open, stage: 'rebooting', bootId: boot.id, askedAt } });
     await noteReboot(clients, scope, node, askedAt);
     if (member) await yieldVirtualIp(scope, member, STATIC_PODS);
-    await found.host.os.updates.reboot(boot.id).catch(unlessAway);
+    await askToReboot(found);
     return askedAt;
   });
 }
@@ -74,19 +65,13 @@ export async function awaitReturn(
   context: StepContext,
   node: ClusterNode,
   askedAt: number,
-): Promise<'back' | 'away' | 'overdue'> {
-  const { api, hosts } = clients;
-  const { rebootTimeout } = rebootPolicyOf(specSettingsOf(await readRevision(api, PROVISIONINGS, context.revision)));
-  // A step's scope may have to be read from the very master that is away.
-  const look = async (): Promise<boolean> =>
-    (await hosts.answers(sshTargetOf(context, node))) &&
-    runStep(clients, context, (scope) => withInspectedHost(scope, node, (found) => isBack(scope, found))).catch(
-      unlessAway,
-    );
-  if (!(await lookUntil(hosts, ROUND_SECONDS, look, Boolean)))
-    return Date.now() > askedAt + rebootTimeout ? 'overdue' : 'away';
-  await noteReboot(clients, context, node);
-  return 'back';
+): Promise<Return> {
+  // A step's scope may have to be read from the very master that is away, so each look opens its own.
+  const state = await awaitHost(clients, context, node, askedAt, () =>
+    runStep(clients, context, (scope) => withInspectedHost(scope, node, (found) => isBack(scope, found))),
+  );
+  if (state === 'back') await noteReboot(clients, context, node);
+  return state;
 }
 
 async function isBack(scope: StepScope, found: InspectedHost): Promise<boolean> {

@@ -1,15 +1,14 @@
 import { mapConcurrently } from '../../../adapters/concurrently.js';
 import type { Kubeadm } from '../../../adapters/kubeadm/kubeadm-host.js';
 import { toAccepted, type SettingsRecord } from '../../../domain/kubeadm/state/accepted.js';
-import { hostFactsOf } from '../../../domain/kubeadm/hosts/install-state.js';
-import { PATHS } from '../../../domain/node/paths.js';
+import { digestsOn } from '../../../domain/kubeadm/state/hashes.js';
 import type { Step } from '../../../domain/kubeadm/steps/index.js';
-import { recordOf } from '../../../domain/kubeadm/state/hashes.js';
+import { PATHS } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { retryable } from '../../../domain/resource/problem.js';
 import { admit } from '../gate/admit.js';
 import { withMember } from '../node-access.js';
-import type { StepScope } from '../step-scope.js';
+import { readAccepted, type StepScope } from '../step-scope.js';
 import { runningConfigOf } from './change-node.js';
 import { memberFileOf } from './init-cluster.js';
 
@@ -19,7 +18,10 @@ export type RecordOrder = Omit<Step<'recordSettings'>, 'kind' | 'nodes'>;
 export async function recordSettings(scope: StepScope, masters: ClusterNode[], order: RecordOrder): Promise<void> {
   const { accepts, checksHealth, ...rest } = order;
   if (checksHealth) await admit(scope);
-  const accepted = accepts ? toAccepted(scope.settings, scope.server) : await readAccepted(scope);
+  const { settings, server, recordHolder } = scope;
+  const holder = accepts ? undefined : recordHolder;
+  if (!accepts && !holder) throw retryable('ClusterUnavailable', 'No master of the cluster answers.');
+  const accepted = holder ? await readAccepted(scope, holder, settings) : toAccepted(settings, server);
   const record: SettingsRecord = { ...rest, accepted };
   for (const master of masters) {
     await withMember(scope, master, async ({ host, report }) => {
@@ -28,13 +30,6 @@ export async function recordSettings(scope: StepScope, masters: ClusterNode[], o
         await host.os.files.write(PATHS.accepted, JSON.stringify(record), { mode: 0o600 });
     });
   }
-}
-
-function readAccepted(scope: StepScope): Promise<SettingsRecord['accepted']> {
-  if (!scope.recordHolder) throw retryable('ClusterUnavailable', 'No master of the cluster answers.');
-  return withMember(scope, scope.recordHolder, ({ report }) =>
-    Promise.resolve(recordOf(hostFactsOf(report, scope, true), scope.settings, scope.server).accepted),
-  );
 }
 
 /** A node that joins, or is upgraded, reads its settings from the cluster. So only accepted ones are stored there. */
@@ -54,9 +49,9 @@ function withConfig(scope: StepScope, work: (kubeadm: Kubeadm, config: string) =
 export async function settleNodes(scope: StepScope, nodes: ClusterNode[]): Promise<void> {
   await mapConcurrently(Infinity, nodes, (node) =>
     withMember(scope, node, async ({ host, ip }) => {
-      // A virtual IP may be added to the settings that are otherwise fixed.
+      // The node may have another pool, and its cluster a virtual IP.
       await host.os.files.write(PATHS.member, memberFileOf(scope, node, ip), { mode: 0o600 });
-      await host.changes.settle(scope.digests.configuration);
+      await host.changes.settle(digestsOn(scope, node.name).configuration);
     }),
   );
 }

@@ -1,5 +1,5 @@
+import { RENEW_AHEAD_MS } from '../../../domain/features/kubeadm-config/check.js';
 import { initConfig } from '../../../domain/kubeadm/config.js';
-import { RENEW_AHEAD_MS } from '../../../domain/kubeadm/state/observed.js';
 import { STATIC_PODS } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';

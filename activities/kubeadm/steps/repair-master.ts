@@ -1,10 +1,12 @@
-import { nodeFault } from '../../../domain/kubeadm/gate/gate.js';
+import { nodeFault } from '../../../domain/kubeadm/gate/faults.js';
+import { readersOf } from '../../../domain/node/diff.js';
 import { manifestPath, PATHS } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
-import { nodeComesBack } from '../gate/comeback.js';
+import { nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';
 import { throughGate } from '../gate/node-gate.js';
+import { applyItems, type Picks } from '../node/apply.js';
+import { targetOf } from '../node/target.js';
 import type { StepScope } from '../step-scope.js';
-import { outdatedManifests, runningConfigOf, writeManifests } from './change-node.js';
 
 export async function rewriteManifests(
   scope: StepScope,
@@ -16,13 +18,19 @@ export async function rewriteManifests(
     isRecovery: true,
     async act(member) {
       const { host } = member;
-      const manifests = await outdatedManifests(host, runningConfigOf(scope, member), pods);
-      for (const pod of manifests.keys()) {
-        // It may hold an edit that someone wants back.
-        const broken = await host.os.files.read(manifestPath(pod));
-        if (broken) await host.os.files.write(`${PATHS.replacedManifests}/${pod}.yaml`, broken, { mode: 0o600 });
-      }
-      await writeManifests(scope, member, manifests);
+      const picks: Picks = (item) => item.kind === 'file' && pods.map(manifestPath).includes(item.path);
+      await applyItems(await targetOf(scope, member, ['controlPlane']), {
+        picks,
+        async beforeWriting(changes) {
+          const outdated = readersOf(changes.map(({ item }) => item));
+          for (const pod of outdated) {
+            // It may hold an edit that someone wants back.
+            const broken = await host.os.files.read(manifestPath(pod));
+            if (broken) await host.os.files.write(`${PATHS.replacedManifests}/${pod}.yaml`, broken, { mode: 0o600 });
+          }
+          await yieldVirtualIp(scope, member, outdated);
+        },
+      });
       return waits ? nodeComesBack(scope, member) : undefined;
     },
   });

@@ -1,32 +1,34 @@
 import type { SnapshotReader } from '../../../adapters/kubeadm/kubeadm-host.js';
+import { ENCRYPTION_FOLDER } from '../../../domain/features/encryption/stages.js';
+import { KUBERNETES_PACKAGES } from '../../../domain/features/kubernetes/index.js';
+import type { Settings } from '../../../domain/features/pools.js';
+import { parseManifest, refuseBackup } from '../../../domain/kubeadm/backup/archive.js';
+import { snapshotToolOf, withEtcdutl } from '../../../domain/kubeadm/backup/etcd-image.js';
+import { namedFilesOf } from '../../../domain/kubeadm/backup/named-files.js';
+import { initConfig } from '../../../domain/kubeadm/config.js';
+import { identityOf } from '../../../domain/kubeadm/kubeconfig.js';
+import { MARKS_ANNOTATION } from '../../../domain/kubeadm/spec/labels-and-taints.js';
 import {
   parseSettingsRecord,
   toAccepted,
   withAccepted,
   type SettingsRecord,
 } from '../../../domain/kubeadm/state/accepted.js';
-import { parseManifest, refuseBackup } from '../../../domain/kubeadm/backup/archive.js';
-import { initConfig } from '../../../domain/kubeadm/config.js';
-import { ENCRYPTION_FOLDER } from '../../../domain/kubeadm/encryption.js';
-import { snapshotToolOf, withEtcdutl } from '../../../domain/kubeadm/backup/etcd-image.js';
-import { identityOf } from '../../../domain/kubeadm/kubeconfig.js';
-import { MARKS_ANNOTATION } from '../../../domain/kubeadm/spec/labels-and-taints.js';
-import { namedFilesOf } from '../../../domain/kubeadm/backup/named-files.js';
+import { hashesOf } from '../../../domain/kubeadm/state/hashes.js';
 import { isWithin, PATHS } from '../../../domain/node/paths.js';
-import { KUBERNETES_PACKAGES } from '../../../domain/kubeadm/preparation.js';
-import type { Settings } from '../../../domain/kubeadm/settings.js';
-import { digestsOf } from '../../../domain/kubeadm/state/hashes.js';
 import { versionIn } from '../../../domain/node/version.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
 import { NODES } from '../../../domain/resource/builtin.js';
 import { listSome } from '../../../domain/resource/text.js';
-import { awaitApi } from '../cluster-access.js';
 import { listNamedFiles } from '../backup/named-files.js';
+import { awaitApi } from '../cluster-access.js';
 import { hostChanged, withInspectedHost, type InspectedHost } from '../node-access.js';
+import { installKubernetes } from '../node/packages.js';
+import { withPatchesInPlace } from '../node/target.js';
 import { configuredNode, type StepScope } from '../step-scope.js';
 import { addressOfNewcomer, newNodeOf } from './init-cluster.js';
 import { restartKubeProxy } from './kube-proxy.js';
-import { configOfHost, installPackages } from './prepare-node.js';
+import { configOfHost } from './prepare-node.js';
 
 async function readUnpacked({ host }: InspectedHost, name: string): Promise<string> {
   return (await host.os.files.read(`${PATHS.unpacked}/${name}`))?.toString() ?? '';
@@ -45,7 +47,12 @@ export function unpackBackup(scope: StepScope, node: ClusterNode, request: strin
 
     // The data may be readable only with the settings that it was written under. A backup of the first release has none.
     const backedUp = parseSettingsRecord(await readUnpacked(found, 'accepted.json'));
-    const { config = scope.settings.config, fileHashes, encryption, kubeProxy } = backedUp?.accepted ?? {};
+    const {
+      config = scope.settings.config,
+      fileHashes,
+      encryption,
+      kubeProxy,
+    } = backedUp?.accepted ?? ({} as Partial<Settings>);
     const settings = { ...scope.settings, config, fileHashes, encryption, kubeProxy };
     await completeNamedFiles(found, settings);
     await host.etcd.readSnapshot(request, { name: node.name, ip }, await pullReader({ ...scope, settings }, found));
@@ -106,10 +113,12 @@ export function restoreCluster(scope: StepScope, node: ClusterNode, request: str
       const record = parseSettingsRecord(await readUnpacked(found, 'accepted.json'));
       if (!record) throw hostChanged(host);
       const settings = withAccepted(scope.settings, record.accepted);
-      const restored = { ...scope, settings, digests: digestsOf(settings, scope) };
+      const restored = { ...scope, settings, ...hashesOf(settings, scope) };
       // A master that failed half-way through an upgrade may still have the older ones.
-      await installPackages(scope, host, KUBERNETES_PACKAGES);
-      const config = initConfig(restored, { ...configuredNode(scope, found), ip: addressOfNewcomer(found, scope) });
+      await installKubernetes(scope, host, KUBERNETES_PACKAGES);
+      const own = { ...configuredNode(scope, found), ip: addressOfNewcomer(found, scope), ranInit: true };
+      const patched = await withPatchesInPlace(restored, host, own, `${PATHS.unpacked}/files`);
+      const config = initConfig({ ...restored, settings: patched }, own);
       await host.os.files.write(PATHS.restoring, '');
       await host.kubeadm.restore(newNodeOf(restored, found, config, record), request);
     }

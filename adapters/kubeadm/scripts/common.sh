@@ -40,6 +40,14 @@ without_pki() {
   PATH=/usr/bin:$PATH unshare --mount sh -c '[ ! -d "$PKI" ] || mount -t tmpfs none "$PKI"; exec "$@"' sh "$@"
 }
 
+# Usage: collect_patches FOLDER USERS_FOLDER KUBELET_PATCH. kubeadm applies patches by name, and "#" sorts first.
+collect_patches() {
+  rm -rf "$1"
+  install -d -m 700 "$1"
+  [ -z "$2" ] || cp -RL "$2/." "$1"
+  put "$1/kubeletconfiguration#pool+merge.json" "$3"
+}
+
 containers_of() {
   ctr containers list --quiet "labels.\"io.kubernetes.container.name\"==$1,labels.\"io.kubernetes.pod.namespace\"==kube-system"
 }
@@ -63,7 +71,8 @@ lock_changes() {
 # Usage: replaced_files FOLDER. The files of a change that differ from their kept copies.
 replaced_files() {
   while read -r file; do
-    if [ -e "$1/files$file" ]; then cmp -s "$1/files$file" "$file" || echo "$file"; elif [ -e "$file" ]; then echo "$file"; fi
+    # shellcheck disable=SC2002 # A file in /proc has the size 0, and cmp would trust that.
+    if [ -e "$1/files$file" ]; then cat "$file" 2>/dev/null | cmp -s "$1/files$file" - && [ -e "$file" ] || echo "$file"; elif [ -e "$file" ]; then echo "$file"; fi
   done <"$1/paths"
 }
 
@@ -84,7 +93,7 @@ drop_all_changes() {
 begin_node() {
   touch "$STATE/begun"
   drop_all_changes
-  for name in member.json configured upgraded upgrading accepted.json snapshot-for as-adopted; do rm -f "$STATE/$name"; done
+  for name in member.json configured upgraded upgrading accepted.json snapshot-for as-adopted baseline.json; do rm -f "$STATE/$name"; done
 }
 
 # Usage: finish_node MEMBER CONFIGURED RECORD. Only a master has a record.

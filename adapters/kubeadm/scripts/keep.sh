@@ -1,9 +1,10 @@
 # shellcheck shell=sh
-# Usage: keep.sh COMPONENT DIGEST REQUEST ORDER SECONDS HEALTH_SCRIPT PUT_BACK_SCRIPT [FILE]...
+# Usage: keep.sh COMPONENT DIGEST REQUEST ORDER SECONDS READERS HEALTH_SCRIPT PUT_BACK_SCRIPT [FILE]...
 # Copies the files that a change is about to replace, and arms the timer that puts them back.
+# READERS has a line "PROCESS FILE" for each file that a process reads.
 # A second call for the same change keeps the first copies.
-component=$1 digest=$2 request=$3 order=$4 seconds=$5 health=$6 put_back=$7
-shift 7
+component=$1 digest=$2 request=$3 order=$4 seconds=$5 readers=$6 health=$7 put_back=$8
+shift 8
 folder=$CHANGES/$component
 lock_changes
 
@@ -21,8 +22,14 @@ case $state in
     mkdir -p "$folder/files"
     for file; do
       echo "$file"
-      if [ -e "$file" ]; then cp -p --parents "$file" "$folder/files"; fi
+      case $file in
+        # cp would copy the folders' modes too, and those of /proc let nobody write.
+        /proc/*) mkdir -p "$folder/files${file%/*}" && cat "$file" >"$folder/files$file" ;;
+        *) if [ -e "$file" ]; then cp -p --parents "$file" "$folder/files"; fi ;;
+      esac
     done >"$folder/paths"
+    put "$folder/readers" "$readers"
+    put "$folder/boot" "$(boot_id)"
     put "$folder/digest" "$digest"
     put "$folder/request" "$request"
     put "$folder/order" "$order"

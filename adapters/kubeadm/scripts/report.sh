@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Usage: report.sh ADDRESS HELD_PACKAGES FILE... Only reads, and prints nothing secret.
+# Usage: report.sh ADDRESS. Only reads, and prints nothing secret.
 exec 2>/dev/null
 set +e
 
@@ -27,15 +27,6 @@ ip -4 route show default | field defaultRoute
 getent ahostsv4 "$1" | field resolved
 for name in kubeadm kubelet; do package_version "$name" | field "$name"; done
 
-# shellcheck disable=SC2086 # Several names.
-unheld_packages $2 | field unheld
-shift 2
-for file; do [ -w "$file" ] && field "file:$file" <"$file"; done
-grep -F "$STABLE_NAME" /etc/hosts | field apiName
-{
-  grep -ow overlay /proc/filesystems
-  [ -d /proc/sys/net/bridge ] && echo br_netfilter
-} | field modules
 if [ -e "$STATE/member.json" ]; then
   containerd config dump | grep -E '^version|SystemdCgroup' | field cgroupDriver
 else
@@ -64,11 +55,6 @@ for name in begun unproven as-adopted restoring; do [ -e "$STATE/$name" ] && ech
 lock=/var/lib/metalflow/commands/kubeadm/lock
 [ -e "$lock" ] && ! flock -n -s "$lock" true && echo yes | field busy
 stat -c '%Z %n' "$STATE"/restore/*.tar.gz | field staged
-if [ -d "$FILES" ]; then
-  (cd "$FILES" && find . -mindepth 2 -maxdepth 2 -type f ! -name '.metalflow*' -exec sha256sum {} +) | field files
-  grep -ohE "$FILES/[-_./[:alnum:]]+" /etc/kubernetes/manifests/* /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env |
-    field filesInUse
-fi
 field unpacked <"$STATE/restore-in-progress/request"
 
 for name in apiserver apiserver-kubelet-client apiserver-etcd-client front-proxy-client etcd/server etcd/peer etcd/healthcheck-client; do

@@ -7,10 +7,11 @@ reload_units() { systemctl daemon-reload; }
 enable_service() { systemctl enable --quiet "$1"; }
 stop_service() { systemctl disable --quiet --now "$1" 2>/dev/null || :; }
 pause_service() { systemctl stop "$1"; }
+service_is_enabled() { systemctl is-enabled --quiet "$1" 2>/dev/null; }
 service_is_running() { systemctl is-active --quiet "$1"; }
 
 start_service() {
-  if service_is_running "$1" && systemctl is-enabled --quiet "$1"; then return; fi
+  if service_is_running "$1" && service_is_enabled "$1"; then return; fi
   reload_units
   systemctl enable --quiet --now "$1"
 }
@@ -56,10 +57,17 @@ turn_swap_off() {
 # shellcheck disable=SC2016 # The braces are dpkg's.
 package_version() { dpkg-query -W -f '${db:Status-Status} ${Version}' "$1" | grep '^installed'; }
 release_packages() { apt-mark unhold "$@" || :; }
+# Prints "NAME VERSION hold|install" for each that is installed.
 # shellcheck disable=SC2016 # The braces are dpkg's.
-unheld_packages() { dpkg-query -W -f '${Status} ${Package}\n' "$@" | sed -n 's/^install ok installed //p'; }
+package_states() {
+  dpkg-query -W -f '${db:Status-Status} ${Package} ${Version} ${db:Status-Want}\n' "$@" |
+    sed -nE 's/^(installed|triggers-[a-z]+) //p'
+}
 # shellcheck disable=SC2016 # The braces are dpkg's.
 installed_among() { dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" | sed -n 's/^installed //p'; }
+
+has_boot_loader() { command -v update-grub >/dev/null && [ -e /boot/grub/grub.cfg ]; }
+update_boot_loader() { update-grub; }
 
 REBOOT_ASKED=/run/metalflow-reboot-asked
 

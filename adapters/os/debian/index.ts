@@ -51,6 +51,7 @@ function servicesOn(host: Host, functions: string): Services {
   return {
     enable: async (name) => void (await host.check(call('start_service', name), { what: `Starting ${name}` })),
     restart: async (name) => void (await host.check(call('restart_service', name), { what: `Restarting ${name}` })),
+    stop: async (name) => void (await host.check(call('pause_service', name), { what: `Stopping ${name}` })),
     isRunning: async (name) => (await host.run(call('service_is_running', name))).status === 0,
   };
 }

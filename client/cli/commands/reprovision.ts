@@ -12,7 +12,7 @@ export function define(program: Command): void {
     .command('reprovision')
     .summary('run the installer again')
     .description(
-      'Runs the installer again, as an edit would. KUD starts a new Job. kubeadm inspects every host again, and repairs what differs.',
+      'Runs the installer again, as an edit would. KUD starts a new Job. kubeadm inspects every host again, and repairs what differs from the accepted settings, one node at a time and within the maintenance window.',
     )
     .argument('<name>', 'a Provisioning or its cluster');
   withConnectionFlags(withWaitFlags(command, 'the cluster is Ready again'))
@@ -34,7 +34,7 @@ export function define(program: Command): void {
         const { status } = await findProvisioning(session, name);
         const outlook =
           status?.installer === 'kubeadm'
-            ? 'has every host inspected again. What differs from the spec is repaired, and nothing is reinstalled'
+            ? 'has every host inspected again. What differs from its accepted settings is repaired, and nothing is reinstalled'
             : 'is handed to its installer again';
         for (const resource of resources) print(`${titleOf(resource)} ${outlook}`);
         await waitIfAsked(session, resources, options);

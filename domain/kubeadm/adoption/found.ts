@@ -1,8 +1,7 @@
-import type { KubeNode } from '../../resource/builtin.js';
-import type { NodeReport } from '../hosts/node-report.js';
 import { isIPv4 } from '../../network/subnets.js';
-
-export type Document = Record<string, unknown>;
+import type { KubeNode } from '../../resource/builtin.js';
+import type { Document } from '../../resource/documents.js';
+import type { NodeReport } from '../hosts/node-report.js';
 
 /** What a cluster that we did not build says of itself, through one master. */
 export interface FoundCluster {

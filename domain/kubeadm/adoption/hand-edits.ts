@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { changedPaths } from '../state/accepted.js';
-import { listAt, SETTINGS_OF_PODS } from '../full-config.js';
-import { configured } from '../settings.js';
+import { SETTINGS_OF_PODS } from '../../features/control-plane/full-config.js';
+import { listsOf, restOf, type PodList } from '../../features/control-plane/manifests.js';
 import { contains } from '../../network/subnets.js';
-import type { Document } from './found.js';
+import { changedPaths, configured, listAt, type Document } from '../../resource/documents.js';
 
 /** A master's static pods by name, as they are and as kubeadm would write them from its stored configuration. */
 export interface MasterPods {
@@ -14,48 +13,7 @@ export interface MasterPods {
   rendered: Partial<Record<string, Document>>;
 }
 
-type List = 'extraArgs' | 'extraVolumes' | 'extraEnvs';
-
-// They differ between the master that ran the init and those that joined.
-const OF_THE_JOIN = ['initial-cluster', 'initial-cluster-state'];
-const NOUNS: Record<List, string> = { extraArgs: 'flag', extraVolumes: 'volume', extraEnvs: 'variable' };
-
-const containerOf = (pod?: Document): Document => listAt(pod?.spec, 'containers')[0] ?? {};
-
-export function flagsOf(pod?: Document): { name: string; value: string }[] {
-  const { command = [], args = [] } = containerOf(pod) as Partial<Record<string, unknown[]>>;
-  const words = [...command, ...args].map(String);
-  return words.flatMap((word, index) => {
-    const [, name, value] = /^--?([^=]+)(?:=([^]*))?$/.exec(word) ?? [];
-    const next = words[index + 1];
-    return name && !OF_THE_JOIN.includes(name)
-      ? [{ name, value: value ?? (next && !next.startsWith('-') ? next : 'true') }]
-      : [];
-  });
-}
-
-/** In the form of kubeadm's configuration, which knows only volumes from the host. */
-function listsOf(pod?: Document): Record<List, Document[]> {
-  const container = containerOf(pod);
-  const extraVolumes = listAt(container, 'volumeMounts').map(({ name, mountPath, readOnly }) => {
-    const { path, type } = (listAt(pod?.spec, 'volumes').find((volume) => volume.name === name)?.hostPath ??
-      {}) as Document;
-    return { name, hostPath: path, mountPath, readOnly: readOnly || undefined, pathType: type || undefined };
-  });
-  return { extraArgs: flagsOf(pod), extraVolumes, extraEnvs: listAt(container, 'env') };
-}
-
-function restOf(pod?: Document): Document {
-  const { containers, volumes, ...spec } = (pod?.spec ?? {}) as Document;
-  const { command, args, volumeMounts, env, ...container } = containerOf(pod);
-  return {
-    ...spec,
-    ...container,
-    sidecars: listAt(pod?.spec, 'containers')
-      .slice(1)
-      .map(({ name }) => name),
-  };
-}
+const NOUNS: Record<PodList, string> = { extraArgs: 'flag', extraVolumes: 'volume', extraEnvs: 'variable' };
 
 /** Adds to a ClusterConfiguration what was put into the static pods by hand. Gives a note for all that it cannot move. */
 export function moveHandEdits(config: Document, masters: MasterPods[]): string[] {
@@ -63,7 +21,7 @@ export function moveHandEdits(config: Document, masters: MasterPods[]): string[]
   for (const [pod, keys] of Object.entries(SETTINGS_OF_PODS)) {
     const lose = (master: string, what: string): void =>
       void notes.push(`${master}: ${pod} ${what}, which the next upgrade resets.`);
-    for (const list of Object.keys(NOUNS) as List[]) {
+    for (const list of Object.keys(NOUNS) as PodList[]) {
       for (const [name, edits] of editsIn(masters, pod, list)) {
         const what = `the ${NOUNS[list]} ${name}`;
         const [first] = edits;
@@ -105,7 +63,7 @@ interface Edit {
 }
 
 /** By the name of the flag, volume or variable. */
-function editsIn(masters: MasterPods[], pod: string, list: List): Map<string, Edit[]> {
+function editsIn(masters: MasterPods[], pod: string, list: PodList): Map<string, Edit[]> {
   const edits = new Map<string, Edit[]>();
   for (const master of masters) {
     const [live, rendered] = [listsOf(master.live[pod])[list], listsOf(master.rendered[pod])[list]];

@@ -1,6 +1,7 @@
 import type { KubeNode } from '../../resource/builtin.js';
+import type { Document } from '../../resource/documents.js';
+import { CONTROL_PLANE_ROLE, isControlPlane } from './found.js';
 import { beyond } from './settings.js';
-import { CONTROL_PLANE_ROLE, isControlPlane, type Document } from './found.js';
 
 // Kubernetes and Node Feature Discovery keep these up to date themselves.
 const NOT_THE_USERS =

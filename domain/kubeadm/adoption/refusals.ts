@@ -1,11 +1,12 @@
-import { OLDEST_MINOR } from '../../provisioning/kubeadm-schema.js';
+import { STABLE_NAME } from '../../features/api-endpoint/endpoint.js';
+import { OLDEST_MINOR } from '../../features/kubernetes/index.js';
+import { PKI } from '../../node/paths.js';
+import { minorOf, newest, versionIn } from '../../node/version.js';
 import type { KubeNode } from '../../resource/builtin.js';
+import { configured } from '../../resource/documents.js';
 import type { Obstacle } from '../../resource/problem.js';
 import { listSome } from '../../resource/text.js';
 import { refusal } from '../spec/refused-edits.js';
-import { PKI } from '../../node/paths.js';
-import { configured, STABLE_NAME } from '../settings.js';
-import { minorOf, newest, versionIn } from '../../node/version.js';
 import { addressOf, hasAddress, isControlPlane, type FoundCluster, type FoundHost } from './found.js';
 
 export function adoptionRefused(faults: string[]): Obstacle {

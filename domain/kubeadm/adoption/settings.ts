@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isPlainMap } from '../../resource/json.js';
-import { listAt, SETTINGS_OF_PODS } from '../full-config.js';
+import { parseEndpoint } from '../../features/api-endpoint/endpoint.js';
+import { SETTINGS_OF_PODS } from '../../features/control-plane/full-config.js';
 import { PKI } from '../../node/paths.js';
-import { configured, parseEndpoint } from '../settings.js';
-import type { Document, FoundCluster } from './found.js';
+import { configured, listAt, type Document } from '../../resource/documents.js';
+import { isPlainMap } from '../../resource/json.js';
+import type { FoundCluster } from './found.js';
 import { versionOf } from './refusals.js';
 
 /** The part of a Provisioning's spec that says what a cluster runs on. */

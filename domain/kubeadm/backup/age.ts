@@ -1,6 +1,6 @@
 import type { ProvisioningStatus } from '../../provisioning/schema.js';
 import { withCondition, type Condition } from '../../resource/status.js';
-import { secondRunAfter } from './cron.js';
+import { secondRunAfter } from '../../backups/cron.js';
 
 const type = 'BackupOverdue';
 

@@ -1,11 +1,11 @@
+import type { Settings } from '../../features/pools.js';
+import { PATHS } from '../../node/paths.js';
+import { minorOf } from '../../node/version.js';
+import { foundation } from '../../provisioning/kubeadm-schema.js';
 import { parseJson } from '../../resource/json.js';
 import { z } from '../../resource/zod.js';
-import { refuseNewFixedSettings } from '../spec/refused-edits.js';
 import type { NodeReport } from '../hosts/node-report.js';
-import { PATHS } from '../../node/paths.js';
-import { foundation } from '../../provisioning/kubeadm-schema.js';
-import { fixedSettingsOf, type Settings } from '../settings.js';
-import { minorOf } from '../../node/version.js';
+import { refuseNewFixedSettings } from '../spec/refused-edits.js';
 
 const manifest = z.object({
   format: z.literal(1),
@@ -53,6 +53,6 @@ export function refuseBackup(
       'It fits the same minor version and the next.'
     );
   }
-  const mismatch = refuseNewFixedSettings(backup.foundation, fixedSettingsOf(settings));
+  const mismatch = refuseNewFixedSettings(backup.foundation, settings);
   return mismatch && `The backup does not fit the spec: ${mismatch.message}`;
 }

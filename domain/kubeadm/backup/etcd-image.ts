@@ -1,7 +1,8 @@
+import type { Settings } from '../../features/pools.js';
+import { isOlder, minorOf, oldest, versionIn } from '../../node/version.js';
+import { configured } from '../../resource/documents.js';
 import type { Obstacle } from '../../resource/problem.js';
 import { refusal } from '../spec/refused-edits.js';
-import { configured, type Settings } from '../settings.js';
-import { isOlder, minorOf, oldest, versionIn } from '../../node/version.js';
 
 export type SnapshotTool = 'etcdctl' | 'etcdutl';
 

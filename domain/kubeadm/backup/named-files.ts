@@ -1,10 +1,11 @@
 import { posix } from 'node:path';
-import { nodeOptionsOf } from '../config.js';
-import { ENCRYPTION_FLAG, ENCRYPTION_FOLDER } from '../encryption.js';
-import { FILES_FOLDER } from '../files.js';
-import { fullConfigOf, listAt, SETTINGS_OF_PODS } from '../full-config.js';
+import { fullConfigOf, SETTINGS_OF_PODS } from '../../features/control-plane/full-config.js';
+import { ENCRYPTION_FLAG, ENCRYPTION_FOLDER } from '../../features/encryption/stages.js';
+import { FILES_FOLDER } from '../../features/files/references.js';
+import type { Settings } from '../../features/pools.js';
 import { isWithin, PKI } from '../../node/paths.js';
-import { configured, type Settings } from '../settings.js';
+import { configured, listAt } from '../../resource/documents.js';
+import { nodeOptionsOf } from '../config.js';
 
 const OUTPUT_FLAG = /(log-(path|file|dir|outputs)|(data|wal|cert|plugin)-dir)$/;
 

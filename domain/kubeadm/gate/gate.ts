@@ -1,14 +1,10 @@
+import { STATIC_PODS } from '../../node/paths.js';
 import type { KubeNode, Pod } from '../../resource/builtin.js';
 import type { Obstacle } from '../../resource/problem.js';
 import { listSome } from '../../resource/text.js';
 import type { EtcdMember } from '../state/observed.js';
+import { describeFault, etcdFault, type Fault } from './faults.js';
 import { crashingPod, quote, type NodeHealth } from './node-health.js';
-import { STATIC_PODS } from '../../node/paths.js';
-
-export const nodeFault = (name: string): string => `${name} is down or not Ready`;
-export const etcdFault = ({ name, ip }: Pick<EtcdMember, 'name' | 'ip'>): string => `etcd on ${name || ip} is down`;
-export const missingFault = (workload: string): string => `${workload} does not exist`;
-export const DNS_FAULT = 'no CoreDNS pod is available';
 
 export function unhealthyObstacle(change: string, faults: string[]): Obstacle {
   return {
@@ -19,11 +15,11 @@ export function unhealthyObstacle(change: string, faults: string[]): Obstacle {
 }
 
 /** Whatever was healthy before the work began must still be. */
-export function refuseWorseHealth(faults: string[], knownFaults: string[]): Obstacle | undefined {
+export function refuseWorseHealth(faults: Fault[], knownFaults: Fault[]): Obstacle | undefined {
   const known = new Set(knownFaults);
   const fresh = faults.filter((fault) => !known.has(fault));
   if (fresh.length === 0) return undefined;
-  const { message, ...obstacle } = unhealthyObstacle('The change', fresh);
+  const { message, ...obstacle } = unhealthyObstacle('The change', fresh.map(describeFault));
   return {
     ...obstacle,
     message: `${message} If the change is not the cause, \`metalflow retry\` goes on all the same.`,
@@ -40,7 +36,7 @@ export function refuseMasterRestart(members: EtcdMember[], master: string): Obst
     remedy: 'retry',
     reason: 'QuorumAtRisk',
     message:
-      `${master} is left alone, since a restart there could cost etcd its quorum: ${listSome(down.map(etcdFault))}. ` +
+      `${master} is left alone, since a restart there could cost etcd its quorum: ${listSome(down.map(etcdFault).map(describeFault))}. ` +
       'Bring that master back, or remove it from the spec.',
   };
 }
@@ -109,37 +105,50 @@ const SETTLING_SECONDS = 5;
  */
 export function judgeNode(expected: Expectation, health: NodeHealth, view: ClusterView | string): Verdict {
   const { since, restartedPods } = expected;
-  const { kubelet, containerd, pods } = health;
+  const { kubelet } = health;
   const crash =
     !kubelet.running && kubelet.restarts > expected.kubeletRestarts
       ? quote('The kubelet', kubelet)
       : crashingPod(health, restartedPods, since);
   if (crash) return { isBack: false, isFinal: true, words: crash };
 
-  const notYet = (words: string): Verdict => ({ isBack: false, isFinal: false, words });
+  const words = whyProcessesAreNotBack(expected, health) ?? whyClusterLacksNode(expected, health, view);
+  return words === undefined ? { isBack: true } : { isBack: false, isFinal: false, words };
+}
+
+function whyProcessesAreNotBack(
+  { since, restartedPods, controlPlane }: Expectation,
+  health: NodeHealth,
+): string | undefined {
+  const { kubelet, containerd, pods } = health;
   // One that keeps exiting runs for a moment each time.
   const isContainerdUp = containerd.running && health.now - containerd.startedAt >= SETTLING_SECONDS;
-  if (!isContainerdUp) return notYet(quote('containerd', containerd));
-  if (!kubelet.running || !kubelet.answers) return notYet(quote('The kubelet', kubelet));
-  for (const name of expected.controlPlane ? STATIC_PODS : []) {
+  if (!isContainerdUp) return quote('containerd', containerd);
+  if (!kubelet.running || !kubelet.answers) return quote('The kubelet', kubelet);
+  for (const name of controlPlane ? STATIC_PODS : []) {
     const pod = pods[name];
     const isOld = restartedPods.includes(name) && (pod?.startedAt ?? 0) < since;
-    if (!pod || isOld) return notYet(`No new ${name} has started. ${quote('The kubelet', kubelet)}`);
-    if (!pod.running) return notYet(quote(name, pod));
+    if (!pod || isOld) return `No new ${name} has started. ${quote('The kubelet', kubelet)}`;
+    if (!pod.running) return quote(name, pod);
   }
+  return undefined;
+}
 
+function whyClusterLacksNode(
+  { since, restartedPods, mustBeReady }: Expectation,
+  { kubelet, pods }: NodeHealth,
+  view: ClusterView | string,
+): string | undefined {
   if (typeof view === 'string') {
     const server = pods['kube-apiserver'];
-    return notYet(server ? `${view}\n${quote('kube-apiserver', server)}` : view);
+    return server ? `${view}\n${quote('kube-apiserver', server)}` : view;
   }
   for (const name of restartedPods) {
     const pod = pods[name];
-    if (pod && !view.readyContainers.includes(pod.container))
-      return notYet(`${name} is not ready. ${quote('It', pod)}`);
+    if (pod && !view.readyContainers.includes(pod.container)) return `${name} is not ready. ${quote('It', pod)}`;
   }
-  if (!view.etcdHealthy) return notYet(`Its etcd member is not healthy. ${quote('etcd', pods.etcd ?? kubelet)}`);
-  if (view.leaseRenewedAt <= Math.max(since, kubelet.startedAt) + SETTLING_SECONDS) {
-    return notYet(`The kubelet does not renew its Lease. ${quote('It', kubelet)}`);
-  }
-  return view.notReady && expected.mustBeReady ? notYet(`The Node is not Ready: ${view.notReady}`) : { isBack: true };
+  if (!view.etcdHealthy) return `Its etcd member is not healthy. ${quote('etcd', pods.etcd ?? kubelet)}`;
+  if (view.leaseRenewedAt <= Math.max(since, kubelet.startedAt) + SETTLING_SECONDS)
+    return `The kubelet does not renew its Lease. ${quote('It', kubelet)}`;
+  return view.notReady && mustBeReady ? `The Node is not Ready: ${view.notReady}` : undefined;
 }

@@ -1,10 +1,10 @@
 import { parseAllDocuments } from 'yaml';
+import type { Settings } from '../../features/pools.js';
 import { BPA_GROUP } from '../../resource/api-group.js';
 import type { ConfigMap, DaemonSet, Pod } from '../../resource/builtin.js';
 import { retryable } from '../../resource/problem.js';
 import type { Verdict } from './gate.js';
 import { quote } from './node-health.js';
-import type { Settings } from '../settings.js';
 
 const namespace = 'kube-system';
 export const KUBE_PROXY = { namespace, name: 'kube-proxy' };
@@ -95,17 +95,19 @@ export function healthAddressOf({ config }: Settings): string {
   return `${!host || host === '0.0.0.0' ? '127.0.0.1' : host}:${port}`;
 }
 
-export function judgeKubeProxy(pod: Pod | undefined, { now, complaint }: KubeProxyHealth): Verdict {
-  const { state, lastState, restartCount = 0 } = pod?.status?.containerStatuses?.[0] ?? {};
-  const exit = state?.terminated ?? lastState?.terminated;
-  const words = exit && quote('kube-proxy', { lastLog: exit.message ?? `It exited with ${exit.exitCode}.` });
-  if (words && restartCount >= 2 && !state?.running) return { isBack: false, isFinal: true, words };
+export function judgeKubeProxy(pod: Pod | undefined, health: KubeProxyHealth): Verdict {
+  const { state = {}, lastState, restartCount = 0 } = pod?.status?.containerStatuses?.[0] ?? {};
+  const exit = state.terminated ?? lastState?.terminated;
+  const lastExit = exit && quote('kube-proxy', { lastLog: exit.message ?? `It exited with ${exit.exitCode}.` });
+  if (lastExit && restartCount >= 2 && !state.running) return { isBack: false, isFinal: true, words: lastExit };
 
-  const notYet = (cause: string): Verdict => ({ isBack: false, isFinal: false, words: cause });
-  if (!state?.running) return notYet(words ?? `kube-proxy has not started. ${state?.waiting?.message ?? ''}`.trim());
-  if (now - Date.parse(state.running.startedAt ?? '') / 1000 < SETTLING_SECONDS)
-    return notYet(words ?? 'kube-proxy has only just started.');
-  return complaint === undefined
-    ? { isBack: true }
-    : notYet(words ?? `kube-proxy runs, but is not healthy: ${complaint}`);
+  const cause = state.running
+    ? whyNotHealthy(state.running.startedAt, health)
+    : `kube-proxy has not started. ${state.waiting?.message ?? ''}`.trim();
+  return cause === undefined ? { isBack: true } : { isBack: false, isFinal: false, words: lastExit ?? cause };
+}
+
+function whyNotHealthy(startedAt: string | undefined, { now, complaint }: KubeProxyHealth): string | undefined {
+  if (now - Date.parse(startedAt ?? '') / 1000 < SETTLING_SECONDS) return 'kube-proxy has only just started.';
+  return complaint === undefined ? undefined : `kube-proxy runs, but is not healthy: ${complaint}`;
 }

@@ -1,9 +1,6 @@
-import { clip } from '../../resource/text.js';
+import type { Component } from '../../node/items.js';
 import { manifestPath, STATIC_PODS } from '../../node/paths.js';
-
-/** What a change of settings can restart, in the order in which they are changed. */
-export const COMPONENTS = ['host', 'kubelet', 'controlPlane', 'kubeProxy'] as const;
-export type Component = (typeof COMPONENTS)[number];
+import { clip } from '../../resource/text.js';
 
 /** Times are seconds on the host's own clock. */
 export interface ProcessHealth {

@@ -1,12 +1,6 @@
 import type { NodeHealth } from './node-health.js';
 import { STATIC_PODS } from '../../node/paths.js';
 
-/** etcd reads its first peers only while it has no data, and a master that joined was given other ones. */
-export function isSameManifest(a: string | undefined, b: string | undefined): boolean {
-  const withoutFirstPeers = (text = ''): string => text.replace(/^ *- --initial-cluster(-state)?=.*\n/gm, '');
-  return withoutFirstPeers(a) === withoutFirstPeers(b);
-}
-
 /** The pods whose manifests are worth a look. One that has only just stopped may be waiting for its next start. */
 export function podsInDoubt({ kubelet, pods }: NodeHealth, isApiUp: boolean): string[] {
   if (!kubelet.running) return [];

@@ -1,22 +1,20 @@
+import { API_PORT, parseEndpoint } from '../../features/api-endpoint/endpoint.js';
+import { allowsCgroupV1, FIRST_MINOR_WITHOUT_CGROUP_V1, lacksEndpoint } from '../../features/kubeadm-config/config.js';
+import { settingsOn, type Settings } from '../../features/pools.js';
+import { virtualDevice } from '../../features/virtual-ip/keepalived.js';
+import { overlap } from '../../network/subnets.js';
+import type { HostAddress } from '../../node/context.js';
+import { isOlder, minorOf } from '../../node/version.js';
+import { configured } from '../../resource/documents.js';
 import type { Obstacle } from '../../resource/problem.js';
 import { listSome } from '../../resource/text.js';
-import { BRIDGE_CONFLIST } from '../network/bridge.js';
-import { refusal } from '../spec/refused-edits.js';
 import { nodeOptionsOf } from '../config.js';
-import type { Observed, Goal, HostAddress, HostFacts, NodeRef, System } from '../state/observed.js';
+import { BRIDGE_CONFLIST } from '../network/bridge.js';
 import { FLANNEL_CONFLIST, FLANNEL_HEALTH_PORT, FLANNEL_TUNNEL_PORT } from '../network/flannel.js';
-import {
-  allowsCgroupV1,
-  API_PORT,
-  configured,
-  FIRST_MINOR_WITHOUT_CGROUP_V1,
-  lacksEndpoint,
-  parseEndpoint,
-  type Settings,
-} from '../settings.js';
-import { contains, overlap } from '../../network/subnets.js';
+import { refusal } from '../spec/refused-edits.js';
+import type { Goal } from '../state/goal.js';
+import type { HostFacts, NodeRef, Observed, System } from '../state/observed.js';
 import { closedByUfw, type Port } from './ufw.js';
-import { isOlder, minorOf } from '../../node/version.js';
 
 const ETCD_PORTS = [2379, 2380];
 const KUBELET_PORT = 10250;
@@ -35,7 +33,11 @@ export function refuseUnfitHosts(goal: Goal, { hosts }: Observed): Obstacle | un
   for (const node of nodes) {
     const host = hosts.get(node.record);
     if (!host) continue;
-    const own = [...faultsOf(node, host, settings), ...firewallFaults(node, host, goal)];
+    const own = [
+      ...faultsOf(node, host, settingsOn(settings, node.name)),
+      ...firewallFaults(node, host, goal),
+      ...(host.lacks ?? []),
+    ];
     for (const mark of [`machine ID ${host.system.machineId}`, `address ${host.ip ?? node.record}`]) {
       const twin = seen.get(mark);
       if (twin) own.push(`has the same ${mark} as ${twin}; each node needs a machine, an ID and an address of its own`);
@@ -57,8 +59,11 @@ function* faultsOf(node: NodeRef, host: HostFacts, settings: Settings): Generato
       ? `has no interface ${virtualIP.interface} with an address; correct virtualIP.interface`
       : `has no interface in the subnet of the virtualIP ${virtualIP.address}; choose another, or set virtualIP.interface`;
   }
-  if (membership) return;
+  if (!membership) yield* newHostFaults(node, host, settings);
+}
 
+function* newHostFaults(node: NodeRef, host: HostFacts, settings: Settings): Generator<string> {
+  const { system } = host;
   const api = lacksEndpoint(settings) && node.controlPlane && parseEndpoint(settings.controlPlaneEndpoint ?? '')?.host;
   if (api && host.ip !== api)
     yield `must have the address ${api}, by which the nodes of this adopted cluster know their master`;
@@ -72,15 +77,7 @@ function* faultsOf(node: NodeRef, host: HostFacts, settings: Settings): Generato
   if (Math.abs(system.clockSkewSeconds) > MOST_SKEW_SECONDS) {
     yield `its clock is ${Math.abs(system.clockSkewSeconds)} s ${system.clockSkewSeconds > 0 ? 'ahead' : 'behind'}, so certificates would not hold; set up NTP`;
   }
-  if (node.controlPlane && system.cpus < MASTER_CPUS && !isIgnored(settings, 'NumCPU')) {
-    yield `has ${system.cpus} CPU, and a master needs ${MASTER_CPUS}`;
-  }
-  if (node.controlPlane && system.memoryMiB < MASTER_MEMORY_MIB && !isIgnored(settings, 'Mem')) {
-    yield `has ${system.memoryMiB} MiB of memory, and a master needs ${MASTER_MEMORY_MIB}`;
-  }
-  if (node.controlPlane && system.refusesTunnels) {
-    yield 'its sshd forwards no TCP to the API server; set AllowTcpForwarding to yes or local, and check PermitOpen and the options of the key';
-  }
+  if (node.controlPlane) yield* masterFaults(system, settings);
   // A host that was this cluster's node before has the files of its networks.
   if (!host.claimed) yield* podNetworkFaults(system, settings);
   // On a half-made node the listeners are our own, and go with the reset.
@@ -92,6 +89,18 @@ function* faultsOf(node: NodeRef, host: HostFacts, settings: Settings): Generato
   const busy = ports.filter((port) => system.listeningPorts.includes(port));
   if (busy.length) yield `something listens on port ${busy.join(', ')}; stop it`;
   yield* subnetFaults(system.addresses, settings);
+}
+
+function* masterFaults(system: System, settings: Settings): Generator<string> {
+  if (system.cpus < MASTER_CPUS && !isIgnored(settings, 'NumCPU')) {
+    yield `has ${system.cpus} CPU, and a master needs ${MASTER_CPUS}`;
+  }
+  if (system.memoryMiB < MASTER_MEMORY_MIB && !isIgnored(settings, 'Mem')) {
+    yield `has ${system.memoryMiB} MiB of memory, and a master needs ${MASTER_MEMORY_MIB}`;
+  }
+  if (system.refusesTunnels) {
+    yield 'its sshd forwards no TCP to the API server; set AllowTcpForwarding to yes or local, and check PermitOpen and the options of the key';
+  }
 }
 
 function* firewallFaults(
@@ -156,13 +165,4 @@ function isIgnored(settings: Settings, check: string): boolean {
   return nodeOptionsOf(settings, true).ignoredChecks.some((name) =>
     ['all', check.toLowerCase()].includes(name.toLowerCase()),
   );
-}
-
-export function virtualDevice(
-  addresses: HostAddress[],
-  virtualIP: NonNullable<Settings['virtualIP']>,
-): string | undefined {
-  const fits = ({ device, address, prefix }: HostAddress): boolean =>
-    virtualIP.interface ? device === virtualIP.interface : contains(`${address}/${prefix}`, virtualIP.address);
-  return addresses.find(fits)?.device;
 }

@@ -54,8 +54,6 @@ export function hostFactsOf(report: NodeReport, cluster: Claimant, controlPlane:
     ip: keepsAddress ? membership?.ip : report.ip,
     packages: kubeadm === kubelet ? kubeadm : undefined,
     preparation: claimed && report.prepared === preparedMark(digest, controlPlane) ? digest : undefined,
-    live: report.live,
-    files: report.files,
     patches: claimed ? report.patches : undefined,
     membership,
     staged: holds === 'foreign' ? [] : report.staged,

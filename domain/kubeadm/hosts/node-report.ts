@@ -1,14 +1,18 @@
+import { foundation } from '../../provisioning/kubeadm-schema.js';
 import { z } from '../../resource/zod.js';
-import type { SettingsRecord } from '../state/accepted.js';
-import type { StagedBackup, System } from '../state/observed.js';
-import type { LiveFiles } from '../files.js';
 import type { KeptChange } from '../gate/node-health.js';
 import type { PatchRecord } from '../patching/patches.js';
-import type { LivePreparation } from '../preparation.js';
-import { foundation } from '../../provisioning/kubeadm-schema.js';
+import type { SettingsRecord } from '../state/accepted.js';
+import type { StagedBackup, System } from '../state/observed.js';
 
 export const ownerFile = z.object({ namespace: z.string(), cluster: z.string(), uid: z.string() });
-export const memberFile = z.object({ name: z.string(), ip: z.string(), controlPlane: z.boolean(), foundation });
+export const memberFile = z.object({
+  name: z.string(),
+  ip: z.string(),
+  controlPlane: z.boolean(),
+  foundation,
+  pool: z.string().optional(),
+});
 
 export type OwnerFile = z.output<typeof ownerFile>;
 export type MemberFile = z.output<typeof memberFile>;
@@ -16,8 +20,6 @@ export type MemberFile = z.output<typeof memberFile>;
 /** What a host says about itself, whoever asks. */
 export interface NodeReport {
   system: System;
-  live: LivePreparation;
-  files: LiveFiles;
   patches: PatchRecord;
   /** The address that a new node would get. */
   ip?: string;

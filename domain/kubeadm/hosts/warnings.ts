@@ -1,8 +1,9 @@
+import { CONTAINERD_CONFIG } from '../../features/containerd/config-file.js';
+import { usesSystemdCgroups } from '../../features/kubeadm-config/config.js';
+import type { Settings } from '../../features/pools.js';
 import { listSome } from '../../resource/text.js';
 import { SUDO_LACKS_HOST_NAME } from '../../ssh/preflight.js';
-import { CONTAINERD_CONFIG } from '../containerd.js';
 import type { System } from '../state/observed.js';
-import { usesSystemdCgroups, type Settings } from '../settings.js';
 
 const WARNINGS = {
   sudoLacksHostName: SUDO_LACKS_HOST_NAME,

@@ -1,8 +1,8 @@
+import type { Settings } from '../../features/pools.js';
+import { PATHS, UNITS } from '../../node/paths.js';
 import type { KubeNode } from '../../resource/builtin.js';
 import { sh } from '../../ssh/shell.js';
 import type { NodeReport } from '../hosts/node-report.js';
-import { PATHS, UNITS } from '../../node/paths.js';
-import type { Settings } from '../settings.js';
 
 export const BRIDGE_CONFLIST = '/etc/cni/net.d/10-metalflow-bridge.conflist';
 export const ROUTES_UNIT = 'metalflow-routes';

@@ -1,7 +1,7 @@
+import type { Settings } from '../../features/pools.js';
 import type { Pod } from '../../resource/builtin.js';
 import { digestOf } from '../../resource/names.js';
 import { listSome } from '../../resource/text.js';
-import { expectsNetwork, type Settings } from '../settings.js';
 
 export const PROBE_PODS = { namespace: 'kube-system', labelSelector: 'app.kubernetes.io/name=metalflow-probe' };
 
@@ -91,4 +91,14 @@ export function podTrafficFault(probes: Probe[], { network }: Settings, needsDns
   const lackDns = needsDns && nodes(({ dns }) => !dns);
   if (!lackDns) return undefined;
   return `A pod on ${lackDns} gets no answer from the cluster's DNS. Most likely a firewall drops UDP port 53 between pods, or KubeletConfiguration.clusterDNS is not the address of a DNS server.`;
+}
+
+/** With no network, no node can be Ready. */
+export function expectsNetwork({ network, manifests, charts = {}, adopt }: Settings): boolean {
+  return (
+    adopt !== undefined ||
+    network !== 'none' ||
+    manifests.length > 0 ||
+    Object.values(charts).some(({ uninstall }) => !uninstall)
+  );
 }

@@ -1,15 +1,16 @@
 import type { KubeadmStatus, Member } from '../../provisioning/kubeadm-schema.js';
 import { timestamp } from '../../resource/status.js';
 import { listSome } from '../../resource/text.js';
-import type { Observed, Goal, HostFacts } from '../state/observed.js';
-import { nodesToReboot } from './patches.js';
 import { tasksOf } from '../plan/node-tasks.js';
 import { rosterOf, runtimesOf } from '../plan/roster.js';
+import type { Goal } from '../state/goal.js';
+import type { HostFacts, Observed } from '../state/observed.js';
+import { nodesToReboot } from './patches.js';
 import { warnOfRuntimeJump } from './runtime-pin.js';
 
 /** Nothing for a cluster that leaves its hosts' systems to another tool. */
 export function patchStateOf({ system, patches }: HostFacts, { settings, reboot }: Goal): Partial<Member> {
-  if (!(settings.reboots ?? settings.containerd ?? reboot)) return {};
+  if (!(settings.reboot ?? settings.containerd ?? reboot)) return {};
   const levels = patches?.levels ?? [];
   return {
     patchLevel: levels.find((level) => level === settings.patchLevel) ?? levels.at(-1),
@@ -29,7 +30,7 @@ export function rebootingNodes({ nodes, rebooting }: Goal, { hosts }: Observed):
 }
 
 export function patchWarnings(goal: Goal, observed: Observed): string[] {
-  const { settings, reboot, nodes, isWindowClosed } = goal;
+  const { settings, reboot, nodes, allowed } = goal;
   const { members } = rosterOf(goal, observed);
   const rebooters = new Set(members.flatMap(({ host }) => host.system.boot?.otherRebooters ?? []));
   const strangers = nodesToReboot(reboot ?? '')?.filter((name) => !nodes.some((node) => node.name === name)) ?? [];
@@ -42,7 +43,7 @@ export function patchWarnings(goal: Goal, observed: Observed): string[] {
     strangers.length > 0 &&
       !isDone &&
       `The request for a reboot names ${listSome(strangers)}, which the spec does not have.`,
-    isAwaited && isWindowClosed && 'The reboot that was asked for waits for the maintenance window.',
+    isAwaited && !allowed.has('startUnit') && 'The reboot that was asked for waits for the maintenance window.',
     warnOfRuntimeJump(runtimesOf(members), settings.containerd),
-  ].filter((words) => typeof words === 'string');
+  ].filter((warning) => typeof warning === 'string');
 }

@@ -1,7 +1,8 @@
-import { osSpec } from '../../provisioning/os-schema.js';
+import { rebootPolicyOf } from '../../features/patching/index.js';
+import type { Settings } from '../../features/pools.js';
 import { parseJson } from '../../resource/json.js';
 import { z } from '../../resource/zod.js';
-import type { Settings } from '../settings.js';
+import { storedFaults } from '../gate/faults.js';
 
 const MOST_REMEMBERED = 50;
 
@@ -23,7 +24,7 @@ const openPatch = z.object({
   /** The request for a reboot that this fulfils. */
   request: z.string().optional(),
   /** What was wrong with the cluster before, and the `retry` that it was begun under. */
-  knownFaults: z.array(z.string()),
+  knownFaults: storedFaults,
   retry: z.string(),
   /** Written before the reboot is asked for, so that any later attempt can tell "not yet" from "done". */
   bootId: z.string().optional(),
@@ -54,10 +55,6 @@ export function withFinished(
   const add = (list: string[], item: string | undefined): string[] =>
     item === undefined ? list : [...list.filter((other) => other !== item), item].slice(-MOST_REMEMBERED);
   return { ...record, levels: add(record.levels, level), reboots: add(record.reboots, request), open: undefined };
-}
-
-export function rebootPolicyOf({ reboots }: Settings): NonNullable<Settings['reboots']> {
-  return reboots ?? osSpec.parse({});
 }
 
 export function needsReboot(

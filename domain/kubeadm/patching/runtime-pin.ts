@@ -1,10 +1,10 @@
 import major from 'semver/functions/major.js';
 import minor from 'semver/functions/minor.js';
+import type { Settings } from '../../features/pools.js';
+import { isOlder, newest, oldest } from '../../node/version.js';
 import type { Obstacle } from '../../resource/problem.js';
 import { refusal } from '../spec/refused-edits.js';
 import type { System } from '../state/observed.js';
-import type { Settings } from '../settings.js';
-import { isOlder, newest, oldest } from '../../node/version.js';
 
 export type RuntimePin = NonNullable<Settings['containerd']>;
 

@@ -1,11 +1,11 @@
+import { isRepairedAtOnce, namesOfDifferences } from '../../node/repair.js';
 import type { Obstacle } from '../../resource/problem.js';
 import { listSome } from '../../resource/text.js';
 import { adoptionRefused } from '../adoption/refusals.js';
-import { driftOf } from '../preparation.js';
+import type { ClusterState } from './cluster-state.js';
 import type { Draft } from './draft.js';
 import { unreachableObstacle } from './refusals.js';
 import { nodesOf, reachableAmong } from './roster.js';
-import type { ClusterState } from './cluster-state.js';
 
 /** While any node is still to be adopted, nothing else is planned. False once that is over. */
 export function planAdoption(draft: Draft, { goal, observed, unreachable }: ClusterState): boolean {
@@ -13,7 +13,7 @@ export function planAdoption(draft: Draft, { goal, observed, unreachable }: Clus
   const due = reachableAmong(goal.nodes, observed).filter(({ host }) => host.awaitsAdoption);
   if (!adopt || (observed.identity && due.length === 0)) return false;
   draft.stopAt(goal.refusal ?? unreachableObstacle(unreachable, observed));
-  if (goal.awaitsHosts) return true;
+  if (!goal.allowed.has('install')) return true;
   if (due.length === 0) draft.stopAt(nothingToAdopt(adopt.identity));
   draft.add('install', { kind: 'adoptNodes', nodes: nodesOf(reachableAmong(goal.nodes, observed)) });
   draft.isPartial = true;
@@ -33,12 +33,12 @@ export function isAsAdopted({ members }: Pick<ClusterState, 'members'>): boolean
 
 /** For `plan`. */
 export function whatFirstChangeBrings(clusterState: ClusterState): string | undefined {
-  const { goal, observed, wanted } = clusterState;
+  const { goal, observed } = clusterState;
   const hosts = reachableAmong(goal.nodes, observed).map(({ host }) => host);
   if (!isAsAdopted(clusterState) && !hosts.some(({ awaitsAdoption }) => awaitsAdoption)) return undefined;
-  const drift = [
-    ...new Set(hosts.flatMap(({ live, holds }) => (live && holds !== 'nothing' ? driftOf(live, wanted, 'all') : []))),
-  ];
+  const drift = namesOfDifferences(
+    hosts.flatMap(({ differences = [] }) => differences.filter((each) => isRepairedAtOnce(each))),
+  );
   const settings = drift.length ? `sets ${listSome(drift, 20)}, with no restart` : 'finds the hosts prepared';
   return `The first change of this adopted cluster also ${settings}. Its first upgrade sets containerd's sandbox image and folder of CNI plugins, and restarts containerd.`;
 }

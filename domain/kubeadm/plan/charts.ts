@@ -2,8 +2,9 @@ import { chartOrder } from '../../charts/order.js';
 import { recordKeyOf, standingOf, type ChartRecord, type Standing } from '../../charts/record.js';
 import type { Obstacle } from '../../resource/problem.js';
 import { refusal } from '../spec/refused-edits.js';
+import type { HashedSettings } from '../state/hashes.js';
+import type { ClusterState } from './cluster-state.js';
 import type { Draft } from './draft.js';
-import type { HashedSettings, ClusterState } from './cluster-state.js';
 
 interface Chart {
   name: string;
@@ -70,11 +71,13 @@ export function planCharts(draft: Draft, clusterState: ClusterState, chosen: Has
 
   // What is removed may be needed until its replacement works.
   if (obstacle || those('late').length > 0 || those('held').length > 0) return obstacle;
-  for (const { name } of those('due')
-    .filter(({ uninstall }) => uninstall)
-    .toReversed())
-    draft.add('charts', { kind: 'uninstallChart', name });
-  if (chosen.source === 'spec' && chosen.settings.kubeProxy === false && cluster?.hasKubeProxy)
-    draft.add('charts', { kind: 'removeKubeProxy' });
+  planRemovals(draft, those('due'), chosen, cluster?.hasKubeProxy);
   return undefined;
+}
+
+function planRemovals(draft: Draft, due: Chart[], { source, settings }: HashedSettings, hasKubeProxy?: boolean): void {
+  for (const { name } of due.filter(({ uninstall }) => uninstall).toReversed())
+    draft.add('charts', { kind: 'uninstallChart', name });
+  if (source === 'spec' && settings.kubeProxy === false && hasKubeProxy)
+    draft.add('charts', { kind: 'removeKubeProxy' });
 }

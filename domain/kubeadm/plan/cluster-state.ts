@@ -1,18 +1,18 @@
-import { withAccepted, type SettingsRecord } from '../state/accepted.js';
-import type { Encryption } from '../encryption.js';
-import type { Observed, Goal, NodeRef } from '../state/observed.js';
-import { DNS_FAULT, etcdFault, nodeFault } from '../gate/gate.js';
-import { expectsNetwork, outerEndpoint, type Settings } from '../settings.js';
-import { contentsDigestOf, digestsOf, recordOf, type SettingsHashes } from '../state/hashes.js';
+import { outerEndpoint } from '../../features/api-endpoint/endpoint.js';
+import type { Encryption } from '../../features/encryption/stages.js';
+import { inputStateDigestOf } from '../../features/inputs.js';
+import type { Settings } from '../../features/pools.js';
 import { newest } from '../../node/version.js';
+import { DNS_FAULT, etcdFault, nodeFault, type Fault } from '../gate/faults.js';
+import { expectsNetwork } from '../network/pod-traffic.js';
+import { withAccepted, type SettingsRecord } from '../state/accepted.js';
+import { recordOf } from '../state/format-1.js';
+import type { Goal } from '../state/goal.js';
+import { digestsOn, hashesOf, type HashedSettings, type SettingsHashes } from '../state/hashes.js';
+import type { NodeRef, Observed } from '../state/observed.js';
 import { wantedEncryption } from './encryption-stage.js';
 import { patchesBegunOn } from './node-tasks.js';
 import { joinedAmong, mastersOf, rosterOf, type Joined, type Roster } from './roster.js';
-
-/** A target together with the settings themselves. */
-export interface HashedSettings extends SettingsHashes {
-  settings: Settings;
-}
 
 /** What every part of the planner starts from. */
 export interface ClusterState extends Roster {
@@ -24,61 +24,73 @@ export interface ClusterState extends Roster {
   /** The newest record, and the master that has it. Its serial is 0 while no master has one. */
   record: SettingsRecord;
   recordHolder?: NodeRef;
-  /** The hashes of the accepted settings as they were applied. The server may have moved since. */
-  applied: SettingsHashes['digests'];
+  /** The accepted settings as they were applied. The server may have moved since. */
+  applied: HashedSettings;
 }
 
 export function clusterStateOf(goal: Goal, observed: Observed): ClusterState {
   const roster = rosterOf(goal, observed);
-  // With no shared address there is only one master.
-  const masters = goal.nodes.filter(({ controlPlane }) => controlPlane);
-  const { record: first = '' } = mastersOf(roster.members)[0]?.node ?? masters[0] ?? {};
-  const [dialled = '', ip] = [goal.addresses.get(first), observed.hosts.get(first)?.ip];
-
-  const hashed = (source: SettingsHashes['source'], settings: Settings, server?: string): HashedSettings => {
-    // SSH may reach a master over IPv6, but the cluster is IPv4.
-    server ??= outerEndpoint(settings, dialled.includes(':') ? (ip ?? '') : dialled);
-    const apiAddress = settings.controlPlaneEndpoint ? undefined : (settings.virtualIP?.address ?? ip);
-    const digests = digestsOf(settings, { server, apiAddress, proxy: goal.inputs.proxy });
-    const { version, encryption, proxyState, patchLevel, containerd } = settings;
-    const contents = source === 'spec' ? contentsDigestOf(settings) : undefined;
-    return {
-      source,
-      settings,
-      version,
-      server,
-      apiAddress,
-      digests,
-      encryption,
-      proxyState,
-      patchLevel,
-      containerd,
-      reboot: goal.reboot,
-      contents,
-      request: goal.retry ?? '',
-    };
-  };
+  const hashed = hasherFor(goal, observed, roster);
   const specified = hashed('spec', goal.settings);
-  const recordHolders = mastersOf([...roster.members, ...joinedAmong(goal.leaving, observed)]);
-  const [recordHolder] = recordHolders.toSorted((a, b) => (b.host.record?.serial ?? 0) - (a.host.record?.serial ?? 0));
-  const record = recordOf(recordHolder?.host, goal.settings, specified.server);
+  const masters = mastersOf([...roster.members, ...joinedAmong(goal.leaving, observed)]);
+  const [holder] = masters.toSorted((a, b) => (b.host.record?.serial ?? 0) - (a.host.record?.serial ?? 0));
+  const record = recordOf(holder?.host, goal.settings, specified.server);
 
   const running = newest(roster.members.map(({ membership }) => membership.newestVersion));
   const settings = {
     ...withAccepted(goal.settings, record.accepted),
     ...patchesBegunOn(roster.members, record.accepted),
+    nodePools: presentPoolsOf(goal, roster),
     version: running ?? observed.lastVersion ?? specified.version,
   };
-  const applied = hashed('accepted', settings, record.accepted.server).digests;
-  const present = { ...roster, goal, observed, applied, record, recordHolder: recordHolder?.node };
+  const applied = hashed('accepted', settings, record.accepted.server);
+  const present = { ...roster, goal, observed, applied, record, recordHolder: holder?.node };
   const wantedAt = (encryption?: Encryption): HashedSettings => hashed('spec', { ...goal.settings, encryption });
   const stage = wantedEncryption(present, (encryption) => wantedAt(encryption).digests.controlPlane);
-  const kept = goal.keeps && { ...hashed('accepted', { ...settings, ...goal.keeps }), logins: goal.keeps.logins };
+  const { refreshed } = goal;
+  const kept = (): HashedSettings => ({ ...hashed('accepted', { ...settings, ...refreshed }), refreshed });
   return {
     ...present,
-    wanted: kept ?? (stage ? wantedAt(stage) : specified),
-    accepted: hashed(recordHolder ? 'accepted' : 'spec', settings),
+    wanted: goal.allowed.has('applySpec') ? (stage ? wantedAt(stage) : specified) : kept(),
+    accepted: hashed(holder ? 'accepted' : 'spec', settings),
   };
+}
+
+type Hasher = (source: SettingsHashes['source'], settings: Settings, server?: string) => HashedSettings;
+
+function hasherFor(goal: Goal, observed: Observed, { members }: Roster): Hasher {
+  // With no shared address there is only one master.
+  const { record = '' } = mastersOf(members)[0]?.node ?? goal.nodes.find(({ controlPlane }) => controlPlane) ?? {};
+  const [dialled = '', ip] = [goal.addresses.get(record), observed.hosts.get(record)?.ip];
+  // SSH may reach a master over IPv6, but the cluster is IPv4.
+  const address = dialled.includes(':') ? (ip ?? '') : dialled;
+  const proxy = (goal.refreshed ?? goal.settings).proxyState?.version;
+  return (source, settings, server = outerEndpoint(settings, address)) => {
+    const apiAddress = settings.controlPlaneEndpoint ? undefined : (settings.virtualIP?.address ?? ip);
+    const { version, encryption, patchLevel, containerd } = settings;
+    return {
+      ...{ source, settings, version, server, apiAddress, encryption, patchLevel, containerd },
+      ...hashesOf(settings, { server, apiAddress, proxy }),
+      reboot: goal.reboot,
+      contents: source === 'spec' ? inputStateDigestOf(settings) : undefined,
+      request: goal.retry ?? '',
+    };
+  };
+}
+
+/** A member is in the pool that it has recorded, and any other node joins the spec's. */
+function presentPoolsOf({ settings }: Goal, { members }: Roster): Settings['nodePools'] {
+  const recorded = Object.fromEntries(members.map(({ node, membership }) => [node.name, membership.pool]));
+  const pools = Object.entries({ ...settings.nodePools, ...recorded }).filter(([, pool]) => pool !== undefined);
+  return pools.length ? (Object.fromEntries(pools) as Record<string, string>) : undefined;
+}
+
+/** A record of format 1 does not say. A proxy that such a cluster has is taken for the spec's. */
+export function acceptedProxyOf({ accepted, members, goal }: ClusterState): Settings['proxyState'] {
+  if (accepted.settings.proxyState ?? !goal.settings.proxyState) return accepted.settings.proxyState;
+  const withNone = { ...accepted, ...hashesOf(accepted.settings, accepted) };
+  const hasNone = mastersOf(members).some(({ node, host }) => host.preparation === digestsOn(withNone, node.name).host);
+  return hasNone ? undefined : goal.settings.proxyState;
 }
 
 export function isWell({ node, host }: Joined, { observed, accepted }: ClusterState): boolean {
@@ -86,8 +98,8 @@ export function isWell({ node, host }: Joined, { observed, accepted }: ClusterSt
   return observed.cluster !== undefined && isReady && host.health?.kubelet.running !== false;
 }
 
-/** All that is wrong with the cluster, in the words that the node gate compares. */
-export function faultsOf(clusterState: ClusterState): string[] {
+/** All that is wrong with the cluster, as the node gate compares it. */
+export function faultsOf(clusterState: ClusterState): Fault[] {
   const { members, unreachable, observed, accepted } = clusterState;
   const unwell = members.filter((member) => !isWell(member, clusterState)).map(({ node }) => node);
   const notReady = [...(observed.cluster?.nodes ?? [])].filter(([, { ready }]) => !ready).map(([name]) => name);

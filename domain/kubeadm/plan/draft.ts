@@ -9,6 +9,7 @@ export class Draft {
   readonly phases: Phases = {};
   obstacle?: Obstacle;
   isPartial = false;
+  awaitsWindow = false;
 
   constructor(public etcd: EtcdMember[]) {}
 

@@ -1,7 +1,8 @@
+import { firstEncryption, nextStage, type Encryption } from '../../features/encryption/stages.js';
 import type { SettingsRecord } from '../state/accepted.js';
-import { firstEncryption, nextStage, type Encryption } from '../encryption.js';
-import type { Observed, Goal, NodeRef } from '../state/observed.js';
-import type { Digests } from '../state/hashes.js';
+import type { Goal } from '../state/goal.js';
+import { digestsOn, type HashedSettings } from '../state/hashes.js';
+import type { NodeRef, Observed } from '../state/observed.js';
 import { joinedAmong, mastersOf, type Roster } from './roster.js';
 
 interface Present extends Roster {
@@ -9,7 +10,7 @@ interface Present extends Roster {
   observed: Observed;
   record: SettingsRecord;
   recordHolder?: NodeRef;
-  applied: Digests;
+  applied: HashedSettings;
 }
 
 /** Every API server, also one that is away or on its way out, is known to run on the accepted settings. */
@@ -20,7 +21,9 @@ export function areMastersInStep({ goal, observed, members, unreachable, applied
     !unreachable.some(hasJoined) &&
     !goal.leaving.some(hasJoined) &&
     mastersOf(joinedAmong(goal.leaving, observed)).length === 0 &&
-    mastersOf(members).every(({ membership }) => membership.configuration === applied.configuration)
+    mastersOf(members).every(
+      ({ node, membership }) => membership.configuration === digestsOn(applied, node.name).configuration,
+    )
   );
 }
 
@@ -31,7 +34,7 @@ export function wantedEncryption(present: Present, digestWith: (stage: Encryptio
   if (!goal.settings.encryptSecrets) return undefined;
   if (!recordHolder) return firstEncryption(goal.rotateKey);
 
-  // Once a stage has begun it stays the aim, though the API is down for it or a master drops out.
+  // Once a stage has begun it stays wanted, though the API is down for it or a master drops out.
   const tried = [...members.flatMap(({ host }) => host.changes), ...record.failures];
   const next = nextStage(encryption, goal.rotateKey, encryption?.writes);
   const nextDigest = digestWith(next);

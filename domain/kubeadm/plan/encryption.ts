@@ -1,10 +1,11 @@
+import { ENCRYPTION_FLAG } from '../../features/encryption/stages.js';
+import { apiServerFlag } from '../../features/kubeadm-config/config.js';
 import type { Obstacle } from '../../resource/problem.js';
-import { ENCRYPTION_FLAG } from '../encryption.js';
-import { apiServerFlag } from '../full-config.js';
 import { refuseMasterRestart } from '../gate/gate.js';
 import { refusal } from '../spec/refused-edits.js';
+import type { HashedSettings } from '../state/hashes.js';
 import { stepsIn } from '../steps/plan.js';
-import type { ClusterState, HashedSettings } from './cluster-state.js';
+import type { ClusterState } from './cluster-state.js';
 import type { Draft } from './draft.js';
 import { areMastersInStep } from './encryption-stage.js';
 import { mastersOf } from './roster.js';

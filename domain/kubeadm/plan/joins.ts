@@ -1,12 +1,16 @@
+import { poolOf } from '../../features/pools.js';
+import { without } from '../../resource/documents.js';
+import { digestOf } from '../../resource/names.js';
 import type { Obstacle } from '../../resource/problem.js';
-import { fileDrift } from '../files.js';
 import { checksPodTraffic } from '../network/pod-traffic.js';
 import { runsPinned } from '../patching/runtime-pin.js';
+import { digestsOn, type HashedSettings } from '../state/hashes.js';
 import type { Step } from '../steps/index.js';
 import { stepsIn } from '../steps/plan.js';
 import { planCharts } from './charts.js';
-import { isWell, type ClusterState, type HashedSettings } from './cluster-state.js';
+import { isWell, type ClusterState } from './cluster-state.js';
 import type { Draft } from './draft.js';
+import { planUngatedEdits } from './drift.js';
 import { hasLevel } from './node-tasks.js';
 import { whyPatchIsStuck } from './reboots.js';
 import { unreachableObstacle } from './refusals.js';
@@ -17,22 +21,17 @@ import { mastersOf, nodesOf, workersOf, type ReachableNode } from './roster.js';
 const NODES_PER_CHECK = 20;
 const MOST_PEERS = 5;
 
-/** The accepted files may be gone from their ConfigMaps, so only the spec's can be compared. */
-function lacksFiles({ host }: Pick<ReachableNode, 'host'>, { source, settings }: HashedSettings): boolean {
-  if (source !== 'spec' || !host.files) return false;
-  return Object.values(fileDrift(host.files, settings.fileHashes)).some(({ length }) => length > 0);
-}
-
 function preparation(newcomers: ReachableNode[], chosen: HashedSettings): Step<'prepareNode' | 'patchNodes'>[] {
-  const { digests, version, patchLevel, containerd } = chosen;
+  const { version, patchLevel, containerd } = chosen;
   // A reset undoes part of the preparation.
-  const isDue = ({ host }: ReachableNode): boolean =>
-    host.preparation !== digests.host ||
+  const isDue = ({ node, host }: ReachableNode): boolean =>
+    host.preparation !== digestsOn(chosen, node.name).host ||
     host.holds !== 'nothing' ||
     host.packages !== version ||
     (containerd !== undefined && !runsPinned(host.system, containerd)) ||
     (chosen.reboot !== undefined && host.patches?.spared !== chosen.reboot) ||
-    lacksFiles({ host }, chosen);
+    // No hash on the host covers the files that no component reads.
+    chosen.settings.fileHashes !== undefined;
   const unpatched = newcomers.filter(
     (each) => each.host.patches?.open ?? (patchLevel !== undefined && !hasLevel(each, patchLevel)),
   );
@@ -52,7 +51,7 @@ export function planInstall(draft: Draft, clusterState: ClusterState): Reachable
   const { goal, observed, newcomers, wanted } = clusterState;
   const [first] = mastersOf(newcomers);
   draft.stopAt(whyPatchIsStuck(clusterState) ?? unreachableObstacle(clusterState.unreachable, observed));
-  if (!first || goal.awaitsHosts) return undefined;
+  if (!first || !goal.allowed.has('install')) return undefined;
 
   const halfMade = nodesOf(newcomers.filter(({ host }) => host.holds === 'partial'));
   draft.add(
@@ -102,14 +101,19 @@ export function planAddOns(
       regrouped || !host.routed || !cluster?.nodes.has(node.name);
     draft.add('addOns', { kind: 'routePods', nodes: nodesOf([...members, ...joining].filter(lacksRoutes)) });
   }
-  draft.add('addOns', { kind: 'syncFiles', nodes: nodesOf(members.filter((member) => lacksFiles(member, chosen))) });
+  planUngatedEdits(draft, clusterState, chosen);
   // Manifests are part of a change, which is taken whole or not at all.
   const { manifests } = goal.inputs;
-  const lacksAll = !cluster?.manifests && !goal.keeps && !goal.isPaused;
+  const lacksAll = !cluster?.manifests && goal.allowed.has('applySpec') && goal.allowed.has('continueChange');
   if (manifests && manifests !== cluster?.manifests && (chosen.source === 'spec' || lacksAll)) {
     draft.add('addOns', { kind: 'applyManifests' });
   }
-  const unlabelled = members.filter(({ node }) => !cluster?.nodes.get(node.name)?.isLabelled);
+  const labelsIn = ({ settings }: HashedSettings, name: string): string =>
+    digestOf(without(poolOf(settings, name), 'kubelet', 'os'));
+  const unlabelled = members.filter(
+    ({ node: { name } }) =>
+      !cluster?.nodes.get(name)?.isLabelled || labelsIn(clusterState.accepted, name) !== labelsIn(chosen, name),
+  );
   draft.add('addOns', { kind: 'labelNodes', nodes: nodesOf([...unlabelled, ...joining]) });
   const failedChart = planCharts(draft, clusterState, chosen);
   planVerification(draft, clusterState, chosen, joining);

@@ -1,15 +1,14 @@
 import type { Obstacle } from '../../resource/problem.js';
 import { listSome } from '../../resource/text.js';
+import { describeFault, etcdFault } from '../gate/faults.js';
+import { quote, stoppedProcess } from '../gate/node-health.js';
+import { hasQuorum } from '../gate/quorum.js';
+import { expectsNetwork, withOwnNetworkNote } from '../network/pod-traffic.js';
 import { lastMasterRefusal, refusal } from '../spec/refused-edits.js';
 import type { EtcdMember } from '../state/observed.js';
-import { etcdFault } from '../gate/gate.js';
-import { quote, stoppedProcess } from '../gate/node-health.js';
-import { withOwnNetworkNote } from '../network/pod-traffic.js';
-import { hasQuorum } from '../gate/quorum.js';
-import { expectsNetwork } from '../settings.js';
+import { isWell, type ClusterState } from './cluster-state.js';
 import { unreachableObstacle } from './refusals.js';
 import { joinedAmong, mastersOf, nodesOf, type Joined } from './roster.js';
-import { isWell, type ClusterState } from './cluster-state.js';
 
 const unavailable = (message: string): Obstacle => ({ remedy: 'retry', reason: 'ClusterUnavailable', message });
 
@@ -48,7 +47,7 @@ export function whyNoApi({ goal, observed, members, newcomers, unreachable }: Cl
     const advice =
       'Bring those masters back. If they are lost for good, bring the cluster back with `metalflow restore`.';
     return unavailable(
-      `${opening} etcd has no quorum: ${listSome(lost.map(etcdFault))}. ${advice} ${unseen?.message ?? ''}`.trim(),
+      `${opening} etcd has no quorum: ${listSome(lost.map(etcdFault).map(describeFault))}. ${advice} ${unseen?.message ?? ''}`.trim(),
     );
   }
   return unavailable(

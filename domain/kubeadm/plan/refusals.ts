@@ -1,12 +1,12 @@
 import type { Obstacle } from '../../resource/problem.js';
 import { listSome } from '../../resource/text.js';
-import { refusal, refuseNewFixedSettings, refuseNewPlace, refuseVersion } from '../spec/refused-edits.js';
 import { refuseEtcdUpgrade } from '../backup/etcd-image.js';
-import type { Observed, Goal, NodeRef } from '../state/observed.js';
 import { refuseUnfitHosts } from '../hosts/host-checks.js';
 import { isBehindPin, refuseRuntimeChange } from '../patching/runtime-pin.js';
-import { fixedSettingsOf } from '../settings.js';
-import { joinedAmong, rosterOf, reachableAmong, runtimesOf, type Joined } from './roster.js';
+import { refusal, refuseNewFixedSettings, refuseNewPlace, refuseVersion } from '../spec/refused-edits.js';
+import type { Goal } from '../state/goal.js';
+import type { NodeRef, Observed } from '../state/observed.js';
+import { joinedAmong, reachableAmong, rosterOf, runtimesOf, type Joined } from './roster.js';
 
 /** The first reason why nothing that the spec asks for may be done. */
 export function firstRefusal(goal: Goal, observed: Observed): Obstacle | undefined {
@@ -19,13 +19,12 @@ export function firstRefusal(goal: Goal, observed: Observed): Obstacle | undefin
     ...leavingMasters.map(({ membership }) => membership.newestVersion),
   ];
   const pin = settings.containerd;
-  const mayStayAhead = pin && goal.irreversible?.containerd !== undefined;
+  const mayStayAhead = pin && goal.allowed.has('stayAhead');
   const runtimes = runtimesOf(mayStayAhead ? members.filter(({ host }) => isBehindPin(host.system, pin)) : members);
-  const foundation = fixedSettingsOf(settings);
   return (
     goal.refusal ??
     refuseForeignHosts(goal, observed) ??
-    members.map(({ membership }) => refuseNewFixedSettings(membership.foundation, foundation)).find(Boolean) ??
+    members.map(({ membership }) => refuseNewFixedSettings(membership.foundation, settings)).find(Boolean) ??
     members.map(({ membership, node }) => refuseNewPlace(membership, node)).find(Boolean) ??
     members.map(refuseNewAddress).find(Boolean) ??
     refuseVersion(versions, settings.version) ??

@@ -1,11 +1,12 @@
 import type { Obstacle } from '../../resource/problem.js';
-import type { Observed, Goal, NodeRef } from '../state/observed.js';
 import { membersOf } from '../gate/quorum.js';
+import type { Goal } from '../state/goal.js';
+import type { NodeRef, Observed } from '../state/observed.js';
 import type { Step } from '../steps/index.js';
+import type { ClusterState } from './cluster-state.js';
 import { Draft } from './draft.js';
 import { unreachableObstacle } from './refusals.js';
 import { reachableAmong, type ReachableNode } from './roster.js';
-import type { ClusterState } from './cluster-state.js';
 
 /** The reason for a host that the inventory has lost, which is never dialled. */
 export const HOST_GONE = 'HostUnavailable';

@@ -1,11 +1,12 @@
-import type { Observed, Goal, StagedBackup } from '../state/observed.js';
 import { refuseUnfitHosts } from '../hosts/host-checks.js';
+import type { Goal } from '../state/goal.js';
+import type { Observed, StagedBackup } from '../state/observed.js';
 import type { Step } from '../steps/index.js';
+import type { ClusterState } from './cluster-state.js';
 import type { Draft } from './draft.js';
 import { refuseForeignHosts, unreachableObstacle } from './refusals.js';
 import { releasesOf } from './removals.js';
 import { mastersOf, nodesOf, reachableAmong, type ReachableNode } from './roster.js';
-import type { ClusterState } from './cluster-state.js';
 
 const RESTORE_EXPIRES_MS = 3_600_000;
 

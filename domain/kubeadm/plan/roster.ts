@@ -1,4 +1,5 @@
-import type { Observed, Goal, HostFacts, Membership, NodeRef } from '../state/observed.js';
+import type { Goal } from '../state/goal.js';
+import type { HostFacts, Membership, NodeRef, Observed } from '../state/observed.js';
 
 export interface ReachableNode {
   node: NodeRef;

@@ -1,15 +1,17 @@
+import { isLoginRefusal } from '../../features/registries/hosts-files.js';
+import type { Component } from '../../node/items.js';
 import { STATIC_PODS } from '../../node/paths.js';
 import type { Obstacle } from '../../resource/problem.js';
 import { listSome } from '../../resource/text.js';
-import { nodeFault } from '../gate/gate.js';
-import { crashingPod, podsReplacedBy, quote, type Component, type KeptChange } from '../gate/node-health.js';
-import { isLoginRefusal } from '../registries.js';
+import { nodeFault } from '../gate/faults.js';
+import { crashingPod, podsReplacedBy, quote, type KeptChange } from '../gate/node-health.js';
 import { refusal } from '../spec/refused-edits.js';
-import { changedPaths, type FailedChange } from '../state/accepted.js';
-import { settingsByComponent } from '../state/hashes.js';
+import type { FailedChange } from '../state/accepted.js';
+import { digestsOn, type HashedSettings } from '../state/hashes.js';
 import { COMPONENT_NAMES } from '../steps/settings.js';
-import type { ClusterState, HashedSettings } from './cluster-state.js';
+import type { ClusterState } from './cluster-state.js';
 import type { Draft } from './draft.js';
+import { settingsChangedOn } from './node-changes.js';
 import { mastersOf, nodesOf, type Joined } from './roster.js';
 
 /** The failed changes that are not to be tried again: an edit of that component's settings, or a `retry`, ends one. */
@@ -23,10 +25,14 @@ export function standingFailures(clusterState: ClusterState): FailedChange[] {
     }),
   );
   return [...record.failures, ...seen]
-    .filter(({ component, digest }) => [wanted, accepted].some(({ digests }) => digests[component] === digest))
+    .filter((failure) => [wanted, accepted].some((settings) => isOf(settings, failure)))
     .filter(({ request }) => !goal.retry || goal.retry === request)
     .filter((failure, index, all) => all.findIndex((other) => isSame(other, failure)) === index);
 }
+
+/** Whether these settings are the ones that failed, on the node where they did. */
+const isOf = (settings: HashedSettings, { node, component, digest }: FailedChange): boolean =>
+  digestsOn(settings, node)[component] === digest;
 
 const isSame = (a: Pick<KeptChange, 'component' | 'digest'>, b: typeof a): boolean =>
   a.component === b.component && a.digest === b.digest;
@@ -46,12 +52,10 @@ function lateFailure(
 
 export function failureOf(
   failures: FailedChange[],
-  { digests }: HashedSettings,
+  settings: HashedSettings,
   component?: Component,
 ): FailedChange | undefined {
-  return failures.find(
-    (item) => digests[item.component] === item.digest && (component ?? item.component) === item.component,
-  );
+  return failures.find((item) => isOf(settings, item) && (component ?? item.component) === item.component);
 }
 
 /**
@@ -65,7 +69,7 @@ export function planUndo(
   chosen: HashedSettings,
 ): void {
   const { record, members, applied, observed, goal } = clusterState;
-  const isPaused = goal.isPaused && goal.isWindowClosed && failures.length === 0;
+  const isPaused = !goal.allowed.has('continueChange') && !goal.allowed.has('startUnit') && failures.length === 0;
   if (
     failures.some(
       (failure) => !record.failures.some((other) => isSame(other, failure) && other.request === failure.request),
@@ -85,27 +89,19 @@ export function planUndo(
   const changes = members.flatMap(({ node, host }) => host.changes.map((change) => ({ node, ...change })));
   for (const change of changes.toSorted((a, b) => b.order - a.order)) {
     const { node, component, digest, state } = change;
-    const stays = digest === chosen.digests[component] || (isPaused && state === 'passed');
+    const stays = digest === digestsOn(chosen, node.name)[component] || (isPaused && state === 'passed');
     if (stays && state !== 'failed' && !hasFailed(change)) continue;
     // Its files are the cluster's now, and only the copies were left over.
-    const isAccepted = state === 'passed' && digest === applied[component] && !hasFailed(change);
+    const isAccepted = state === 'passed' && digest === digestsOn(applied, node.name)[component] && !hasFailed(change);
     draft.add('undo', { kind: 'putBack', node, component, restores: !isAccepted });
   }
 
   const digest = observed.cluster?.kubeProxyChange;
-  const isAccepted = digest === applied.kubeProxy;
+  if (!digest) return;
+  const isAccepted = digest === applied.digests.kubeProxy;
   const isWithdrawn = digest !== chosen.digests.kubeProxy && !isPaused;
-  if (digest && (isAccepted || isWithdrawn || hasFailed({ component: 'kubeProxy', digest }))) {
+  if (isAccepted || isWithdrawn || hasFailed({ component: 'kubeProxy', digest }))
     draft.add('undo', { kind: 'endKubeProxyChange', keeps: isAccepted });
-  }
-}
-
-/** The paths of the settings in which a component is to change. */
-export function settingsChanged(component: Component, { accepted }: ClusterState, chosen: HashedSettings): string[] {
-  return changedPaths(
-    settingsByComponent(accepted.settings)[component],
-    settingsByComponent(chosen.settings)[component],
-  );
 }
 
 export function rolledBack({ component, node, words }: FailedChange, clusterState: ClusterState): Obstacle {
@@ -113,7 +109,7 @@ export function rolledBack({ component, node, words }: FailedChange, clusterStat
     const remedy = 'The nodes keep their earlier logins. Correct the Secret. If it is right, run `metalflow retry`.';
     return refusal('RegistryLoginRefused', `${node}: ${words} ${remedy}`);
   }
-  const settings = settingsChanged(component, clusterState, clusterState.wanted);
+  const settings = settingsChangedOn(node, { component, clusterState, chosen: clusterState.wanted });
   const change = settings.length ? listSome(settings, 10) : `the present settings of ${COMPONENT_NAMES[component]}`;
   return refusal(
     'ChangeRolledBack',

@@ -1,4 +1,6 @@
+import { digestOf } from '../../resource/names.js';
 import { runsPinned } from '../patching/runtime-pin.js';
+import { digestsOn } from '../state/hashes.js';
 import type { Step, StepKind } from '../steps/index.js';
 import { stepsIn, type Plan } from '../steps/plan.js';
 import type { Task } from '../steps/upgrade.js';
@@ -43,10 +45,15 @@ export function isUnitUnderWay(clusterState: ClusterState): boolean {
     tasksOf(master, wanted).some(
       (task) => masters.some(hasHad[task]) && (task !== 'kubelet' || master.membership.upgraded !== version),
     );
-  const changes = masters.map(({ host }) => host.changes.map(({ digest }) => digest).join());
+  // Masters of another pool are no part of a change that only this pool gets.
+  const changes = new Map<string, Set<string>>();
+  for (const { node, host } of masters) {
+    const alike = digestOf(digestsOn(wanted, node.name));
+    changes.set(alike, (changes.get(alike) ?? new Set<string>()).add(host.changes.map(({ digest }) => digest).join()));
+  }
   return (
     (masters.some(isLeftOut) && !masters.some(({ node }) => observed.cluster?.nodes.get(node.name)?.drainGivenUp)) ||
-    new Set(changes).size > 1 ||
+    [...changes.values()].some(({ size }) => size > 1) ||
     members.some(
       (member) =>
         member.host.patches?.open ?? (isDue(member, wanted) && observed.cluster?.nodes.get(member.node.name)?.draining),
@@ -56,11 +63,11 @@ export function isUnitUnderWay(clusterState: ClusterState): boolean {
 
 /** Some nodes have passed settings that are neither accepted nor wanted. To put those back restarts them again. */
 export function hasWithdrawnChange(clusterState: ClusterState): boolean {
-  const changes = clusterState.members.flatMap(({ host }) => host.changes);
+  const { members, applied, wanted } = clusterState;
+  const changes = members.flatMap(({ node, host }) => host.changes.map((change) => ({ node, ...change })));
   return (
-    changes.some(
-      ({ component, digest }) =>
-        ![clusterState.applied, clusterState.wanted.digests].some((each) => each[component] === digest),
+    changes.some(({ node, component, digest }) =>
+      [applied, wanted].every((settings) => digestsOn(settings, node.name)[component] !== digest),
     ) &&
     changes.every(({ state }) => state === 'passed') &&
     !clusterState.record.failures.length &&

@@ -1,12 +1,14 @@
-import type { Obstacle } from '../../resource/problem.js';
-import { etcdFault, unhealthyObstacle } from '../gate/gate.js';
 import { isOlder } from '../../node/version.js';
+import type { Obstacle } from '../../resource/problem.js';
+import { describeFault, etcdFault } from '../gate/faults.js';
+import { unhealthyObstacle } from '../gate/gate.js';
+import type { HashedSettings } from '../state/hashes.js';
+import { batchesOf, isWell, type ClusterState } from './cluster-state.js';
 import type { Draft } from './draft.js';
 import { isDue, tasksOf } from './node-tasks.js';
 import { whyPatchIsStuck } from './reboots.js';
 import { unreachableObstacle } from './refusals.js';
 import { mastersOf, nodesOf, workersOf, type Joined, type Roster } from './roster.js';
-import { batchesOf, isWell, type HashedSettings, type ClusterState } from './cluster-state.js';
 
 export function needsUpgrade({ members }: Roster, version: string): boolean {
   return members.some(({ membership }) => membership.version !== version);
@@ -41,7 +43,8 @@ export function planUpgrade(draft: Draft, clusterState: ClusterState, chosen: Ha
       .map(({ node }) => `${node.name} is not Ready`),
     ...draft.etcd
       .filter(({ name, healthy }) => !healthy && !mended.some(({ node }) => node.name === name))
-      .map(etcdFault),
+      .map(etcdFault)
+      .map(describeFault),
   ];
   const obstacle =
     whyPatchIsStuck(clusterState) ??

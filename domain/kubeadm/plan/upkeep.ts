@@ -1,13 +1,13 @@
+import { RENEW_AHEAD_MS } from '../../features/kubeadm-config/check.js';
 import type { Obstacle } from '../../resource/problem.js';
-import { RENEW_AHEAD_MS, RENEW_AT_ONCE_MS } from '../state/observed.js';
 import { refuseMasterRestart } from '../gate/gate.js';
-import { driftOf, type RepairExtent } from '../preparation.js';
 import { hasQuorum } from '../gate/quorum.js';
-import type { Step } from '../steps/index.js';
+import { RENEW_AT_ONCE_MS } from '../state/observed.js';
 import { isAsAdopted } from './adoption.js';
+import type { ClusterState } from './cluster-state.js';
 import type { Draft } from './draft.js';
-import { mastersOf, nodesOf, workersOf, type Joined } from './roster.js';
-import type { HashedSettings, ClusterState } from './cluster-state.js';
+import { hostRepair } from './drift.js';
+import { mastersOf, workersOf } from './roster.js';
 
 /** Certificates run out whatever else is wrong. Gives the reason why a renewal waits, if one does. */
 export function planRenewals(draft: Draft, { goal, members, observed }: ClusterState): Obstacle | undefined {
@@ -17,7 +17,7 @@ export function planRenewals(draft: Draft, { goal, members, observed }: ClusterS
     const left = (membership.certificatesEndAt ?? Infinity) - observed.now;
     if (left > RENEW_AHEAD_MS) continue;
     const isUrgent = left <= RENEW_AT_ONCE_MS || !hasQuorum(draft.etcd);
-    if (goal.isWindowClosed && !isUrgent) continue;
+    if (!goal.allowed.has('startUnit') && !isUrgent) continue;
     const objection = isUrgent ? undefined : refuseMasterRestart(draft.etcd, node.name);
     if (objection) {
       const message = `${objection.message} Its certificates are renewed all the same 7 days before they end.`;
@@ -33,22 +33,8 @@ export function planRenewals(draft: Draft, { goal, members, observed }: ClusterS
   return wait;
 }
 
-/** A host that is on its way to other settings is meant to differ. */
-export function hostRepair(members: Joined[], chosen: HashedSettings, extent: RepairExtent): Step<'repairHost'> {
-  const drifted = members
-    .filter(({ host }) => host.preparation === chosen.digests.host)
-    .filter(({ host }) => !host.changes.some(({ component }) => component === 'host'))
-    .map((member) => ({ ...member, drift: member.host.live ? driftOf(member.host.live, chosen, extent) : [] }))
-    .filter(({ drift }) => drift.length > 0);
-  return {
-    kind: 'repairHost',
-    nodes: nodesOf(drifted),
-    drift: [...new Set(drifted.flatMap(({ drift }) => drift))],
-    extent,
-  };
-}
-
-export function planRepairs(draft: Draft, { members, observed, accepted }: ClusterState): void {
+export function planRepairs(draft: Draft, clusterState: ClusterState): void {
+  const { members, observed, accepted } = clusterState;
   if (isAsAdopted({ members })) return;
   draft.add('repair', hostRepair(mastersOf(members), accepted, 'urgent'));
   const last = members.findLast(({ host }) => host.brokenManifests?.length)?.node;

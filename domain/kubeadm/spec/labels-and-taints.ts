@@ -1,3 +1,4 @@
+import { poolOf, type Settings } from '../../features/pools.js';
 import type { NodeSpec } from '../../provisioning/nodes.js';
 import { checkProvisioning } from '../../provisioning/parse.js';
 import type { Provisioning, Taint } from '../../provisioning/schema.js';
@@ -28,10 +29,20 @@ export function labelsAndTaintsOf({
   };
 }
 
-/** Empty for a spec that cannot be read. */
-export function labelsAndTaintsByNode(provisioning: Provisioning): Map<string, LabelsAndTaints> {
+/** A node's own label or taint replaces its pool's. */
+function withPoolOf(settings: Settings, node: NodeSpec): NodeSpec {
+  const { labels, taints = [] } = poolOf(settings, node.name) ?? {};
+  const { taints: own = [] } = node;
+  const ofPool = taints.filter((taint) => !own.some((other) => taintId(other) === taintId(taint)));
+  return { ...node, labels: { ...labels, ...node.labels }, taints: [...ofPool, ...own] };
+}
+
+/** The nodes' own are the spec's, and their pools' are those of `settings`. Empty for a spec that cannot be read. */
+export function labelsAndTaintsByNode(provisioning: Provisioning, settings: Settings): Map<string, LabelsAndTaints> {
   const checked = checkProvisioning(provisioning);
-  return new Map(checked.ok ? checked.value.nodes.map((node) => [node.name, labelsAndTaintsOf(node)]) : []);
+  return new Map(
+    checked.ok ? checked.value.nodes.map((node) => [node.name, labelsAndTaintsOf(withPoolOf(settings, node))]) : [],
+  );
 }
 
 const taintId = ({ key, effect }: { key: string; effect: string }): string => `${key}:${effect}`;

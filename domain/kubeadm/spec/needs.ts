@@ -1,18 +1,17 @@
+import { withPool, type Settings } from '../../features/pools.js';
+import { renderNode } from '../../features/render.js';
 import { isPlainMap } from '../../resource/json.js';
-import { KUBERNETES_PACKAGES } from '../preparation.js';
-import type { Settings } from '../settings.js';
-
-/** What every node gets from its distribution. */
-export const NODE_TOOLS = ['curl', 'iptables', 'conntrack'];
 
 /** Their dependencies come on top. */
-export function packagesOf({ version, virtualIP, containerd }: Settings): string[] {
-  return [
-    ...KUBERNETES_PACKAGES.map((name) => `${name}=${version}-*`),
-    containerd ? `${containerd.package ?? 'containerd'}=${containerd.version}*` : 'containerd',
-    ...['ca-certificates', 'cri-tools', 'kubernetes-cni', ...NODE_TOOLS],
-    ...(virtualIP ? ['keepalived'] : []),
-  ];
+export function packagesOf(settings: Settings): string[] {
+  const items = [undefined, ...Object.values(settings.pools ?? {})].flatMap(
+    (pool) => renderNode(withPool(settings, pool), { isMaster: true, isMember: false }).items,
+  );
+  const packages = items.flatMap((item) =>
+    item.kind === 'package' ? [[item.name, item.version].filter(Boolean).join('='), ...(item.extras ?? [])] : [],
+  );
+  // The Kubernetes project's kubelet depends on it, and a mirror of single packages would miss that.
+  return [...new Set([...packages, 'kubernetes-cni'])];
 }
 
 /** Every text under a key `image`, which is where pods and most custom resources have theirs. */

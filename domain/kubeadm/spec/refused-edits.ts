@@ -1,25 +1,24 @@
-import type { Obstacle } from '../../resource/problem.js';
-import type { FixedSettings } from '../../provisioning/kubeadm-schema.js';
+import type { Settings } from '../../features/pools.js';
+import { fixedValuesOf } from '../../features/settings.js';
 import { isOlder, minorOf, newest, oldest } from '../../node/version.js';
+import { foundation, type FixedSettings } from '../../provisioning/kubeadm-schema.js';
+import type { Obstacle } from '../../resource/problem.js';
 
 export function refusal(reason: string, message: string): Obstacle {
   return { remedy: 'stall', reason, message };
 }
 
-const FIELD_NAMES: Record<keyof FixedSettings, string> = {
-  podSubnet: 'spec.PodSubnet',
-  serviceSubnet: 'spec.kubeadm.serviceSubnet',
-  network: 'spec.kubeadm.network',
-  controlPlaneEndpoint: 'spec.kubeadm.controlPlaneEndpoint',
-  virtualIP: 'spec.kubeadm.virtualIP.address',
-  dnsDomain: 'spec.kubeadm.config.ClusterConfiguration.networking.dnsDomain',
-};
+export function fixedSettingsOf(settings: Settings): FixedSettings {
+  const values = Object.entries(fixedValuesOf(settings)).map(([key, { value }]) => [key, value]);
+  return foundation.parse(Object.fromEntries(values));
+}
 
-export function refuseNewFixedSettings(built: FixedSettings, wanted: FixedSettings): Obstacle | undefined {
-  const changes = (Object.keys(FIELD_NAMES) as (keyof FixedSettings)[])
-    // A cluster may gain a virtual IP, since its nodes know the API by name.
-    .filter((key) => built[key] !== wanted[key] && !(key === 'virtualIP' && !built.virtualIP))
-    .map((key) => `${FIELD_NAMES[key]} cannot change from ${built[key] ?? 'none'} to ${wanted[key] ?? 'none'}`);
+export function refuseNewFixedSettings(built: FixedSettings, wanted: Settings): Obstacle | undefined {
+  const changes = Object.entries(fixedValuesOf(wanted)).flatMap(([key, { field, value, mayBeAdded }]) => {
+    const before = built[key as keyof FixedSettings];
+    const isAllowed = before === value || (mayBeAdded === true && before === undefined);
+    return isAllowed ? [] : `${field} cannot change from ${before ?? 'none'} to ${value ?? 'none'}`;
+  });
   if (changes.length === 0) return undefined;
   return refusal('ChangeRefused', `${changes.join('; ')} in a running cluster. Undo the edit, or build a new cluster.`);
 }

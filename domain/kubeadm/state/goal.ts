@@ -1,36 +1,93 @@
+import { offSite, type OffSite } from '../../backups/schema.js';
+import type { ChartGoal } from '../../charts/record.js';
+import type { Settings } from '../../features/pools.js';
+import { kubeadmSpec, type KubeadmSpec } from '../../features/schema.js';
+import { defaultSettings, settingsOf } from '../../features/settings.js';
 import type { ClusterNode } from '../../provisioning/cluster.js';
 import { isGated } from '../../provisioning/fleet-schema.js';
 import { fleetSpecOf } from '../../provisioning/fleet-spec.js';
 import type { HeldCluster } from '../../provisioning/installer.js';
+import { checkNodes } from '../../provisioning/nodes.js';
 import { rawSpecOf } from '../../provisioning/raw-spec.js';
 import type { Provisioning } from '../../provisioning/schema.js';
+import { configured } from '../../resource/documents.js';
 import { withoutNulls } from '../../resource/fields.js';
-import { offSite, type OffSite } from '../../provisioning/production-schema.js';
-import type { Goal, NodeRef } from './observed.js';
+import type { Obstacle } from '../../resource/problem.js';
 import { RESTORE_ANNOTATION } from '../names.js';
-import { kubeadmSpec, type KubeadmSpec } from '../../provisioning/kubeadm-schema.js';
-import { configured, settingsOf, type Settings } from '../settings.js';
 import { requestsOf } from '../status/settled.js';
 import { isMaster } from '../steps/context.js';
+import type { NodeRef } from './observed.js';
 
-function kubeadmSpecOf(provisioning: Provisioning): KubeadmSpec | undefined {
-  return kubeadmSpec.safeParse(withoutNulls(rawSpecOf(provisioning).kubeadm)).data;
+/**
+ * What a plan may do now.
+ * - `install`: build or adopt a cluster. That needs a host for every node.
+ * - `removeLiveNodes`: so does this, since a node without a host may be the replacement.
+ * - `applySpec`: work towards the spec's settings. Without it the cluster keeps its accepted ones.
+ * - `continueChange`: go on with a change that has begun. Without it the change stays where it is.
+ * - `startUnit`: begin to disturb another node, which needs an open maintenance window.
+ * - `stayAhead`: leave a node on a newer containerd than the spec's, and not refuse the edit.
+ * - `repairDrift`: undo hand edits whose repair needs a restart.
+ */
+export type Allowance =
+  'install' | 'removeLiveNodes' | 'applySpec' | 'continueChange' | 'startUnit' | 'stayAhead' | 'repairDrift';
+
+/** What the cluster should be, and what may be done about that now. */
+export interface Goal {
+  readonly settings: Readonly<Settings>;
+  readonly nodes: NodeRef[];
+  readonly leaving: NodeRef[];
+  /** By record: the address at which each master is dialled. */
+  readonly addresses: ReadonlyMap<string, string>;
+  /** Hashes of the manifests and of each chart. */
+  readonly inputs: { readonly manifests?: string; readonly charts?: Readonly<Record<string, ChartGoal>> };
+  /** A backup that the user has asked to restore, and how long ago if that is known. */
+  readonly restore?: { request: string; ageMs?: number };
+  readonly retry?: string;
+  readonly rotateKey?: string;
+  readonly reboot?: string;
+  /** By record: when each node that is not back yet was asked to reboot, as far as the status knows. */
+  readonly rebooting?: ReadonlyMap<string, number>;
+  /** Why nothing of the spec may be applied. */
+  readonly refusal?: Obstacle;
+  readonly allowed: ReadonlySet<Allowance>;
+  /** Without `applySpec`: what stands for the passwords that the cluster takes all the same. */
+  readonly refreshed?: Partial<Settings>;
+}
+
+export function allowing(goal: Goal, changes: Partial<Record<Allowance, boolean>>): Goal {
+  const all = { ...Object.fromEntries([...goal.allowed].map((each) => [each, true])), ...changes };
+  return { ...goal, allowed: new Set(Object.keys(all).filter((each) => all[each as Allowance]) as Allowance[]) };
+}
+
+export function kubeadmSpecOf(provisioning: Provisioning): KubeadmSpec | undefined {
+  const { kubeadm } = rawSpecOf(provisioning);
+  return kubeadm ? kubeadmSpec.safeParse(withoutNulls(kubeadm)).data : undefined;
 }
 
 /** The spec's settings. Where they cannot be read, defaults stand in, on which upkeep lays the accepted ones. */
 export function specSettingsOf(provisioning: Provisioning): Settings {
-  const { version = '1.31.0', foundation, encryptionKey } = provisioning.status?.kubeadm ?? {};
+  const { version, foundation, encryptionKey } = provisioning.status?.kubeadm ?? {};
   const podSubnet = configured(provisioning.spec, 'PodSubnet');
-  const spec = kubeadmSpecOf(provisioning);
-  if (!spec) return settingsOf(kubeadmSpec.parse({ version }), foundation?.podSubnet);
+  const kubeadm = kubeadmSpecOf(provisioning);
+  if (!kubeadm) return { ...defaultSettings(version), ...(foundation && { podSubnet: foundation.podSubnet }) };
   const fleet = fleetSpecOf(provisioning);
+  const nodes = fleet.pools ? checkNodes(withoutNulls(provisioning.spec)).nodes : [];
+  const pooled = nodes.flatMap(({ name, pool }) => (pool === undefined ? [] : [[name, pool] as const]));
   return {
-    ...settingsOf(spec, typeof podSubnet === 'string' ? podSubnet : undefined),
+    ...settingsOf({ ...fleet, kubeadm, PodSubnet: typeof podSubnet === 'string' ? podSubnet : undefined }),
     workloads: fleet.health?.workloads,
-    ...(fleet.os && { patchLevel: fleet.os.patchLevel, reboots: fleet.os }),
+    ...(pooled.length > 0 && { nodePools: Object.fromEntries(pooled) }),
     // A revert for a whole fleet must not stall the clusters that cannot follow it.
     ...(isGated(fleet) && encryptionKey !== undefined && { encryptSecrets: true }),
   };
+}
+
+/** The request to reprovision that is being carried out. One from before the status was lost has been carried out. */
+export function repairRequestOf(provisioning: Provisioning): string | undefined {
+  const { kubeadm, requests } = provisioning.status ?? {};
+  const { reprovision } = requestsOf(provisioning);
+  const isOpen = reprovision !== requests?.reprovision || reprovision === kubeadm?.repairing;
+  return kubeadm?.identity && isOpen ? reprovision : undefined;
 }
 
 /** Nothing if it cannot be read. A copy must then stay on the masters, since it may have to be encrypted. */
@@ -45,10 +102,12 @@ export const refTo = (node: ClusterNode): NodeRef => ({
   controlPlane: isMaster(node),
 });
 
+/** The goal as the Provisioning alone gives it. */
 export function goalOf(provisioning: Provisioning, held: HeldCluster, now: number): Goal {
   const { retry, restore, rotateKey, reboot } = requestsOf(provisioning);
   const mayRestore = restore && restore !== provisioning.status?.kubeadm?.expiredRestore && kubeadmSpecOf(provisioning);
   const askedAt = annotatedAt(provisioning, RESTORE_ANNOTATION);
+  const repairsDrift = fleetSpecOf(provisioning).drift === 'Repair' || repairRequestOf(provisioning) !== undefined;
   return {
     settings: specSettingsOf(provisioning),
     nodes: held.nodes.map(refTo),
@@ -63,7 +122,11 @@ export function goalOf(provisioning: Provisioning, held: HeldCluster, now: numbe
       provisioning.status?.kubeadm?.rebooting?.map(({ record, since }) => [record, Date.parse(since)]),
     ),
     refusal: held.refusal,
-    awaitsHosts: held.awaitsHosts,
+    allowed: new Set<Allowance>([
+      ...(['applySpec', 'continueChange', 'startUnit'] as const),
+      ...(held.awaitsHosts ? [] : (['install', 'removeLiveNodes'] as const)),
+      ...(repairsDrift ? (['repairDrift'] as const) : []),
+    ]),
   };
 }
 

@@ -1,14 +1,13 @@
-import type { ChartGoal, ChartRecord } from '../../charts/record.js';
+import type { ChartRecord } from '../../charts/record.js';
+import type { HostAddress } from '../../node/context.js';
+import type { Difference } from '../../node/diff.js';
+import type { FixedSettings } from '../../provisioning/kubeadm-schema.js';
 import type { Obstacle } from '../../resource/problem.js';
-import type { SettingsRecord } from './accepted.js';
-import type { LiveFiles } from '../files.js';
+import type { Fault } from '../gate/faults.js';
 import type { KeptChange, NodeHealth } from '../gate/node-health.js';
 import type { Boot, PatchRecord } from '../patching/patches.js';
-import type { LivePreparation } from '../preparation.js';
-import type { FixedSettings } from '../../provisioning/kubeadm-schema.js';
-import type { Settings } from '../settings.js';
+import type { SettingsRecord } from './accepted.js';
 
-export const RENEW_AHEAD_MS = 30 * 86_400_000;
 /** From here on a renewal waits for nothing. */
 export const RENEW_AT_ONCE_MS = 7 * 86_400_000;
 
@@ -17,41 +16,6 @@ export interface NodeRef {
   /** The HostRecord. A leaving node may share its name with its replacement, but never this. */
   record: string;
   controlPlane: boolean;
-}
-
-/** What the cluster should be. */
-export interface Goal {
-  settings: Settings;
-  nodes: NodeRef[];
-  leaving: NodeRef[];
-  /** By record: the address at which each master is dialled. */
-  addresses: Map<string, string>;
-  /** The version of the proxy's Secret, and hashes of the manifests and of each chart. */
-  inputs: { proxy?: string; manifests?: string; charts?: Record<string, ChartGoal> };
-  /** A backup that the user has asked to restore, and how long ago if that is known. */
-  restore?: { request: string; ageMs?: number };
-  retry?: string;
-  rotateKey?: string;
-  reboot?: string;
-  /** By record: when each node that is not back yet was asked to reboot, as far as the status knows. */
-  rebooting?: Map<string, number>;
-  /** Why nothing of the spec may be applied. */
-  refusal?: Obstacle;
-  /** A node of the spec has no host yet. */
-  awaitsHosts?: boolean;
-  /** The change is held back, and the cluster keeps its accepted settings with these newer passwords. */
-  keeps?: Pick<Settings, 'logins' | 'proxyState'>;
-  /** The versions that some node has, where the spec of a gated cluster asks for less. That is then no refusal. */
-  irreversible?: { version?: string; containerd?: string };
-  /** A change that has begun stays where it is. */
-  isPaused?: boolean;
-  isWindowClosed?: boolean;
-}
-
-export interface HostAddress {
-  device: string;
-  address: string;
-  prefix: number;
 }
 
 export interface System {
@@ -92,6 +56,8 @@ export interface Membership {
   ip: string;
   controlPlane: boolean;
   foundation: FixedSettings;
+  /** The pool whose settings it has. */
+  pool?: string;
   /** The oldest and the newest version of the node's parts. They differ half-way through an upgrade. */
   version: string;
   newestVersion: string;
@@ -138,8 +104,15 @@ export interface HostFacts {
   /** The version of kubeadm and the kubelet, if both are installed and agree. */
   packages?: string;
   preparation?: string;
-  live?: LivePreparation;
-  files?: LiveFiles;
+  /** Where a member differs from the accepted settings. Not set if it could not be compared. */
+  differences?: Difference[];
+  /** Some of its files were left out of that comparison, since a change or an upgrade is at work on them. */
+  isPartlyCompared?: boolean;
+  lacksBaseline?: boolean;
+  /** Changes with any file or value that could drift. */
+  fingerprint?: string;
+  /** What its kernel lacks of all that the spec asks for. */
+  lacks?: string[];
   patches?: PatchRecord;
   membership?: Membership;
   /** The host's pod routes are those that the cluster's nodes call for. */
@@ -184,7 +157,7 @@ export interface Registration {
   /** Its last drain was still blocked when the window ended. */
   drainGivenUp?: boolean;
   /** It has the labels and taints of the spec. */
-  isLabelled: boolean;
+  isLabelled?: boolean;
 }
 
 export interface ClusterFacts {
@@ -195,7 +168,7 @@ export interface ClusterFacts {
   /** The checksum of the network's manifest, as it was applied. */
   network?: string;
   /** For those of `spec.health.workloads` that are not available. */
-  workloadFaults?: string[];
+  workloadFaults?: Fault[];
   dnsReady: boolean;
   dnsTrouble?: string;
   /** The hash of the settings that kube-proxy is being moved to. */

@@ -1,12 +1,12 @@
-import { cronWarning } from '../backup/cron.js';
-import { RENEW_AHEAD_MS } from '../state/observed.js';
-import type { KubeadmStatus, Member } from '../../provisioning/kubeadm-schema.js';
-import { silentNodes } from './offline.js';
-import { patchStateOf, patchWarnings, rebootingNodes } from '../patching/patch-status.js';
-import { hasLeft } from '../plan/removals.js';
-import type { ClusterState } from '../plan/cluster-state.js';
+import { cronWarning } from '../../backups/cron.js';
+import { RENEW_AHEAD_MS } from '../../features/kubeadm-config/check.js';
 import { oldest } from '../../node/version.js';
+import type { KubeadmStatus, Member } from '../../provisioning/kubeadm-schema.js';
 import { warningsOf } from '../hosts/warnings.js';
+import { patchStateOf, patchWarnings, rebootingNodes } from '../patching/patch-status.js';
+import type { ClusterState } from '../plan/cluster-state.js';
+import { hasLeft } from '../plan/removals.js';
+import { silentNodes } from './offline.js';
 
 const LOOK_AGAIN_MS = 86_400_000;
 
@@ -23,12 +23,13 @@ export function observe(earlier: KubeadmStatus, clusterState: ClusterState): Kub
     const host = observed.hosts.get(record);
     const before = known.get(record);
     if (!host?.membership) return before && observed.unreachable.has(record) ? [{ ...before, unreachable: true }] : [];
-    const { name, controlPlane, version } = host.membership;
+    const { name, controlPlane, version, pool } = host.membership;
+    const { fingerprint } = host;
     const cordoned = observed.cluster?.nodes.get(name)?.draining === true || undefined;
     // One that the cluster has removed still looks like a member, until it is reset.
     return observed.cluster?.nodes.has(name) === false
       ? []
-      : [{ name, record, controlPlane, version, cordoned, ...patchStateOf(host, goal) }];
+      : [{ name, record, controlPlane, version, pool, fingerprint, cordoned, ...patchStateOf(host, goal) }];
   });
   const memberships = members.flatMap(({ record }) => observed.hosts.get(record)?.membership ?? []);
   const ends = memberships.flatMap(({ certificatesEndAt }) => certificatesEndAt ?? []);

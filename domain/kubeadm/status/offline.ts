@@ -7,7 +7,8 @@ import { revisionOf } from '../../resource/object.js';
 import type { Obstacle } from '../../resource/problem.js';
 import { stateOf, timestamp } from '../../resource/status.js';
 import { HOST_UNREACHABLE, sshTargetOf, type SshTarget } from '../../ssh/target.js';
-import type { Observed, Goal } from '../state/observed.js';
+import type { Goal } from '../state/goal.js';
+import type { Observed } from '../state/observed.js';
 import { hasOpenRequest } from './settled.js';
 
 const HOUR_MS = 3_600_000;

@@ -1,3 +1,4 @@
+import { settingsOf } from '../../features/settings.js';
 import type { Cluster } from '../../provisioning/cluster.js';
 import { fleetSpecOf } from '../../provisioning/fleet-spec.js';
 import type { HeldCluster } from '../../provisioning/installer.js';
@@ -5,9 +6,8 @@ import { checkProvisioning } from '../../provisioning/parse.js';
 import type { Provisioning } from '../../provisioning/schema.js';
 import { REPROVISION_ANNOTATION, RETRY_ANNOTATION } from '../../resource/api-group.js';
 import { digestOf } from '../../resource/names.js';
-import { labelsAndTaintsOf } from '../spec/labels-and-taints.js';
 import { EXPEDITE_ANNOTATION, REBOOT_ANNOTATION, RESTORE_ANNOTATION, ROTATE_KEY_ANNOTATION } from '../names.js';
-import { settingsOf } from '../settings.js';
+import { labelsAndTaintsOf } from '../spec/labels-and-taints.js';
 
 export type Requests = Partial<
   Record<'retry' | 'reprovision' | 'restore' | 'rotateKey' | 'expedite' | 'reboot', string>
@@ -36,13 +36,13 @@ export function specDigest(provisioning: Provisioning, cluster: Cluster): string
   const checked = checkProvisioning(provisioning);
   if (!checked.ok || !checked.value.spec.kubeadm) return undefined;
   const { spec, nodes } = checked.value;
-  const { backup, drainTimeout, nodeTimeout, maxUnavailable, ...installed } = settingsOf(
-    checked.value.spec.kubeadm,
-    spec.PodSubnet,
-  );
+  const { backup, drainTimeout, nodeTimeout, maxUnavailable, ...installed } = settingsOf({
+    kubeadm: checked.value.spec.kubeadm,
+    PodSubnet: spec.PodSubnet,
+  });
   return digestOf([
     installed,
-    nodes.map((node) => [node.name, node.roles, labelsAndTaintsOf(node)]),
+    nodes.map((node) => [node.name, node.roles, labelsAndTaintsOf(node), ...(node.pool ? [node.pool] : [])]),
     cluster.nodes.map(({ record, address, image, state }) => [record, address, image, state === 'Unavailable']),
     requestsOf(provisioning),
     // These add nothing to the hash of a spec that has none.

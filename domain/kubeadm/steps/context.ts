@@ -1,4 +1,5 @@
 import type { Cluster, ClusterNode } from '../../provisioning/cluster.js';
+import type { Fault } from '../gate/faults.js';
 import type { SettingsHashes } from '../state/hashes.js';
 
 /** Enough to reach a cluster's hosts and to know them for its own. */
@@ -17,7 +18,9 @@ export interface StepContext extends ClusterIdentity, SettingsHashes {
   /** The master with the newest accepted settings. */
   recordHolder?: ClusterNode;
   /** What was wrong before the work began, and so is not blamed on it. */
-  knownFaults: string[];
+  knownFaults: Fault[];
+  /** The nodes whose pool in these settings is not the spec's. An empty name stands for none. */
+  otherPools?: Record<string, string>;
   /** The plan is part of a change that a Rollout follows. */
   isFollowed?: boolean;
   /** For a change that had to wait: the hash of the ConfigMaps and Secrets that it was let through with. */

@@ -1,12 +1,15 @@
 import type { Obstacle } from '../../resource/problem.js';
+import type { Fault } from '../gate/faults.js';
 import type { SettingsHashes } from '../state/hashes.js';
 import type { NodeRef } from '../state/observed.js';
+import type { StepContext } from './context.js';
 import type { Step, StepKind } from './index.js';
 
 const DEPARTURE = ['drainNode', 'removeEtcdMember', 'resetNode', 'deleteNode'] as const;
 
 /** The kinds of step in each phase. The workflow's runbook calls the phases in this order. */
 export const PHASES = {
+  keep: ['noteBaseline', 'saveHandEdits'],
   restore: ['prepareNode', 'unpackBackup', 'resetNode', 'restoreCluster', 'publishKubeconfig'],
   undo: ['recordSettings', 'putBack', 'endKubeProxyChange'],
   renew: ['renewCertificates'],
@@ -24,7 +27,7 @@ export const PHASES = {
   ],
   upgrade: ['snapshotBeforeUpgrade', 'runKubeadmUpgrade', 'upgradeKubelet', 'patchNodes'],
   join: ['publishKubeconfig', 'prepareNode', 'patchNodes', 'joinNodes'],
-  addOns: ['routePods', 'syncFiles', 'applyManifests', 'labelNodes'],
+  addOns: ['routePods', 'repairHost', 'applyManifests', 'labelNodes'],
   charts: ['installChart', 'awaitChart', 'uninstallChart', 'removeKubeProxy'],
   verify: ['awaitNodes', 'checkPodTraffic'],
   remove: [...DEPARTURE, 'routePods'],
@@ -39,12 +42,15 @@ export type Phases = { [P in Phase]?: Step<KindIn<P>>[] };
 export interface Plan {
   phases: Phases;
   hashes: SettingsHashes;
+  otherPools?: StepContext['otherPools'];
   /** The master through which the steps reach the cluster, and the one with the newest accepted settings. */
   via?: NodeRef;
   recordHolder?: NodeRef;
-  knownFaults: string[];
+  knownFaults: Fault[];
   /** What comes next depends on how these steps end. */
   isPartial?: boolean;
+  /** Work is left for the next maintenance window. */
+  awaitsWindow?: boolean;
   /** What still stands between the cluster and its spec once the steps are done. */
   obstacle?: Obstacle;
 }

@@ -1,5 +1,5 @@
+import type { RepairExtent } from '../../node/repair.js';
 import { listSome } from '../../resource/text.js';
-import type { RepairExtent } from '../preparation.js';
 import { API_RESTART, namesOf, step, type OnNode, type OnNodes } from './define.js';
 
 /** The steps that keep a cluster running, or bring it back. */
@@ -7,6 +7,18 @@ export const REPAIR_STEPS = {
   repairHost: step<OnNodes & { drift: string[]; extent: RepairExtent }>(({ nodes, drift }) => ({
     reason: 'Repairing',
     summary: `Set ${listSome(drift, 3)} on ${namesOf(nodes)}`,
+  })),
+
+  saveHandEdits: step<OnNode & { paths: string[] }>(({ node, paths }) => ({
+    reason: 'Configuring',
+    summary: `Keep a copy of ${listSome(paths, 3)} on ${node.name}`,
+    isUnlisted: true,
+  })),
+
+  noteBaseline: step<OnNodes>(({ nodes }) => ({
+    reason: 'Configuring',
+    summary: `Note what ${namesOf(nodes)} came with, to measure drift from`,
+    isUnlisted: true,
   })),
 
   /** It `waits` for the node unless other masters are needed to bring the API back. */

@@ -1,5 +1,6 @@
+import type { Disruption } from '../../node/diff.js';
+import type { Component } from '../../node/items.js';
 import { listSome } from '../../resource/text.js';
-import type { Component } from '../gate/node-health.js';
 import type { SettingsRecord } from '../state/accepted.js';
 import { API_RESTART, namesOf, step, type OnNode, type OnNodes } from './define.js';
 
@@ -26,7 +27,11 @@ export interface ChangeInput extends OnNodes {
   /** False for an unhealthy node that gets settings which another node has passed. */
   awaitsHealth: boolean;
   /** It is the only master, so its restart takes the API down. */
-  alone: boolean;
+  alone?: boolean;
+  /** It also undoes the hand edits that an ordinary change leaves alone. */
+  repairsDrift: boolean;
+  disruption?: Disruption;
+  drain?: boolean;
 }
 
 /** The steps that take settings through the node gate. */
@@ -37,10 +42,15 @@ export const SETTINGS_STEPS = {
     isUnlisted: true,
   })),
 
-  changeNode: step<ChangeInput>(({ nodes, component, settings, alone }) => ({
-    reason: 'Configuring',
+  changeNode: step<ChangeInput>(({ nodes, component, settings, alone, repairsDrift, disruption, drain }) => ({
+    reason: repairsDrift ? 'Repairing' : 'Configuring',
     summary: `Reconfigure ${COMPONENT_NAMES[component]} on ${namesOf(nodes)}${settings.length ? `: ${listSome(settings, 3)}` : ''}`,
-    downtime: alone && API_RESTART,
+    downtime:
+      disruption === 'reboot'
+        ? `${drain ? 'pods are evicted, and ' : ''}the host reboots${alone ? ', which takes the API down' : ''}`
+        : drain
+          ? 'pods are evicted'
+          : alone && API_RESTART,
   })),
 
   publishSettings: step(() => ({
@@ -68,11 +78,6 @@ export const SETTINGS_STEPS = {
       ? { reason: 'Configuring', summary: 'Hand kube-proxy back to its DaemonSet' }
       : { reason: 'RollingBack', summary: 'Put back the earlier settings of kube-proxy' },
   ),
-
-  syncFiles: step<OnNodes>(({ nodes }) => ({
-    reason: 'Configuring',
-    summary: `Bring the files on ${namesOf(nodes)} up to date`,
-  })),
 
   shareKey: step<OnNodes & { key: string }>(({ nodes, key }) => ({
     reason: 'Encrypting',

@@ -1,7 +1,7 @@
 import { steps, waits } from '../activities.js';
 import { phase } from '../plan-run.js';
 import { patchNodes } from './patch.js';
-import { prepareNode, publishKubeconfig, resetNode, routePods } from './shared.js';
+import { prepareNode, publishKubeconfig, repairHost, resetNode, routePods } from './shared.js';
 
 const namesOf = (nodes: { name: string }[]): string[] => nodes.map(({ name }) => name);
 
@@ -24,8 +24,7 @@ export const joinOtherNodes = phase('join', {
 
 export const applyAddOns = phase('addOns', {
   routePods,
-  syncFiles: ({ nodes }, plan) =>
-    plan.eachNode(nodes, (node) => steps.syncFiles(`Write the files on ${node.name}`, plan.context, node)),
+  repairHost,
   applyManifests: (_step, plan, summary) => steps.applyManifests(summary, plan.context),
   labelNodes: ({ nodes }, plan, summary) =>
     plan.inGroups(nodes, (group) => steps.labelNodes(summary, plan.context, namesOf(group))),

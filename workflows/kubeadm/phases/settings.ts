@@ -1,5 +1,7 @@
 import { describeStep } from '../../../domain/kubeadm/steps/index.js';
 import { steps, waits } from '../activities.js';
+import { throughReboots } from '../boot.js';
+import { drain } from '../drain.js';
 import { phase, type Handler } from '../plan-run.js';
 
 const recordSettings: Handler<'recordSettings'> = ({ kind, nodes, ...order }, plan, summary) =>
@@ -16,9 +18,19 @@ const endKubeProxyChange: Handler<'endKubeProxyChange'> = ({ keeps }, plan, summ
 /** A node that does not come back ends the plan. The next one takes the change off the other nodes. */
 const changeNode: Handler<'changeNode'> = (step, plan) =>
   plan.eachNode(step.nodes, async (node) => {
-    const { component, isRecovery, awaitsHealth } = step;
+    const { component, awaitsHealth, repairsDrift, drain: drainsFirst = false } = step;
     const { summary } = describeStep({ ...step, nodes: step.nodes.filter((ref) => ref.record === node.record) });
-    if (!(await waits.changeNode(summary, plan.context, node, { component, isRecovery, awaitsHealth }))) plan.abandon();
+    if (drainsFirst) await drain(plan, node, true);
+    // The drain has admitted the node, and its evicted pods may not be back yet.
+    const order = { component, awaitsHealth, repairsDrift, isRecovery: step.isRecovery || drainsFirst };
+    const hasPassed = await throughReboots(
+      plan,
+      node,
+      () => waits.changeNode(summary, plan.context, node, order),
+      (outcome) => (typeof outcome === 'object' ? outcome.bootId : undefined),
+    );
+    if (!hasPassed) plan.abandon();
+    else if (drainsFirst) await steps.uncordonNode(`Uncordon ${node.name}`, plan.context, node.name);
   });
 
 export const applySettings = phase('settings', {

@@ -1,10 +1,21 @@
 import { steps } from '../activities.js';
+import { throughReboots } from '../boot.js';
 import type { Handler } from '../plan-run.js';
 
 // The steps that several phases have.
 
 export const prepareNode: Handler<'prepareNode'> = ({ nodes }, plan) =>
-  plan.eachNode(nodes, (node) => steps.prepareNode(`Prepare ${node.name}`, plan.context, node));
+  plan.eachNode(nodes, (node) =>
+    throughReboots(
+      plan,
+      node,
+      () => steps.prepareNode(`Prepare ${node.name}`, plan.context, node),
+      (bootId) => bootId ?? undefined,
+    ),
+  );
+
+export const repairHost: Handler<'repairHost'> = ({ nodes, extent }, plan) =>
+  plan.eachNode(nodes, (node) => steps.repairHost(`Repair ${node.name}`, plan.context, node, extent));
 
 export const resetNode: Handler<'resetNode'> = ({ node, release }, plan, summary) =>
   steps.resetNode(summary, plan.context, plan.node(node), release);

@@ -81,6 +81,11 @@ spec:
                         qat:
                           type: boolean
                           description: Has no effect.
+                        pool:
+                          type: string
+                          description: The entry of spec.pools whose settings the node gets. Needs kubeadm.
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          maxLength: 63
                         labels:
                           type: object
                           description: Labels of the Kubernetes Node. Needs kubeadm.
@@ -156,6 +161,11 @@ spec:
                         qat:
                           type: boolean
                           description: Has no effect.
+                        pool:
+                          type: string
+                          description: The entry of spec.pools whose settings the node gets. Needs kubeadm.
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          maxLength: 63
                         labels:
                           type: object
                           description: Labels of the Kubernetes Node. Needs kubeadm.
@@ -260,6 +270,23 @@ spec:
                       description: The Kubernetes version. Raising it upgrades the cluster.
                       pattern: ^v?1\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)$
                       maxLength: 16
+                    packageRepository:
+                      type: object
+                      description: The default is the Kubernetes project's.
+                      properties:
+                        url:
+                          type: string
+                          description: A flat apt repository. {minor} stands for the minor version, such as 1.34.
+                          pattern: ^https?:\/\/[-A-Za-z0-9.:]+(\/[-A-Za-z0-9._~:/%+=?&{}]*)?$
+                          maxLength: 1000
+                        keyUrl:
+                          type: string
+                          description: Its signing key. The default is Release.key in the repository.
+                          pattern: ^https?:\/\/[-A-Za-z0-9.:]+(\/[-A-Za-z0-9._~:/%+=?&{}]*)?$
+                          maxLength: 1000
+                        useHostSources:
+                          type: boolean
+                          description: "Adds no repository: the hosts' own sources have the packages."
                     network:
                       type: string
                       description: The default is flannel.
@@ -278,6 +305,77 @@ spec:
                       type: string
                       description: Your own load balancer, as host or host:port.
                       maxLength: 260
+                    containerd:
+                      type: object
+                      description: Pins containerd. Raising its version upgrades it node by node.
+                      required:
+                        - version
+                      properties:
+                        version:
+                          type: string
+                          pattern: ^v?(1\.[67]|[2-9]\.(0|[1-9][0-9]*))\.(0|[1-9][0-9]*)$
+                          maxLength: 16
+                        package:
+                          type: string
+                          description: The default is the one that a host has, or else containerd.
+                          enum:
+                            - containerd
+                            - containerd.io
+                        repository:
+                          type: object
+                          description: The default is the hosts' own sources.
+                          required:
+                            - url
+                            - keyUrl
+                          properties:
+                            url:
+                              type: string
+                              pattern: ^https?:\/\/[-A-Za-z0-9.:]+(\/[-A-Za-z0-9._~:/%+=?&{}]*)?$
+                              maxLength: 1000
+                            keyUrl:
+                              type: string
+                              pattern: ^https?:\/\/[-A-Za-z0-9.:]+(\/[-A-Za-z0-9._~:/%+=?&{}]*)?$
+                              maxLength: 1000
+                            suite:
+                              type: string
+                              description: With none, the repository is flat.
+                              pattern: ^[-A-Za-z0-9._/]{1,100}$
+                            components:
+                              type: array
+                              minItems: 1
+                              maxItems: 10
+                              items:
+                                type: string
+                                pattern: ^[-A-Za-z0-9._/]{1,100}$
+                    registries:
+                      type: object
+                      description: Mirrors and logins for every pull, by the host that images name.
+                      additionalProperties:
+                        type: object
+                        properties:
+                          mirrors:
+                            type: array
+                            description: Tried in order, before the registry itself.
+                            maxItems: 10
+                            items:
+                              type: string
+                              pattern: ^https?:\/\/[a-z0-9]([-a-z0-9.]*[a-z0-9])?(:[0-9]{1,5})?(\/[A-Za-z0-9_][-A-Za-z0-9._~%+]*)*\/?$
+                              maxLength: 1000
+                          secretName:
+                            type: string
+                            description: A Secret with its login, its CA or a client certificate.
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                    proxy:
+                      type: object
+                      description: A Secret with the keys HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
+                      required:
+                        - secretName
+                      properties:
+                        secretName:
+                          type: string
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          maxLength: 253
                     virtualIP:
                       type: object
                       description: An address for the API that keepalived keeps on a healthy master.
@@ -298,6 +396,50 @@ spec:
                           description: The VRRP ID. The default is the address's last number.
                           minimum: 1
                           maximum: 255
+                    files:
+                      type: object
+                      description: ConfigMaps and Secrets whose keys become {files}/NAME/KEY on each node.
+                      additionalProperties:
+                        type: object
+                        properties:
+                          configMap:
+                            type: string
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                          secretName:
+                            type: string
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                    encryptSecrets:
+                      type: boolean
+                      description: Encrypts Secrets in etcd. It cannot be turned off.
+                    imageRepository:
+                      type: string
+                      description: A mirror of the control plane's images.
+                      pattern: ^[a-z0-9][-a-z0-9.]*(:[0-9]+)?(\/[a-z0-9][-a-z0-9._]*)*$
+                      maxLength: 255
+                    config:
+                      type: object
+                      description: Merged over kubeadm's configuration, by kind.
+                      properties:
+                        InitConfiguration:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        JoinConfiguration:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        ClusterConfiguration:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        KubeletConfiguration:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        KubeProxyConfiguration:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                    kubeProxy:
+                      type: boolean
+                      description: With false, the cluster has no kube-proxy.
                     manifests:
                       type: array
                       description: ConfigMaps of manifests to apply to the cluster.
@@ -306,16 +448,6 @@ spec:
                         type: string
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         maxLength: 253
-                    adopt:
-                      type: object
-                      description: Consents to taking over a running cluster that kubeadm has built.
-                      required:
-                        - identity
-                      properties:
-                        identity:
-                          type: string
-                          description: The hash of that cluster's CA.
-                          pattern: ^sha256:[0-9a-f]{64}$
                     charts:
                       type: object
                       description: Helm releases, by their names.
@@ -374,151 +506,6 @@ spec:
                           uninstall:
                             type: boolean
                             description: Removes the release.
-                    kubeProxy:
-                      type: boolean
-                      description: With false, the cluster has no kube-proxy.
-                    registries:
-                      type: object
-                      description: Mirrors and logins for every pull, by the host that images name.
-                      additionalProperties:
-                        type: object
-                        properties:
-                          mirrors:
-                            type: array
-                            description: Tried in order, before the registry itself.
-                            maxItems: 10
-                            items:
-                              type: string
-                              pattern: ^https?:\/\/[a-z0-9]([-a-z0-9.]*[a-z0-9])?(:[0-9]{1,5})?(\/[A-Za-z0-9_][-A-Za-z0-9._~%+]*)*\/?$
-                              maxLength: 1000
-                          secretName:
-                            type: string
-                            description: A Secret with its login, its CA or a client certificate.
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                            maxLength: 253
-                    files:
-                      type: object
-                      description: ConfigMaps and Secrets whose keys become {files}/NAME/KEY on each node.
-                      additionalProperties:
-                        type: object
-                        properties:
-                          configMap:
-                            type: string
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                            maxLength: 253
-                          secretName:
-                            type: string
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                            maxLength: 253
-                    encryptSecrets:
-                      type: boolean
-                      description: Encrypts Secrets in etcd. It cannot be turned off.
-                    imageRepository:
-                      type: string
-                      description: A mirror of the control plane's images.
-                      pattern: ^[a-z0-9][-a-z0-9.]*(:[0-9]+)?(\/[a-z0-9][-a-z0-9._]*)*$
-                      maxLength: 255
-                    packageRepository:
-                      type: object
-                      description: The default is the Kubernetes project's.
-                      properties:
-                        url:
-                          type: string
-                          description: A flat apt repository. {minor} stands for the minor version, such as 1.34.
-                          pattern: ^https?:\/\/[-A-Za-z0-9.:]+(\/[-A-Za-z0-9._~:/%+=?&{}]*)?$
-                          maxLength: 1000
-                        keyUrl:
-                          type: string
-                          description: Its signing key. The default is Release.key in the repository.
-                          pattern: ^https?:\/\/[-A-Za-z0-9.:]+(\/[-A-Za-z0-9._~:/%+=?&{}]*)?$
-                          maxLength: 1000
-                        useHostSources:
-                          type: boolean
-                          description: "Adds no repository: the hosts' own sources have the packages."
-                    containerd:
-                      type: object
-                      description: Pins containerd. Raising its version upgrades it node by node.
-                      required:
-                        - version
-                      properties:
-                        version:
-                          type: string
-                          pattern: ^v?(1\.[67]|[2-9]\.(0|[1-9][0-9]*))\.(0|[1-9][0-9]*)$
-                          maxLength: 16
-                        package:
-                          type: string
-                          description: The default is the one that a host has, or else containerd.
-                          enum:
-                            - containerd
-                            - containerd.io
-                        repository:
-                          type: object
-                          description: The default is the hosts' own sources.
-                          required:
-                            - url
-                            - keyUrl
-                          properties:
-                            url:
-                              type: string
-                              pattern: ^https?:\/\/[-A-Za-z0-9.:]+(\/[-A-Za-z0-9._~:/%+=?&{}]*)?$
-                              maxLength: 1000
-                            keyUrl:
-                              type: string
-                              pattern: ^https?:\/\/[-A-Za-z0-9.:]+(\/[-A-Za-z0-9._~:/%+=?&{}]*)?$
-                              maxLength: 1000
-                            suite:
-                              type: string
-                              description: With none, the repository is flat.
-                              pattern: ^[-A-Za-z0-9._/]{1,100}$
-                            components:
-                              type: array
-                              minItems: 1
-                              maxItems: 10
-                              items:
-                                type: string
-                                pattern: ^[-A-Za-z0-9._/]{1,100}$
-                    proxy:
-                      type: object
-                      description: A Secret with the keys HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
-                      required:
-                        - secretName
-                      properties:
-                        secretName:
-                          type: string
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                          maxLength: 253
-                    config:
-                      type: object
-                      description: Merged over kubeadm's configuration, by kind.
-                      properties:
-                        InitConfiguration:
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        JoinConfiguration:
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        ClusterConfiguration:
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        KubeletConfiguration:
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        KubeProxyConfiguration:
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                    maxUnavailable:
-                      description: How many workers are changed at once. The default is 1.
-                      x-kubernetes-int-or-string: true
-                    drainTimeout:
-                      type: string
-                      description: How long a drain may be blocked. The default is 10m.
-                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
-                      maxLength: 32
-                    nodeTimeout:
-                      type: string
-                      description: How long a node may take to come back after a change. The default is 5m.
-                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
-                      maxLength: 32
                     backup:
                       type: object
                       description: Takes etcd snapshots on a schedule.
@@ -561,6 +548,29 @@ spec:
                           items:
                             type: string
                             pattern: ^age1[a-z0-9]{58}$
+                    adopt:
+                      type: object
+                      description: Consents to taking over a running cluster that kubeadm has built.
+                      required:
+                        - identity
+                      properties:
+                        identity:
+                          type: string
+                          description: The hash of that cluster's CA.
+                          pattern: ^sha256:[0-9a-f]{64}$
+                    maxUnavailable:
+                      description: How many workers are changed at once. The default is 1.
+                      x-kubernetes-int-or-string: true
+                    drainTimeout:
+                      type: string
+                      description: How long a drain may be blocked. The default is 10m.
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                      maxLength: 32
+                    nodeTimeout:
+                      type: string
+                      description: How long a node may take to come back after a change. The default is 5m.
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                      maxLength: 32
                 rollout:
                   type: string
                   description: The Rollout whose permit each change needs. Needs kubeadm.
@@ -627,7 +637,7 @@ spec:
                         maxLength: 330
                 os:
                   type: object
-                  description: Patches and reboots the nodes' operating system. Needs kubeadm.
+                  description: Sets up, patches and reboots the nodes' operating system. Needs kubeadm.
                   properties:
                     patchLevel:
                       type: string
@@ -646,6 +656,110 @@ spec:
                       description: How long a node may take to return. The default is 30m.
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                       maxLength: 32
+                    sysctls:
+                      type: object
+                      description: Kernel parameters, by name. One that is removed gets its earlier value again.
+                      x-kubernetes-preserve-unknown-fields: true
+                    hugepages:
+                      type: object
+                      description: How many large pages to reserve, by their size. An edit drains and reboots the node.
+                      additionalProperties:
+                        type: integer
+                        minimum: 0
+                        maximum: 100000000
+                    kernelArgs:
+                      type: array
+                      description: Added to the kernel's command line. An edit drains and reboots the node.
+                      maxItems: 50
+                      items:
+                        type: string
+                        pattern: ^[A-Za-z0-9][-\w.]*(=[-\w.,:/@+=]*)?$
+                        maxLength: 500
+                    timeServers:
+                      type: array
+                      description: NTP servers, for the host's own time service.
+                      maxItems: 10
+                      items:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[A-Za-z0-9:][-A-Za-z0-9.:]*$
+                pools:
+                  type: object
+                  description: Settings for the nodes that name a pool, by its name. Needs kubeadm.
+                  additionalProperties:
+                    type: object
+                    properties:
+                      kubelet:
+                        type: object
+                        description: Merged over the cluster's KubeletConfiguration.
+                        x-kubernetes-preserve-unknown-fields: true
+                      os:
+                        type: object
+                        description: Merged over spec.os.
+                        properties:
+                          sysctls:
+                            type: object
+                            description: Kernel parameters, by name. One that is removed gets its earlier value again.
+                            x-kubernetes-preserve-unknown-fields: true
+                          hugepages:
+                            type: object
+                            description: How many large pages to reserve, by their size. An edit drains and reboots the node.
+                            additionalProperties:
+                              type: integer
+                              minimum: 0
+                              maximum: 100000000
+                          kernelArgs:
+                            type: array
+                            description: Added to the kernel's command line. An edit drains and reboots the node.
+                            maxItems: 50
+                            items:
+                              type: string
+                              pattern: ^[A-Za-z0-9][-\w.]*(=[-\w.,:/@+=]*)?$
+                              maxLength: 500
+                          timeServers:
+                            type: array
+                            description: NTP servers, for the host's own time service.
+                            maxItems: 10
+                            items:
+                              type: string
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9:][-A-Za-z0-9.:]*$
+                      labels:
+                        type: object
+                        description: Labels of the pool's Nodes.
+                        additionalProperties:
+                          type: string
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                          maxLength: 63
+                      taints:
+                        type: array
+                        description: Taints of the pool's Nodes.
+                        maxItems: 100
+                        items:
+                          type: object
+                          required:
+                            - key
+                            - effect
+                          properties:
+                            key:
+                              type: string
+                              maxLength: 317
+                            value:
+                              type: string
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                              maxLength: 63
+                            effect:
+                              type: string
+                              enum:
+                                - NoSchedule
+                                - PreferNoSchedule
+                                - NoExecute
+                drift:
+                  type: string
+                  description: Whether hand edits whose repair needs a restart are undone unasked. The default is Report. Needs kubeadm.
+                  enum:
+                    - Report
+                    - Repair
                 suspend:
                   type: boolean
                   description: Finishes the current step and starts no other.
@@ -920,6 +1034,11 @@ spec:
                             type: string
                           rebootRequired:
                             type: boolean
+                          pool:
+                            type: string
+                          fingerprint:
+                            type: string
+                            description: Changes with any of the node's files and values that could drift.
                     unreachable:
                       type: array
                       description: The nodes whose hosts give no answer, joined or not.
@@ -1044,6 +1163,9 @@ spec:
                           description: The labels that it had then.
                           additionalProperties:
                             type: string
+                    repairing:
+                      type: string
+                      description: The request to reprovision whose repair of drift has yet to end.
                     lastBackup:
                       type: object
                       required:

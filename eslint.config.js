@@ -28,27 +28,7 @@ export default defineConfig(
   { ignores: ['dist', '.cache', 'coverage'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
-  {
-    // These files are yet to be brought under the limit.
-    ignores: [
-      'activities/kubeadm/look/hold-change.ts',
-      'activities/kubeadm/look/look-and-plan.ts',
-      'activities/kubeadm/look/read-values.ts',
-      'activities/kubeadm/pod-trouble.ts',
-      'client/plan/kubeadm-preview.ts',
-      'domain/fleet/change.ts',
-      'domain/fleet/site.ts',
-      'domain/kubeadm/gate/gate.ts',
-      'domain/kubeadm/gate/kube-proxy.ts',
-      'domain/kubeadm/hosts/host-checks.ts',
-      'domain/kubeadm/plan/charts.ts',
-      'domain/kubeadm/plan/index.ts',
-      'domain/kubeadm/plan/reboots.ts',
-      'lab/simulated/controllers.ts',
-      'lab/simulated/kube-api.ts',
-    ],
-    rules: { complexity: ['error', 20] },
-  },
+  { rules: { complexity: ['error', 20] } },
   {
     files: SOURCE,
     extends: [tseslint.configs.recommendedTypeChecked],

@@ -5,10 +5,14 @@ import { clip, printable } from '../../domain/resource/text.js';
 import { redact } from '../../domain/ssh/redact.js';
 import { unlessFailing } from './node-access.js';
 
+function containersOf({ status }: Pod): NonNullable<NonNullable<Pod['status']>['containerStatuses']> {
+  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+}
+
 /** A sentence on why the pod is not ready, in the words of its log, its container or its last warning. */
 export async function quotePod(cluster: KubeApi, pod: Pod, { readsLog = true } = {}): Promise<string> {
-  const { containerStatuses = [], initContainerStatuses = [], message, phase = 'Pending' } = pod.status ?? {};
-  const container = [...initContainerStatuses, ...containerStatuses].find(({ ready }) => !ready);
+  const { message, phase = 'Pending' } = pod.status ?? {};
+  const container = containersOf(pod).find(({ ready }) => !ready);
   const { waiting, terminated } = container?.state ?? {};
   const hasExited = container && (terminated ?? container.lastState?.terminated);
   const words =
@@ -17,9 +21,10 @@ export async function quotePod(cluster: KubeApi, pod: Pod, { readsLog = true } =
     message ??
     (await lastWarning(cluster, pod));
   const state = waiting?.reason ?? terminated?.reason ?? phase;
-  const quote = words ? `: "${clip(printable(redact(words)), 400)}"` : '.';
-  return `The pod ${keyOf(pod.metadata)} is not ready (${state})${quote}`;
+  return `The pod ${keyOf(pod.metadata)} is not ready (${state})${quoted(words)}`;
 }
+
+const quoted = (words: string | undefined): string => (words ? `: "${clip(printable(redact(words)), 400)}"` : '.');
 
 export function quoteDns(cluster: KubeApi): Promise<string | undefined> {
   return quoteFirst(cluster, { namespace: 'kube-system', labelSelector: 'k8s-app=kube-dns' }, () => true);

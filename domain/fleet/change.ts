@@ -33,8 +33,7 @@ export function trackChange(earlier: Tracked, seen: ObservedValues, now: number)
   const { change: before } = earlier;
   const due = differenceOf(seen.running, seen.wanted);
   const target = hashOf(seen.wanted);
-  const outgrowsInstall = !!due.version || seen.isInherited || (seen.works && before?.target !== target);
-  const isInstalling = seen.isNew || (before?.state === 'Installing' && !outgrowsInstall);
+  const isInstalling = seen.isNew || staysInstalling(before, seen, due, target);
   const values = trackValues(isInstalling ? undefined : earlier.values, seen.running, before, since);
   // An old annotation must not expedite a change that comes a second time.
   const id = hashOf([seen.uid, target, before?.id ?? since]);
@@ -46,18 +45,40 @@ export function trackChange(earlier: Tracked, seen: ObservedValues, now: number)
   const hasDue = Object.keys(due).length > 0;
   // A restore may take a cluster back behind a change that it had finished.
   const isCovered = isOpen(before) && Object.keys(due).every((path) => path in before.values);
-  const isSame = before?.target === target && (hasDue ? isCovered : true);
-  const waits = before?.state === 'Waiting' || before?.state === 'Paused';
-  const keepsGate = before?.rollout !== undefined && (waits || (isSame && isOpen(before)));
-  const { rollout, labels } = keepsGate ? before : seen;
-  const gate = { rollout, labels: rollout === undefined ? undefined : labels };
-  if (isSame) {
-    if (!isOpen(before)) return { values, change: before };
-    return { values, change: { ...before, ...gate, state: !hasDue && waits ? 'Done' : before.state } };
-  }
+  if (before?.target === target && (isCovered || !hasDue)) return { values, change: continued(before, seen, hasDue) };
+
   const reverts = Object.keys(due).filter((path) => path !== 'version' && values.previous?.[path] === due[path]);
   const change = { id, target, values: due, reverts: reverts.length ? reverts : undefined, since };
+  const gate = gateOf(before, seen, isWaiting(before));
   return { values, change: hasDue ? { ...change, ...gate, state: 'Waiting' } : { ...change, state: 'Done' } };
+}
+
+function staysInstalling(
+  before: ClusterChange | undefined,
+  seen: ObservedValues,
+  due: Values,
+  target: string,
+): boolean {
+  if (before?.state !== 'Installing') return false;
+  return !due.version && !seen.isInherited && !(seen.works && before.target !== target);
+}
+
+const isWaiting = (change: ClusterChange | undefined): boolean =>
+  change?.state === 'Waiting' || change?.state === 'Paused';
+
+/** A change that a Rollout has in hand stays with it, whatever the spec and the labels say by now. */
+function gateOf(
+  before: ClusterChange | undefined,
+  seen: ObservedValues,
+  isInHand: boolean,
+): Pick<ClusterChange, 'rollout' | 'labels'> {
+  const { rollout, labels } = isInHand && before?.rollout !== undefined ? before : seen;
+  return { rollout, labels: rollout === undefined ? undefined : labels };
+}
+
+function continued(before: ClusterChange, seen: ObservedValues, hasDue: boolean): ClusterChange {
+  if (!isOpen(before)) return before;
+  return { ...before, ...gateOf(before, seen, true), state: !hasDue && isWaiting(before) ? 'Done' : before.state };
 }
 
 function trackValues(

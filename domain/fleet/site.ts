@@ -51,29 +51,38 @@ function readSite(provisioning: Provisioning): Site {
   const { metadata, status: { kubeadm } = {} } = provisioning;
   const { rollout, maintenance } = fleetSpecOf(provisioning);
   const change = isOpen(kubeadm?.change) ? kubeadm.change : undefined;
-  const {
-    status = 'Unknown',
-    reason = '',
-    message = '',
-    lastTransitionTime = '',
-  } = conditionOf(provisioning, HEALTHY) ?? {};
-  const state = stateOf(provisioning);
-  const anew = Object.entries(change?.values ?? {}).filter(([path]) => !change?.reverts?.includes(path));
+  const { values = {}, reverts = [] } = change ?? {};
+  const anew = Object.entries(values).filter(([path]) => !reverts.includes(path));
   return {
     key: keyOf(metadata),
     namespace: metadata.namespace ?? 'default',
     rollout: change?.rollout ?? rollout,
     labels: change?.labels ?? metadata.labels ?? {},
     maintenance,
-    health: { status, reason, message, since: Date.parse(lastTransitionTime) },
-    stall: state?.phase === 'Stalled' ? clip(`${state.reason}: ${state.message.split('\n')[0]}`, 200) : undefined,
+    health: healthOf(provisioning),
+    stall: stallOf(provisioning),
     isSuspended: isSuspended(provisioning),
     values: kubeadm?.change?.state === 'Installing' ? undefined : kubeadm?.values,
     change,
-    wants: listValues(change?.values ?? {}),
+    wants: listValues(values),
     wantsAnew: listValues(Object.fromEntries(anew)),
     isExpedited: change !== undefined && metadata.annotations?.[EXPEDITE_ANNOTATION] === change.id,
   };
+}
+
+function healthOf(provisioning: Provisioning): Site['health'] {
+  const {
+    status = 'Unknown',
+    reason = '',
+    message = '',
+    lastTransitionTime = '',
+  } = conditionOf(provisioning, HEALTHY) ?? {};
+  return { status, reason, message, since: Date.parse(lastTransitionTime) };
+}
+
+function stallOf(provisioning: Provisioning): string | undefined {
+  const state = stateOf(provisioning);
+  return state?.phase === 'Stalled' ? clip(`${state.reason}: ${state.message.split('\n')[0]}`, 200) : undefined;
 }
 
 /** It only takes back what may have broken it, and so needs neither health nor a window. */

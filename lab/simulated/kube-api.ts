@@ -42,14 +42,25 @@ export function answerKubeRequest(
   const stored = objects.get(type, { namespace, name });
   if (!stored)
     return searchParams.has('fieldManager') ? found(objects.put(type, body)) : refused(404, `${name} is not found.`);
-  if (method === 'GET') return found(stored);
-  if (isEviction && cluster.budget) {
+  return method === 'GET' ? found(stored) : change(cluster, type, stored, isEviction ? 'EVICT' : method, body);
+}
+
+function change(
+  cluster: SimulatedCluster,
+  type: { plural: string },
+  stored: KubeObject,
+  method: string,
+  body: KubeObject,
+): Answer {
+  const { objects } = cluster;
+  const { name } = stored.metadata;
+  if (method === 'EVICT' && cluster.budget) {
     const causes = [
       { reason: 'DisruptionBudget', message: `The disruption budget ${cluster.budget} needs 1 healthy pods` },
     ];
     return refused(429, "Cannot evict pod as it would violate the pod's disruption budget.", { causes });
   }
-  if (isEviction ?? method === 'DELETE') return found(objects.delete(type, stored.metadata));
+  if (method === 'EVICT' || method === 'DELETE') return found(objects.delete(type, stored.metadata));
   const version = (body as Partial<KubeObject>).metadata?.resourceVersion;
   if (version && version !== stored.metadata.resourceVersion) return refused(409, 'The object has been modified.');
   if ((body as KubeNode).spec?.unschedulable)

@@ -1,10 +1,15 @@
+import { diffCluster } from '../../client/cluster/diff.js';
 import { previewOn } from '../../client/plan/kubeadm-preview.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
+import { REPROVISION_ANNOTATION } from '../../domain/resource/api-group.js';
 import { revisionOf } from '../../domain/resource/object.js';
+import { conditionOf } from '../../domain/resource/status.js';
+import { conditionOf } from '../../domain/resource/status.js';
 import { clusterOf } from '../../lab/simulated/cluster.js';
 import { simulatedHosts } from '../../lab/simulated/hosts.js';
 import { JumpingSite } from '../../lab/simulated/jumping-site.js';
 import { chartKubeconfig } from './chart.js';
+import { eventually } from './eventually.js';
 import { useInstallation } from './installation.js';
 import { LabCluster, nodeList } from './kubeadm-cluster.js';
 
@@ -62,6 +67,33 @@ class SimulatedProvisioning extends LabCluster {
 
   forget() {
     this.simulation.journal.length = 0;
+  }
+
+  /** The lines of `metalflow diff`, and what it could not compare. */
+  async diff() {
+    const clients = { api: this.m.api, hosts: simulatedHosts(this.simulation.url) };
+    const { differences, gaps } = await diffCluster(clients, await this.read());
+    return [
+      ...differences.map((each) => `${each.node} ${each.subject} ${each.setting} ${each.wanted} -> ${each.observed}`),
+      ...gaps,
+    ];
+  }
+
+  /** Waits until the condition Drifted has this status, and gives its message. */
+  isDrifted(status) {
+    return eventually(async () => {
+      const condition = conditionOf(await this.read(), 'Drifted');
+      expect(condition).toMatchObject({ status });
+      return condition.message;
+    }, this.pace);
+  }
+
+  async reprovision() {
+    const value = String(Date.now());
+    await this.m.api.patch(PROVISIONINGS, this.name, {
+      metadata: { annotations: { [REPROVISION_ANNOTATION]: value } },
+    });
+    await eventually(async () => expect((await this.read()).status.requests?.reprovision).toBe(value), this.pace);
   }
 
   /** What `metalflow plan` would say of an edit that changes no node. */

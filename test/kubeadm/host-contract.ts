@@ -1,4 +1,3 @@
-import { readReport } from '../../activities/kubeadm/node-access.js';
 import { runningClusterOf } from '../../activities/kubeadm/running-cluster.js';
 import { openCluster, readIfReady } from '../../activities/kubeadm/cluster-access.js';
 import { initConfig, runningNodeConfig } from '../../domain/kubeadm/config.js';
@@ -8,9 +7,8 @@ import { crashingPod } from '../../domain/kubeadm/gate/node-health.js';
 import { KUBELET_CONFIG, manifestPath, STATIC_PODS } from '../../domain/node/paths.js';
 import { isReady, NODES } from '../../domain/resource/builtin.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
-import { eventually } from '../support/eventually.js';
+import { FOLDER, helpersFor, testKeptChanges } from './kept-changes-contract.js';
 
-const FOLDER = '/etc/contract';
 const API_MANIFEST = manifestPath('kube-apiserver');
 
 /**
@@ -30,11 +28,8 @@ export function testHostContract(chapter, open) {
       await hosts.withHost(sshTargetOf(cluster, node), (found) => body((host = found)));
     });
 
-  const until = (check) => eventually(check, { timeoutMs: 300_000, pause: () => host.clock.sleep(1) });
-  const report = () => readReport(host, node);
-  const text = async (path) => (await host.os.files.read(path))?.toString();
-  const keep = (component, paths, more = {}) =>
-    host.changes.keep({ component, digest: 'd1', request: 'r1', order: 7, seconds: 600, paths, ...more });
+  const helpers = helpersFor(() => ({ host, node }));
+  const { keep, report, text, until } = helpers;
   const configWith = (edit = () => {}, make = runningNodeConfig) => {
     const settings = structuredClone(cluster.settings);
     edit(settings.config);
@@ -109,60 +104,7 @@ export function testHostContract(chapter, open) {
     },
   );
 
-  contract(
-    'kept files come back, and a second keep does not replace the first copies',
-    async ({ os: { files }, changes }) => {
-      const paths = [`${FOLDER}/old`, `${FOLDER}/new`];
-      await files.write(paths[0], 'old');
-      await keep('host', paths);
-      for (const path of paths) await files.write(path, 'new');
-      await keep('host', paths);
-      await expect(keep('host', paths, { digest: 'd2' })).rejects.toThrow('has not been put back');
-      await changes.confirm('host');
-      expect((await report()).changes).toMatchObject([
-        { component: 'host', state: 'passed', digest: 'd1', request: 'r1', order: 7, replaced: paths },
-      ]);
-
-      await changes.putBack('host', "it's\nbroken");
-      expect([await text(paths[0]), await text(paths[1])]).toEqual(['old', undefined]);
-      expect((await report()).changes).toMatchObject([{ state: 'failed', words: "it's\nbroken", replaced: [] }]);
-      await changes.forget('host');
-      expect((await report()).changes).toEqual([]);
-    },
-  );
-
-  contract(
-    'the timer puts back only what is not confirmed, and a second expiry is a failure',
-    async ({ os: { files }, changes }) => {
-      const [open, confirmed] = [`${FOLDER}/open`, `${FOLDER}/confirmed`];
-      const stateOfChange = async () => (await report()).changes.find(({ component }) => component === 'host').state;
-      await keep('kubeProxy', [confirmed], { seconds: 10 });
-      await files.write(confirmed, 'new');
-      await changes.confirm('kubeProxy');
-      for (const state of ['expired', 'failed']) {
-        await keep('host', [open], { seconds: 10 });
-        await files.write(open, 'new');
-        await until(async () => expect(await stateOfChange()).toBe(state));
-        await changes.confirm('host');
-        expect([await text(open), await text(confirmed), await stateOfChange()]).toEqual([undefined, 'new', state]);
-      }
-      await changes.settle((await report()).configured);
-      expect((await report()).changes).toEqual([]);
-    },
-  );
-
-  contract('what is written after the timer has fired is put back too', async ({ os: { files }, changes }) => {
-    const path = `${FOLDER}/late`;
-    await keep('host', [path], { seconds: 1 });
-    await until(async () => expect((await report()).changes).toMatchObject([{ state: 'expired' }]));
-    await files.write(path, 'new');
-    await changes.putBack('host', 'broken');
-    expect([await text(path), (await report()).changes]).toMatchObject([
-      undefined,
-      [{ state: 'failed', words: 'broken' }],
-    ]);
-    await changes.forget('host');
-  });
+  testKeptChanges(contract, helpers);
 
   contract('a service that does not start again does not keep a change open', async ({ os, changes }) => {
     const dropIn = '/etc/systemd/system/kubelet.service.d/broken.conf';

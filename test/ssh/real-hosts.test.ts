@@ -2,6 +2,7 @@ import { describeWithLab } from '../support/lab.js';
 import { accessTests } from './access.js';
 import { commandTests } from './commands.js';
 import { useSsh } from './harness.js';
+import { keptChangeTests } from './kept-changes.js';
 import { packageTests } from './packages.js';
 import { updateTests } from './updates.js';
 
@@ -12,4 +13,5 @@ describeWithLab('SSH on real hosts', () => {
   describe('commands and files', () => commandTests(ssh));
   describe('apt', () => packageTests(ssh));
   describe('updates', () => updateTests(ssh));
+  describe('kept changes', () => keptChangeTests(ssh));
 });

@@ -43,7 +43,18 @@ function fieldsOf({ properties = {}, items, additionalProperties }) {
 test.each([
   [
     'Provisioning',
-    ['provisioning', 'ssh', 'kubeadm', 'registries', 'node-files', 'charts', 'held-changes', 'health', 'patching'],
+    [
+      'provisioning',
+      'ssh',
+      'kubeadm',
+      'registries',
+      'node-files',
+      'charts',
+      'held-changes',
+      'health',
+      'patching',
+      'node-pools',
+    ],
   ],
   ['Rollout', ['rollout']],
   ['HostRecord', ['hosts']],

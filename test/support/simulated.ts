@@ -4,7 +4,6 @@ import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { REPROVISION_ANNOTATION } from '../../domain/resource/api-group.js';
 import { revisionOf } from '../../domain/resource/object.js';
 import { conditionOf } from '../../domain/resource/status.js';
-import { conditionOf } from '../../domain/resource/status.js';
 import { clusterOf } from '../../lab/simulated/cluster.js';
 import { simulatedHosts } from '../../lab/simulated/hosts.js';
 import { JumpingSite } from '../../lab/simulated/jumping-site.js';

@@ -5,6 +5,7 @@ import { useInstallation } from '../support/installation.js';
 import { nodeList } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { BriskCluster, PATIENTLY } from './brisk-cluster.js';
+import { expectNoDrift } from './drift.js';
 import { shareCluster } from './shared-cluster.js';
 import { addSshSecret, draft, expectOwnSettings, stateOfHosts } from './adopted.js';
 import { buildByHand, setUpNetwork } from './by-hand.js';
@@ -60,6 +61,8 @@ describeWithKubernetesLab('a master and a worker that kubeadm built, with cgroup
     expect((await m.cli(['kubeconfig', 'pair'])).stdout).toContain(`https://${cp.address}:6443`);
   });
 
+  aside('show no drift once adopted', () => expectNoDrift(pair));
+
   chapter('take a new worker, and say that it needs their own network', async () => {
     newcomer = await site().startNode();
     await pair.edit((spec) => spec.workers.push(...nodeList({ 'w-2': newcomer })));
@@ -85,6 +88,8 @@ describeWithKubernetesLab('a master and a worker that kubeadm built, with cgroup
     await pair.kubectl('rollout status deployment/web --timeout 150s');
     await pair.expectToReach('web', 'web');
   });
+
+  aside('show no drift after it', () => expectNoDrift(pair));
 
   aside('renew their certificates', async () => {
     await cp.run(`sed 's/"kind":"ClusterConfiguration"/&,"certificateValidityPeriod":"48h"/' /root/init.yaml >/run/short.yaml

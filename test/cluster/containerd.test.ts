@@ -5,6 +5,7 @@ import { useInstallation } from '../support/installation.js';
 import { nodeList } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { BriskCluster } from './brisk-cluster.js';
+import { expectNoDrift } from './drift.js';
 import { shareCluster } from './shared-cluster.js';
 
 const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
@@ -78,6 +79,8 @@ describeWithKubernetesLab('a cluster on Debian 13 with a pinned containerd', () 
     await cluster.lookAgain();
     await expectToRun(2);
   });
+
+  aside('shows no drift with containerd 2', () => expectNoDrift(cluster));
 
   aside('is backed up, takes a new setting, and shows no warning', async () => {
     expect(await m.cli(['backup', 'pinned', '-o', join(m.stack.folder, 'pinned.tar.gz')])).toMatchObject({ code: 0 });

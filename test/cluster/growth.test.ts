@@ -5,6 +5,7 @@ import { kubeadmCalls, nodeList, startWatchedNodes } from '../support/kubeadm-cl
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { BRISK_PROBES, BriskCluster, BriskMasters } from './brisk-cluster.js';
 import { expectOnlyKey, PRESENT_VALUE, snapshotOf, writeSecrets } from './secrets-at-rest.js';
+import { expectNoDrift } from './drift.js';
 import { shareCluster } from './shared-cluster.js';
 import { nodesThroughKubeconfig, watchApi } from './watch-api.js';
 
@@ -94,6 +95,8 @@ describeWithKubernetesLab('a cluster that starts with one master', () => {
     await grown.expectToReach('web', 'web');
   });
 
+  aside('shows no drift after the restore', () => expectNoDrift(grown));
+
   chapter('leaves no Secret readable with encryptSecrets', async () => {
     await writeSecrets(grown);
     expect(await snapshotOf(grown)).toContain(PRESENT_VALUE);
@@ -106,6 +109,8 @@ describeWithKubernetesLab('a cluster that starts with one master', () => {
     const { answers, failures } = await stopWatching();
     expect([failures, answers > 20]).toEqual([[], true]);
   });
+
+  aside('shows no drift with encrypted Secrets', () => expectNoDrift(grown));
 
   chapter('outlives the master that it was made on', async () => {
     await grown.edit((spec) => spec.masters.shift());

@@ -10,6 +10,7 @@ import { useInstallation } from '../support/installation.js';
 import { kubeadmCalls, nodeList, startWatchedNodes, watchKubeadm } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { BriskCluster, PATIENTLY } from './brisk-cluster.js';
+import { expectNoDrift } from './drift.js';
 import { shareCluster } from './shared-cluster.js';
 
 const DAY = 86_400_000;
@@ -142,6 +143,8 @@ describeWithKubernetesLab('a site with one server, behind a bastion', () => {
     expect(await kubeadmCalls(host, 'init --config')).toBe(1);
     expect(await m.everythingRecorded()).not.toMatch(/PRIVATE KEY|written-before-the-backup/);
   });
+
+  aside('shows no drift after the restore', () => expectNoDrift(solo));
 
   chapter('upgrades in place once its Rollout is approved, whatever a budget says', async () => {
     const spec = { minAvailable: 1, selector: { matchLabels: { app: 'web' } } };

@@ -6,31 +6,81 @@ import { kubeadmCalls, nodeList, startWatchedNodes, untilKubeadmRuns } from '../
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { startProxy } from '../support/proxy.js';
 import { BriskCluster, PATIENTLY } from './brisk-cluster.js';
+import { expectNoDrift } from './drift.js';
 import { shareCluster } from './shared-cluster.js';
 
 const PASSWORD = 'correct-horse-battery';
+const PROCESSES = "pgrep -x 'kubelet|containerd|etcd|kube-apiserver|kube-proxy'";
+const POOL = {
+  kubelet: { maxPods: 42, cpuManagerPolicy: 'static', reservedSystemCPUs: '0' },
+  os: { sysctls: { 'net.core.somaxconn': '2345' } },
+};
 
-describeWithKubernetesLab('a two-node cluster on 1.33, behind a proxy', () => {
+describeWithKubernetesLab('a cluster on 1.33, behind a proxy', () => {
   const site = useKubernetesLab();
   const m = useInstallation();
-  const { chapter } = shareCluster(() => pair);
-  let cp, worker, pair, proxy;
+  const { chapter, aside } = shareCluster(() => pair);
+  let cp, worker, other, pair, proxy;
   afterAll(() => proxy?.stop());
 
+  async function expectPoolOnlyOnItsNode() {
+    const inForce = async (name, host) => [
+      (await pair.get(`node ${name}`)).status.capacity.pods,
+      JSON.parse(await host.readFile('/var/lib/kubelet/cpu_manager_state')).policyName,
+      (await host.readFile('/proc/sys/net/core/somaxconn')).trim(),
+    ];
+    await eventually(async () => expect(await inForce('w-1', worker)).toEqual(['42', 'static', '2345']));
+    for (const [name, host] of Object.entries({ cp, 'w-2': other }))
+      expect(await inForce(name, host)).toEqual(['110', 'none', expect.not.stringContaining('2345')]);
+  }
+  const outsideThePool = async () => [
+    await cp.run(PROCESSES),
+    await other.run(PROCESSES),
+    await pair.containersOf('-l app=outside'),
+  ];
+
   chapter('gets its packages and images through the proxy', async () => {
-    [cp, worker] = await startWatchedNodes(site(), 2);
+    [cp, worker, other] = await startWatchedNodes(site(), 3);
     proxy = await startProxy(site().lab.segment.gateway, `site:${PASSWORD}`);
     const data = secretData({ HTTP_PROXY: proxy.url, HTTPS_PROXY: `${proxy.url}\n` });
     await m.api.create(SECRETS, { metadata: { namespace: 'default', name: 'proxy' }, data });
     pair = await new BriskCluster(m, site(), 'pair', cp).create({
       masters: nodeList({ cp }),
-      workers: nodeList({ 'w-1': worker }),
+      workers: nodeList({ 'w-1': worker, 'w-2': other }),
       kubeadm: { version: '1.33.4', drainTimeout: '30s', proxy: { secretName: 'proxy' } },
     });
     await pair.reaches('Ready');
     for (const client of [/APT.*registry\.lab/, /^Go.*registry\.lab/])
       expect(proxy.clients).toContainEqual(expect.stringMatching(client));
     expect(await cp.run('cat /etc/kubernetes/manifests/*; systemctl show containerd')).not.toContain(PASSWORD);
+  });
+
+  aside(
+    "gives one pool maxPods, a sysctl and the CPU manager's static policy, and restarts nothing outside it",
+    async () => {
+      await pair.deploy('outside', 'w-2');
+      const before = await outsideThePool();
+      await pair.edit((spec) => {
+        spec.pools = { tuned: POOL };
+        spec.workers[0]['w-1'].pool = 'tuned';
+      });
+      await pair.reaches('Ready', { pass: ['DrainBlocked'] });
+      await expectPoolOnlyOnItsNode();
+      expect(await pair.kubectl('get nodes')).not.toContain('SchedulingDisabled');
+      expect(await outsideThePool()).toEqual(before);
+    },
+  );
+
+  aside('rolls a bad setting of that pool back', async () => {
+    const before = await outsideThePool();
+    await pair.edit(({ pools }) => (pools.tuned.kubelet.imageGCHighThresholdPercent = 70));
+    const { state } = await pair.reaches('ChangeRolledBack');
+    expect(state.message).toMatch(/^w-1 did not come back[^]*imageGCLowThresholdPercent/);
+    expect(await worker.readFile('/var/lib/kubelet/config.yaml')).not.toContain('Percent: 70');
+    await pair.edit((spec) => (spec.pools = { tuned: POOL }));
+    await pair.reaches('Ready');
+    await expectPoolOnlyOnItsNode();
+    expect(await outsideThePool()).toEqual(before);
   });
 
   chapter('shows the upgrade with its downtime before it is made', async () => {
@@ -59,14 +109,14 @@ describeWithKubernetesLab('a two-node cluster on 1.33, behind a proxy', () => {
       return state.message;
     }, PATIENTLY);
     expect(message).toMatch(/default\/web-\S+ may not be evicted.*keep-web/);
-    expect(await pair.nodes()).toEqual({ cp: 'v1.34.3', 'w-1': 'v1.33.4' });
+    expect(await pair.nodes()).toEqual({ cp: 'v1.34.3', 'w-1': 'v1.33.4', 'w-2': 'v1.33.4' });
     expect(await cp.run('ls /var/lib/metalflow/kubeadm/backups')).toMatch(/^upgrade-\w+\.tar\.gz\n$/);
   });
 
   chapter('resumes on that node once the budget is lifted, and has run each step once', async () => {
     await pair.kubectl('delete poddisruptionbudget keep-web --ignore-not-found');
     expect((await pair.reaches('Ready', { pass: ['DrainBlocked'] })).kubeadm.version).toBe('1.34.3');
-    expect(await pair.nodes()).toEqual({ cp: 'v1.34.3', 'w-1': 'v1.34.3' });
+    expect(await pair.nodes()).toEqual({ cp: 'v1.34.3', 'w-1': 'v1.34.3', 'w-2': 'v1.34.3' });
     expect(await pair.kubectl('get nodes')).not.toContain('SchedulingDisabled');
     expect(await pair.kubectl('get -n kube-system daemonset/kube-proxy pod/kube-apiserver-cp -o yaml')).not.toContain(
       'v1.33.4',
@@ -79,4 +129,8 @@ describeWithKubernetesLab('a two-node cluster on 1.33, behind a proxy', () => {
     await pair.expectToReach('client', 'web');
     expect(await m.everythingRecorded()).not.toContain(PASSWORD);
   });
+
+  aside("has kept the pool's settings through the upgrade", expectPoolOnlyOnItsNode);
+
+  aside('shows no drift after it', () => expectNoDrift(pair));
 });

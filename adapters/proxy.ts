@@ -5,11 +5,11 @@ import { proxyFor } from '../domain/network/proxy-choice.js';
 export interface ProxyRoute {
   agent: Agent;
   /** For messages. It leaves out the proxy's login. */
-  words: string;
+  via: string;
 }
 
 /** The way to `server` through `HTTPS_PROXY`, which Node's own agents ignore. Nothing if it is dialled directly. */
 export function proxyRoute(server: URL, options: AgentOptions): ProxyRoute | undefined {
   const proxy = proxyFor(server, process.env);
-  return proxy && { agent: new HttpsProxyAgent({ ...options, proxy }), words: ` through the proxy ${proxy.host}` };
+  return proxy && { agent: new HttpsProxyAgent({ ...options, proxy }), via: ` through the proxy ${proxy.host}` };
 }

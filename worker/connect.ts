@@ -21,7 +21,7 @@ export interface Connections {
 
 /** Waits for both servers, which may be starting together with the worker. Throws on `stop`. */
 export async function connectServers(api: KubeApi, logger: Logger, stop: AbortSignal): Promise<Connections> {
-  const patiently = <T>(connect: () => Promise<T>): Promise<T> =>
+  const untilConnected = <T>(connect: () => Promise<T>): Promise<T> =>
     pRetry(connect, {
       retries: Infinity,
       minTimeout: 500,
@@ -31,9 +31,9 @@ export async function connectServers(api: KubeApi, logger: Logger, stop: AbortSi
     });
 
   const settings = temporalSettings();
-  const installation = await patiently(() => readInstallation(api));
-  const client = await patiently(() => connectTemporal(settings));
-  await patiently(() => client.workflowService.describeNamespace({ namespace: settings.namespace }));
-  const native = await patiently(() => NativeConnection.connect(settings.connection));
+  const installation = await untilConnected(() => readInstallation(api));
+  const client = await untilConnected(() => connectTemporal(settings));
+  await untilConnected(() => client.workflowService.describeNamespace({ namespace: settings.namespace }));
+  const native = await untilConnected(() => NativeConnection.connect(settings.connection));
   return { workflows: new ResourceWorkflows(client, installation), native };
 }

@@ -7,7 +7,7 @@ const LEVELS = { TRACE: 'trace', DEBUG: 'debug', INFO: 'info', WARN: 'warn', ERR
 
 /** JSON lines on standard output, Temporal's own included. */
 export function startLogging(level: string): Logger {
-  // A full disk costs lines, not the worker.
+  // Write errors are ignored, so that a full disk loses log lines and does not end the process.
   const output = destination({ sync: true, maxLength: 2 ** 20 }).on('error', () => undefined);
   const logger = pino(
     {

@@ -44,7 +44,7 @@ export function measureController(controller: Controller, registry: Registry): v
   });
   new Gauge({
     name: 'metalflow_leader',
-    help: '1 on the worker that signals.',
+    help: '1 on the Metalflow worker that signals.',
     registers: [registry],
     collect() {
       this.set(Number(controller.isLeading));

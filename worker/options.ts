@@ -39,7 +39,10 @@ export function workerFlags(): Option[] {
       (file: string, files: string[] = []) => [...files, file],
     ),
     new Option('--isolate-namespaces', 'let a Provisioning use only the hosts of its own namespace'),
-    new Option('--ssh-key-file <file>', "private key for resources in the worker's namespace that have no Secret"),
+    new Option(
+      '--ssh-key-file <file>',
+      "private key for resources in the Metalflow worker's namespace that have no Secret",
+    ),
     new Option('--backup-dir <folder>', 'keep copies of etcd snapshots here'),
     new Option('--ecs-endpoint <url>', 'send every Alibaba Cloud call here').argParser(origin),
     new Option('--vpc-endpoint <url>', 'send the calls of VPC here instead').argParser(origin),
@@ -48,7 +51,7 @@ export function workerFlags(): Option[] {
     ),
     new Option('--no-vino', 'leave Vinos alone'),
     new Option('--no-machines', 'leave Machines alone'),
-    new Option('--max-activities <count>', 'steps that this worker runs at once')
+    new Option('--max-activities <count>', 'steps that this Metalflow worker runs at once')
       .default(200)
       .argParser(wholeNumber(1, 10_000)),
     new Option('--leader-lease <seconds>', 'how long a silent leader keeps the lead').default(12).argParser(seconds),

@@ -43,7 +43,7 @@ function toFailure(problem: Problem): ApplicationFailure {
   return ApplicationFailure.create({
     message: problem.message,
     type: problem.reason,
-    // Temporal's quick retries would earn us OpenSSH's penalty. The workflow's back-off is slow enough.
+    // A refused login is left to the workflow's slower back-off, since OpenSSH blocks a client that fails quickly.
     nonRetryable: problem.remedy !== 'retry' || problem.reason === LOGIN_REFUSED,
     details: [problem.toObstacle()],
     category: problem.remedy === 'wait' ? ApplicationFailureCategory.BENIGN : undefined,

@@ -11,7 +11,7 @@ import type { Release } from './release.js';
 export type ChartProgress = { state: 'ready' | 'failed' } | { state: 'waiting'; message: string };
 
 export interface Watcher {
-  /** Looks for a short while, until nothing is given. */
+  /** Repeats the check for a short while, until it finds nothing. */
   lookUntilNone: <T>(look: () => Promise<T | undefined>) => Promise<T | undefined>;
   describePod: (pod: Pod) => Promise<string>;
 }
@@ -41,11 +41,11 @@ export async function awaitRelease(release: Release, { lookUntilNone, describePo
 
   const pod = await unreadyPodOf(cluster, laggard);
   const cause = pod ? await describePod(pod) : (failedCondition(laggard) ?? '');
-  const words = redact(`${laggard.kind} ${keyOf(laggard.metadata)} is not ready. ${cause}`.trim(), secrets);
+  const message = redact(`${laggard.kind} ${keyOf(laggard.metadata)} is not ready. ${cause}`.trim(), secrets);
   if (Date.now() < (record.since ?? 0) + spec.timeout)
-    return { state: 'waiting', message: `The release ${name}: ${words}` };
-  const late = retryable('ChartNotReady', `The release ${name}: ${words}`);
-  if (canGoBack(record, revisions)) await failUpgrade(release, record, words);
+    return { state: 'waiting', message: `The release ${name}: ${message}` };
+  const late = retryable('ChartNotReady', `The release ${name}: ${message}`);
+  if (canGoBack(record, revisions)) await failUpgrade(release, record, message);
   else if (record.failure?.attempt === order.goal.attempt) throw late;
   else await release.writeRecord({ ...record, failure: failureOf(release, late) });
   return { state: 'failed' };

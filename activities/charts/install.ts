@@ -22,7 +22,7 @@ export async function installRelease(release: Release): Promise<boolean> {
   if (earlier?.state === 'failed' && earlier.failure?.attempt === goal.attempt) return false;
   if (earlier?.state === 'ready' && earlier.digest === digest) return true;
 
-  // Its new owner may be at work on it, so not even an open revision is touched.
+  // A `once` chart that is deployed is left alone, pending revisions included, since another tool may now manage it.
   if (spec.once && !isUnfinished(earlier) && (await release.revisions()).some(isDeployed)) {
     await release.writeRecord({ state: 'ready', digest, proven: digest });
     return true;
@@ -85,7 +85,7 @@ export function canGoBack({ fallback }: ChartRecord, revisions: Revision[]): boo
   return revisions.slice(0, -1).some(({ version }) => version === fallback);
 }
 
-/** What may pass by itself is thrown on. */
+/** Records a lasting failure of the chart. Any other error is thrown again, since a retry may succeed. */
 async function recordFailure(release: Release, record: ChartRecord, error: unknown): Promise<false> {
   if (!(error instanceof Problem) || error.remedy !== 'stall' || !error.reason.startsWith('Chart')) throw error;
   await release.writeRecord({ ...record, state: 'failed', failure: failureOf(release, error) });
@@ -97,8 +97,8 @@ export function failureOf({ order }: Release, { reason, message }: Problem): Cha
 }
 
 /** The failure is noted first, so that no crash can make the cluster try the upgrade again. */
-export async function failUpgrade(release: Release, record: ChartRecord, words: string): Promise<false> {
-  const failure = failureOf(release, rolledBack(release.order.name, words));
+export async function failUpgrade(release: Release, record: ChartRecord, cause: string): Promise<false> {
+  const failure = failureOf(release, rolledBack(release.order.name, cause));
   const rollingBack: ChartRecord = { ...record, state: 'rollingBack', failure };
   await release.writeRecord(rollingBack);
   return rollBack(release, rollingBack);
@@ -117,7 +117,7 @@ export async function rollBack(release: Release, record: ChartRecord): Promise<f
       if (!(error instanceof HelmError)) throw error;
       throw retryable(
         'ChartNotReady',
-        `The upgrade of the release ${name} failed, and so did its rollback. Mend what Helm names.\n${error.message}`,
+        `The upgrade of the release ${name} failed, and so did its rollback. Fix what Helm names.\n${error.message}`,
       );
     });
   }

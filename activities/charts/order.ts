@@ -66,7 +66,7 @@ export async function readOrder(
 
 /** What `install`, `upgrade` and `template` all take. */
 export async function chartArguments(helm: Helm, { name, spec, login, values }: ChartOrder): Promise<string[]> {
-  const words = [name, await helm.pull(name, spec, login), `--namespace=${spec.namespace}`];
-  for (const each of values) words.push(`--values=${await helm.file(JSON.stringify(each))}`);
-  return words;
+  const args = [name, await helm.pull(name, spec, login), `--namespace=${spec.namespace}`];
+  for (const each of values) args.push(`--values=${await helm.file(JSON.stringify(each))}`);
+  return args;
 }

@@ -77,7 +77,7 @@ export function createFleetActivities(deps: FleetDependencies): FleetActivities 
       const due = provisionings.list().filter((provisioning) => {
         const interval = scheduledIntervalOf(provisioning);
         if (!interval || !isLookDue(keyOf(provisioning.metadata), interval, tick)) return false;
-        // The leader knocks at a site whose masters are known to be offline.
+        // A site whose masters are known to be offline is skipped, since the leader probes it.
         return (
           !isSuspended(provisioning) && !(isOffline(provisioning) && siteOf(provisioning).health.status === 'Unknown')
         );

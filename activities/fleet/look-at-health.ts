@@ -16,7 +16,7 @@ import { fingerprintOf } from '../kubeadm/node/inspect.js';
 import { runningClusterOf } from '../kubeadm/running-cluster.js';
 import type { StatusWriter } from '../status/status-writer.js';
 
-// A site that is offline takes a whole dial timeout, and nothing else.
+// High, since an offline site holds its place for a whole dial timeout while it costs nothing.
 const SITES_AT_ONCE = 256;
 const NODES_AT_ONCE = 20;
 

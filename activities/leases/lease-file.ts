@@ -18,7 +18,7 @@ const ATTEMPTS = 5;
 
 const FILE_ERRORS: Record<string, string> = {
   ENOENT: 'it does not exist',
-  EACCES: 'the worker has no permission to read it',
+  EACCES: 'the Metalflow worker has no permission to read it',
 };
 
 const codeOf = (error: unknown): string => (error as NodeJS.ErrnoException).code ?? '';

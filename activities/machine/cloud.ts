@@ -37,7 +37,10 @@ const ADVICE: Partial<Record<FaultClass, [reason: string, advice: string]>> = {
   OutcomeUnknown: ['EcsUnavailable', 'It will be asked again.'],
   Busy: ['EcsUnavailable', 'It will be asked again.'],
   WrongState: ['EcsUnavailable', 'It will be asked again.'],
-  Access: ['EcsDenied', "Check the access key, its RAM policy, the account's balance and the worker's clock."],
+  Access: [
+    'EcsDenied',
+    "Check the access key, its RAM policy, the account's balance and the Metalflow worker's clock.",
+  ],
   Shortage: ['EcsShortage', 'Raise the quota, or choose another instance type or zone.'],
   DeleteBlocked: ['DeletionBlocked', 'Lift the protection, lock or dependency in ECS.'],
 };

@@ -69,7 +69,7 @@ export async function launchInstance(context: MachineContext, target: ResourceRe
   return instanceId;
 }
 
-/** Whoever deletes or fails the Machine after this write knows to wait for an instance. Before it, they stop us. */
+/** Notes that the create is being sent, so that a later deletion waits for the instance. An earlier one stops the create. */
 async function announceSend(context: MachineContext, target: ResourceRevision, launch: Launch): Promise<CreateAttempt> {
   const send: CreateAttempt = { at: new Date().toISOString() };
   await editStatus(context, target, (machine, now) => {

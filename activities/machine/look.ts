@@ -124,7 +124,7 @@ async function claimCheck(
   if (candidates.every(({ tags }) => tags[UID_TAG])) return () => true;
   const rivals = (await api.list(MACHINES)).filter(({ metadata }) => metadata.uid !== machine.metadata.uid);
   const namedHere = locationOf(machine).instanceId;
-  // A provider ID outranks a rival's tags, and gives way only to an adoption that has happened.
+  // Our provider ID counts for more than another Machine's tags, unless that Machine has already adopted the instance.
   return ({ instanceId, tags }) =>
     Boolean(tags[UID_TAG]) ||
     !rivals.some(

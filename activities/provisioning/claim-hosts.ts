@@ -108,7 +108,7 @@ function markHost(
   });
 }
 
-/** Spares what another attempt of this step has committed meanwhile. */
+/** Leaves alone the claims that another attempt of this step has committed meanwhile. */
 async function undo(deps: ProvisioningDependencies, { revision }: Cluster, fresh: ClusterNode[]): Promise<void> {
   const provisioning = await deps.api.get(PROVISIONINGS, revision);
   const committed = new Set(

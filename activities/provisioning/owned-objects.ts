@@ -11,7 +11,7 @@ import type { ResourceType } from '../../domain/resource/object.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { readRevision } from '../../adapters/kubernetes/lifecycle.js';
 
-/** Creates or mends an object of the cluster. It never writes over one that belongs to something else. */
+/** Creates or updates an object of the cluster. It never writes over one that belongs to something else. */
 export async function writeOwned<T extends ConfigMap | Secret>(
   api: KubeApi,
   type: ResourceType<T>,

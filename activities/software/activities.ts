@@ -28,7 +28,7 @@ import { HostStatusBatcher } from './host-status-batcher.js';
 const HOSTS_PER_ROUND = 200;
 
 /** The next part of a Software's plan. */
-export interface RolloutBatch {
+export interface SoftwareRound {
   revision: ResourceRevision;
   state: State;
   steps: HostStep[];
@@ -41,7 +41,7 @@ export interface RolloutBatch {
 
 export interface SoftwareActivities {
   /** Stores the plan in the status. `busy` names the nodes that have a step already. Nothing if the Software is gone. */
-  planSoftwareRound: (ref: ResourceRef, observed: Observed, busy: string[]) => Promise<RolloutBatch | undefined>;
+  planSoftwareRound: (ref: ResourceRef, observed: Observed, busy: string[]) => Promise<SoftwareRound | undefined>;
   /** Stores the host's result in the status, whatever it is. */
   installPackages: (revision: ResourceRevision, step: HostStep) => Promise<PackageChanges>;
 }

@@ -17,8 +17,7 @@ const MOST_OBSTACLES = 500;
 /** A plan without its objects, which hold secrets and stay out of workflow history. */
 export interface PlanSummary {
   steps: VinoStep[];
-  /** Named as workflow histories have it, like `outlook` below. */
-  hindrances: VinoObstacle[];
+  obstacles: VinoObstacle[];
 }
 
 export interface VinoSurvey {
@@ -27,7 +26,7 @@ export interface VinoSurvey {
   isNew: boolean;
   isDeleting: boolean;
   hasFinalizer: boolean;
-  outlook: PlanSummary;
+  plan: PlanSummary;
 }
 
 export type VinoStepActivities = Record<
@@ -46,10 +45,10 @@ export interface VinoActivities extends VinoStepActivities {
 export async function summarizePlan(context: VinoContext, vino: Vino): Promise<PlanSummary> {
   try {
     const plan = planVino(await gatherFacts(context, vino));
-    return { steps: stepsIn(plan), hindrances: worstOf(plan.obstacles) };
+    return { steps: stepsIn(plan), obstacles: worstOf(plan.obstacles) };
   } catch (error) {
     if (!(error instanceof Problem) || error.reason !== 'InvalidSpec') throw error;
-    return { steps: [], hindrances: [{ ...error.toObstacle(), stage: 'spec' }] };
+    return { steps: [], obstacles: [{ ...error.toObstacle(), stage: 'spec' }] };
   }
 }
 
@@ -66,7 +65,7 @@ export function createVinoActivities(
 ): VinoActivities {
   const { api } = context;
 
-  /** Each step plans afresh, so it is safe to repeat, and ends with a look at what it has opened the way for. */
+  /** Each step plans afresh, so it is safe to repeat, and gives the plan as it is afterwards. */
   const stepActivity =
     (step: VinoStep): VinoActivities[VinoStep] =>
     async (revision) => {
@@ -89,7 +88,7 @@ export function createVinoActivities(
         isNew,
         isDeleting: vino.metadata.deletionTimestamp !== undefined,
         hasFinalizer: vino.metadata.finalizers?.includes(VINO_FINALIZER) ?? false,
-        outlook: await summarizePlan(context, vino),
+        plan: await summarizePlan(context, vino),
       };
     },
 

@@ -5,7 +5,7 @@ import { IP_POOLS } from '../../domain/ipam/pool.js';
 import { redoOnConflict } from '../../adapters/kubernetes/api-error.js';
 import type { VinoContext } from './gather-facts.js';
 
-// Compare-and-swap keeps writers correct. Taking turns within a worker only spares them most conflicts.
+// Compare-and-swap keeps writers correct. Taking turns within one process only avoids most conflicts.
 const inTurn = pLimit(1);
 
 /** `stillWanted` runs after each read, and throws to stop an attempt that has outlived its Vino's spec. */

@@ -53,7 +53,7 @@ async function store<T extends KubeObject>(
   return api.update(type, wanted.metadata, change);
 }
 
-/** Spares an object that has changed since it was judged: a host may have just been taken into use. */
+/** Deletes an object only if it is unchanged since the plan, since a host may have just been taken into use. */
 export async function deleteAsSeen(api: KubeApi, type: ResourceType, { metadata }: KubeObject): Promise<void> {
   try {
     await api.delete(type, metadata, { uid: metadata.uid, resourceVersion: metadata.resourceVersion });

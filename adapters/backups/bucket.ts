@@ -14,7 +14,7 @@ import { proxyRoute } from '../proxy.js';
 /** All that an upload holds in memory. S3's 10,000 parts make it enough for 78 GiB. */
 const PART_BYTES = 8 * 2 ** 20;
 
-/** The objects below a prefix of an S3 bucket. A failure is a `Problem` that says what to mend. */
+/** The objects below a prefix of an S3 bucket. A failure is a `Problem` that says what to correct. */
 export class Bucket {
   private readonly client: s3.S3Client;
   private readonly address: BucketAddress;
@@ -109,7 +109,7 @@ export class Bucket {
   private problemOf(error: Error & Partial<s3.S3ServiceException>): Problem {
     const { url, secretName } = this.spec;
     const status = error.$metadata?.httpStatusCode;
-    const words = clip(printable(redact(`${error.name}: ${messageOf(error)}`, this.secrets)), 300);
+    const cause = clip(printable(redact(`${error.name}: ${messageOf(error)}`, this.secrets)), 300);
     if (error.name === 'NoSuchBucket')
       return retryable(
         'BucketNotFound',
@@ -118,12 +118,12 @@ export class Bucket {
     if (status === 401 || status === 403 || /AccessKey|Signature/.test(error.name))
       return retryable(
         'BucketLoginRefused',
-        `${url} refuses the login (${words}). Correct the Secret ${secretName}, and let its key list, read, write and delete there.`,
+        `${url} refuses the login (${cause}). Correct the Secret ${secretName}, and let its key list, read, write and delete there.`,
       );
-    const remedy = /certificate/i.test(words)
+    const remedy = /certificate/i.test(cause)
       ? `Put its CA under ca.crt in the Secret ${secretName}.`
       : 'Check the url and the region in spec.kubeadm.backup.s3, and the way there.';
-    return retryable('BucketUnavailable', `${url} cannot be used (${words}). ${remedy}`);
+    return retryable('BucketUnavailable', `${url} cannot be used (${cause}). ${remedy}`);
   }
 }
 

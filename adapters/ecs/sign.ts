@@ -14,7 +14,7 @@ export async function signedHeaders(
   key: AccessKey,
   { host, action, version, query }: Unsigned,
 ): Promise<Record<string, string>> {
-  // Loading takes half a second and 25 MB, which workers without Machines are spared.
+  // Loaded on first use, since it takes half a second and 25 MB, and most installations have no Machines.
   const { OpenApiUtil: sdk } = (await import('@alicloud/openapi-core')).default;
   const bodyHash = sdk.hash(Buffer.alloc(0), ALGORITHM).toString('hex');
   const headers = {

@@ -37,7 +37,7 @@ export function signedCalls(
     const proxy = proxyRoute(url, { timeout: timeoutMs });
     const signal = AbortSignal.timeout(timeoutMs);
     const answer = await post(url, { headers, signal, agent: proxy?.agent }).catch((error: unknown) => {
-      throw noAnswer(action, signal.aborted ? { code: 'Timeout' } : error, proxy?.words);
+      throw noAnswer(action, signal.aborted ? { code: 'Timeout' } : error, proxy?.via);
     });
     if (answer.status >= 400) throw refusal(action, answer);
     const parsed = reply.safeParse(answer.body);

@@ -44,7 +44,7 @@ export class Transport {
     this.server = new URL(cluster.server);
     this.protocol = this.server.protocol === 'http:' ? http : https;
     const proxy = agent || cluster.proxyUrl ? undefined : proxyRoute(this.server, KEPT_ALIVE);
-    this.via = proxy?.words ?? '';
+    this.via = proxy?.via ?? '';
     // With `proxy-url`, only the library's own agent knows the way.
     this.agent = agent ?? proxy?.agent ?? (cluster.proxyUrl ? undefined : new this.protocol.Agent(KEPT_ALIVE));
   }

@@ -133,7 +133,7 @@ export class Connection {
     }
   }
 
-  close(cause = 'the worker closed it'): void {
+  close(cause = 'Metalflow closed it'): void {
     if (this.lost.aborted) return;
     this.ending.abort(this.lossOf(cause));
     this.client.end().destroy();

@@ -56,9 +56,9 @@ export class Credentials {
       );
     }
     const bytes = await readFile(keyFile).catch((error: unknown) => {
-      throw stalled('SshKeyInvalid', `the worker cannot read its --ssh-key-file: ${messageOf(error)}`);
+      throw stalled('SshKeyInvalid', `the Metalflow worker cannot read its --ssh-key-file: ${messageOf(error)}`);
     });
-    return this.parse(`the worker's --ssh-key-file ${keyFile}`, decodeLossily(bytes), undefined);
+    return this.parse(`the Metalflow worker's --ssh-key-file ${keyFile}`, decodeLossily(bytes), undefined);
   }
 
   private async parse(source: string, text: string, passphrase: string | undefined): Promise<Credential> {

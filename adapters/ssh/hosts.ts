@@ -73,7 +73,7 @@ export class SshHosts {
       return { connection, sudo, sudoLacksHostName: complaints.includes('unable to resolve host'), release };
     } catch (error) {
       release();
-      // Whatever mends this, such as a new address or a new group for the user, shows only on a new connection.
+      // Whatever fixes this, such as a new address or a new group for the user, shows only on a new connection.
       if (error instanceof Problem && error.remedy === 'stall') connection.close();
       if (wasKept && connection.lost.aborted) return this.enter(target, cancellation);
       throw error;

@@ -2,6 +2,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { mapConcurrently } from '../../adapters/concurrently.js';
 import { decodeText } from '../../domain/manifests/index.js';
+import { TextFault } from '../../domain/manifests/text-fault.js';
 import { parseHostAddress } from '../../domain/network/address.js';
 import { DNS_SUBDOMAIN } from '../../domain/resource/names.js';
 import { messageOf } from '../../domain/resource/problem.js';
@@ -16,9 +17,7 @@ const HEADING = /^(address|ip|host|master)(es|s)?$/i;
 export function parseSites(file: string, bytes: Uint8Array): Site[] {
   const sites: Site[] = [];
   const faults: string[] = [];
-  for (const [index, line] of decodeText(bytes)
-    .split(/\r\n?|\n/)
-    .entries()) {
+  for (const [index, line] of linesOf(file, bytes).entries()) {
     const [first, name, ...more] = line
       .replace(/#.*/, '')
       .split(/[\s,;"]+/)
@@ -38,6 +37,14 @@ export function parseSites(file: string, bytes: Uint8Array): Site[] {
   if (sites.length === 0 || sites.length > MOST_SITES)
     throw new Error(`${file} lists ${sites.length} masters. It must list from 1 to ${MOST_SITES}.`);
   return sites;
+}
+
+function linesOf(file: string, bytes: Uint8Array): string[] {
+  try {
+    return decodeText(bytes).split(/\r\n?|\n/);
+  } catch (error) {
+    throw error instanceof TextFault ? new Error(error.locatedIn(file)) : error;
+  }
 }
 
 export type SiteOutcome = { address: string } & (

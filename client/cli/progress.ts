@@ -98,7 +98,7 @@ export async function watchProgress(
   let latest: ResourceReport[] = [];
   const hint = setTimeout(() => {
     if (latest.some(({ reason }) => reason === 'Pending'))
-      warn('No worker has answered yet. `metalflow doctor` looks for the cause.');
+      warn('No Metalflow worker has answered yet. `metalflow doctor` looks for the cause.');
   }, NO_WORKER_HINT_MS);
   try {
     return await waitForResources(session, resources, {

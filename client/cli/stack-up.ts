@@ -39,7 +39,7 @@ async function planFor(folder: string, { version, workerFlags }: UpRequest): Pro
 /** Only the shell's lines go to standard output, so that `eval "$(metalflow up)"` works. */
 function describe(stack: RunningStack, folder: string, request: UpRequest): void {
   const variables = stackVariables(folder, stack);
-  // Such a setting belongs to another server, and would keep the client from reaching this one.
+  // The user's settings for another Temporal server would keep the client from reaching this one.
   const unset = Object.keys(process.env).filter((name) => /^TEMPORAL_(API_KEY|PROFILE|TLS\w*)$/.test(name));
   const { pid, services, workerFlags, webUi } = stack;
   const facts = [
@@ -95,7 +95,7 @@ export async function up(request: UpRequest): Promise<void> {
   }
 
   const plan = await planFor(folder, request);
-  warn(running ? 'Starting the stack again with the new worker flags' : 'Starting the stack');
+  warn(running ? 'Starting the stack again with the new Metalflow worker flags' : 'Starting the stack');
   if (running) await stopStack(folder);
   describe(await startInBackground(plan), folder, request);
 }

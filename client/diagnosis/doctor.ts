@@ -121,7 +121,9 @@ async function checkLeader({ api }: Session): Promise<string> {
   if (spec?.holderIdentity && Date.now() - Date.parse(spec.renewTime ?? '') < LEASE_SILENCE_MS) {
     return `${spec.holderIdentity}, in namespace ${metadata?.namespace}`;
   }
-  throw new Error('no worker watches the cluster. Start `metalflow worker`; if one runs, its log names what it lacks.');
+  throw new Error(
+    'no Metalflow worker watches the cluster. Start `metalflow worker`; if one runs, its log names what it lacks.',
+  );
 }
 
 async function checkTemporal(session: Session): Promise<string> {
@@ -140,7 +142,7 @@ async function checkWorkers(session: Session): Promise<string> {
   const live = pollers.filter(
     ({ lastAccessTime }) => Date.now() - Number(lastAccessTime?.seconds) * 1000 < POLLER_SILENCE_MS,
   );
-  if (live.length) return `${count(live.length, 'worker')} on task queue ${taskQueue}`;
+  if (live.length) return `${count(live.length, 'Metalflow worker')} on task queue ${taskQueue}`;
   throw new Error(
     `none polls task queue ${taskQueue}. Start \`metalflow worker\` with this kubeconfig and these TEMPORAL_* settings.`,
   );

@@ -130,7 +130,7 @@ async function rehearse({ api }: Session, placed: Placed[]): Promise<void> {
     const dryRun = (namespace: string | undefined): Promise<unknown> =>
       api.apply(type, { ...object, metadata: { ...object.metadata, namespace } }, { dryRun: true });
     try {
-      // Before the dry run, which must judge the object without the fields that the file has dropped.
+      // Before the dry run, which must see the object without the fields that the file has dropped.
       await takeOverFromKubectl(api, type, object.metadata);
       await dryRun(object.metadata.namespace).catch(async (error: unknown) => {
         if (!hasCode(error, 404) || !coming.has(object.metadata.namespace ?? '')) throw error;
@@ -160,6 +160,6 @@ export async function wakeWorkflows(
     await mapConcurrently(AT_ONCE, resources, (resource) => workflows.wake(resource, { cause }, resource.cluster));
     return [];
   } catch (error) {
-    return [`${messageOf(error)} The change is saved, and a worker will start the workflows.`];
+    return [`${messageOf(error)} The change is saved, and a Metalflow worker will start the workflows.`];
   }
 }

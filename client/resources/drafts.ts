@@ -14,7 +14,7 @@ export function withDrafts(api: KubeApi, drafts: KubeObject[]): KubeApi {
   async function get(type: ResourceType, name: ObjectName): Promise<KubeObject | undefined> {
     const draft = stores.get(type.kind)?.get(name);
     if (!draft) return api.get(type, name);
-    // Whoever may not read the stored one still knows the file's.
+    // A user who may not read the stored object gets the draft alone.
     const stored = await api.get<Secret>(type, name).catch((error: unknown) => {
       if (!hasCode(error, 403)) throw error;
       return undefined;

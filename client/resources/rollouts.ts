@@ -65,7 +65,7 @@ export async function expedite(session: Session, name: string): Promise<{ resour
   const resource = await findProvisioning(session, name);
   const { change, wants } = siteOf(resource);
   if (resource.status?.observedGeneration !== resource.metadata.generation)
-    throw new Error(`No worker has looked at the latest edit of ${name} yet. Try again in a moment.`);
+    throw new Error(`No Metalflow worker has looked at the latest edit of ${name} yet. Try again in a moment.`);
   if (!change) throw new Error(`${name} has no change that waits.`);
   const cause = 'A person expedited its change';
   const resources = await ask(session, [{ type: PROVISIONINGS, resource }], EXPEDITE_ANNOTATION, cause, change.id);

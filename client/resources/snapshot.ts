@@ -63,7 +63,7 @@ export async function takeSnapshot(session: Session, drafts: KubeObject[], withV
   const ifAllowed = <T>(reading: Promise<T>, what: string): Promise<T | undefined> =>
     reading.catch((error: unknown) => {
       if (!hasCode(error, 403)) throw error;
-      warnings.push(`You may not read ${what}, so this may differ from what the worker sees.`);
+      warnings.push(`You may not read ${what}, so this may differ from what the Metalflow worker sees.`);
       return undefined;
     });
   const draftsOf = <T extends KubeObject>({ kind }: ResourceType<T>): T[] =>

@@ -57,7 +57,7 @@ export function isManaged(type: ResourceType, resource: KubeObject): boolean {
   return isOurKind && (type.kind !== MACHINES.kind || isEcsMachine(resource));
 }
 
-/** These requests are for clusters that may well be Ready. */
+/** Whether a request is still open. The conditions do not show that, since the cluster may be Ready meanwhile. */
 function awaitsRequest(provisioning: Provisioning): boolean {
   const asked = requestsOf(provisioning);
   const { kubeadm, requests = {} } = provisioning.status ?? {};
@@ -72,13 +72,13 @@ function awaitsRequest(provisioning: Provisioning): boolean {
 
 function currentState(type: ResourceType, resource: Resource): State {
   const state = type.kind === MACHINES.kind ? machineStateOf(resource as Machine) : stateOf(resource);
-  if (!state) return reconciling('Pending', 'No worker has looked at this version yet.');
+  if (!state) return reconciling('Pending', 'No Metalflow worker has looked at this version yet.');
   const isAsked = type.kind === PROVISIONINGS.kind && awaitsRequest(resource);
   const retry = type.kind === ROLLOUTS.kind && resource.metadata.annotations?.[RETRY_ANNOTATION];
   if (retry && retry !== (resource as Rollout).status?.requests?.retry && state.reason === 'Halted')
-    return reconciling('Pending', 'No worker has taken up the request yet.');
+    return reconciling('Pending', 'No Metalflow worker has taken up the request yet.');
   if (state.phase !== 'Ready') return state;
-  if (isAsked) return reconciling('Pending', 'No worker has taken up the request yet.');
+  if (isAsked) return reconciling('Pending', 'No Metalflow worker has taken up the request yet.');
   const change = conditionOf(resource, UP_TO_DATE);
   return change?.reason === UPDATING ? reconciling(UPDATING, change.message) : state;
 }

@@ -43,8 +43,6 @@ export function temporalService(program: string, { folder, durable, port, uiPort
       '--sqlite-pragma=journal_mode=WAL',
       // Without fsync a file is as fast as memory, and still survives a killed server.
       `--sqlite-pragma=synchronous=${durable ? 'FULL' : 'OFF'}`,
-      // A worker gets a step with the answer to the task that schedules it.
-      '--dynamic-config-value=system.enableActivityEagerExecution=true',
       '--log-level=warn',
       ...flags,
     ],

@@ -31,7 +31,7 @@ export function pullProblem(name: string, spec: ChartSpec, words: HelmWords): Pr
     );
   const remedy = words.match(/certificate/i)
     ? `Put its CA under ca.crt in the Secret that ${field}.secretName names.`
-    : 'Check the way from the worker to its server.';
+    : 'Check the way from the Metalflow worker to its server.';
   return retryable('ChartUnavailable', `The chart ${chart} cannot be fetched. ${remedy}\n${words.quote}`);
 }
 

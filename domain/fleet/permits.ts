@@ -96,7 +96,7 @@ function followSoak(permit: Permit, site: Site, { now, soakMs, look }: Moment): 
 
 const wasWell = ({ badLooks, silentSince }: Permit): boolean => !badLooks && !silentSince;
 
-/** A cluster that is at work on its next change is not judged meanwhile. */
+/** There is no health check while the cluster works on its next change, since that work would fail the soak. */
 export function nextLookAt(permit: Permit, { change }: Site, soakMs: number): number {
   if (permit.state !== 'Soaking' || change?.state === 'Running') return Infinity;
   const left = Math.max(soakMs - (permit.healthyMs ?? 0), wasWell(permit) ? 0 : MINUTE_MS);

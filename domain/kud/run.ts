@@ -82,7 +82,7 @@ export function failureOf(
   { namespace, name }: ObjectName,
 ): Problem {
   const [first, ...log] = message.split('\n');
-  const advice = `It is not run again unasked: mend the cause, then edit the spec or run \`metalflow retry ${name} -n ${namespace}\`.`;
+  const advice = `It is not run again unasked: fix the cause, then edit the spec or run \`metalflow retry ${name} -n ${namespace}\`.`;
   return stalled(reason, [`${first} ${advice}`, ...log].join('\n'));
 }
 

@@ -20,7 +20,7 @@ const secretRef = z.object(
   required,
 );
 const diskName = text.min(2, 'must have 2 to 128 characters').max(128, 'must have 2 to 128 characters');
-// ECS keeps adding disk categories, so it is left to judge their names.
+// ECS keeps adding disk categories, so we leave it to ECS to check their names.
 const category = text.regex(/^[a-z][a-z0-9_]*$/, 'must be a disk category such as cloud_essd');
 const performanceLevel = z.enum(['PL0', 'PL1', 'PL2', 'PL3']);
 

@@ -15,7 +15,7 @@ import type { ValidVino } from './validation.js';
 const DEFAULT_TEMPLATE = 'vino-daemonset-template';
 const APPLIED_ANNOTATION = 'vino.airshipit.org/applied';
 
-// Only what we read or change. The API server judges the rest.
+// Only what we read or change. The API server validates the rest.
 const textMap = z.record(z.string(), z.string()).nullish();
 const metadata = z.looseObject({ labels: textMap, annotations: textMap }).nullish();
 const container = z.looseObject({ name: z.string(), env: z.array(z.looseObject({ name: z.string() })).nullish() });

@@ -202,7 +202,7 @@ test.concurrent('doctor passes a sound installation, and names a Temporal that i
   await eventually(async () =>
     expect(await metalflow.cli(['doctor'])).toMatchObject({
       code: 0,
-      stdout: expect.stringMatching(/ok +Workers +1 worker/),
+      stdout: expect.stringMatching(/ok +Workers +1 Metalflow worker/),
     }),
   );
   const { code, stdout } = await metalflow.cli(['doctor'], { env: { TEMPORAL_ADDRESS: '127.0.0.1:1' } });

@@ -96,6 +96,7 @@ describe('a list of masters', () => {
 
   test('is refused with the line that is wrong', () => {
     expect(() => sitesIn('Stores\n192.0.2.11\n192.0.2.12 ../up')).toThrow(/masters\.txt:1: "Stores"[^]*masters\.txt:3/);
+    expect(() => sitesIn('192.0.2.11', 'utf16le')).toThrow(/^masters\.txt:1: .*save the file as UTF-8/);
     expect(() => sitesIn('# none')).toThrow('lists 0 masters');
   });
 });

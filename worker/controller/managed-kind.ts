@@ -15,9 +15,9 @@ export interface KindRules<T> {
   phaseOf?: (resource: T) => State['phase'] | undefined;
   /** Whether a Ready resource still matches the caches. It lets a restart, or an event that changes nothing, cost no workflow. */
   isConverged?: (resource: T) => boolean | Promise<boolean>;
-  /** Whether a waiting resource would only say again what its status says. Such a one is not signalled. */
+  /** Whether another pass would leave a waiting resource's status as it is. It is then not signalled. */
   isStillWaiting?: (resource: T) => Promise<boolean>;
-  /** Whether it waits for a host, whose return starts a workflow if there is none. The resync seldom asks after such a one. */
+  /** Whether it waits for an offline host. Most resyncs skip it, since the host's return starts its workflow anyway. */
   isOffline?: (resource: T) => boolean;
   /** Ours, if the kind has one. A deleted resource that lacks it has no work left, whoever else holds it up. */
   finalizer?: string;
@@ -44,7 +44,7 @@ interface Request {
 }
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-/** A stall may keep a run from making its check, which then stays due. */
+/** How often a stalled resource is started for a check that is overdue. The stall may keep each run from making it. */
 const OVERDUE_RETRY_MS = 3_600_000;
 const RESYNCS_PER_OFFLINE_CHECK = 100;
 
@@ -96,7 +96,7 @@ export class ManagedKind<T extends KubeObject> {
 
   /** A new leader cannot know which events nobody passed on. */
   reviewAll(): void {
-    for (const { metadata } of this.list()) this.review(metadata, 'A worker took the lead');
+    for (const { metadata } of this.list()) this.review(metadata, 'A Metalflow worker took the lead');
   }
 
   resync(): void {

@@ -17,7 +17,7 @@ import { configured } from '../../domain/resource/documents.js';
 import { keyOf, refOf, type KubeObject, type ObjectName, type ResourceType } from '../../domain/resource/object.js';
 import { stateOf } from '../../domain/resource/status.js';
 import { listSome } from '../../domain/resource/text.js';
-import { keepLookout } from '../controller/lookout.js';
+import { probeOfflineHosts } from '../controller/offline-hosts.js';
 import type { WorkerKind } from './context.js';
 import { fleetAccessOf } from './fleet-access.js';
 import { measureClusters } from './kubeadm-metrics.js';
@@ -66,7 +66,7 @@ export const registerKubeadm: WorkerKind = (context) => {
     for (const user of usersOfSecret(keyOf(metadata))) void wakeIfNew(user, `The Secret ${metadata.name} changed`);
   });
 
-  keepLookout(controller, provisionings, {
+  probeOfflineHosts(controller, provisionings, {
     silentHostsOf,
     answers: (target) => hosts.answers(target),
     onReturn: ({ metadata }, back) => kind.wake(metadata, `${listSome(back.map(({ node }) => node))} answered again`),

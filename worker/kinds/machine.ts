@@ -33,7 +33,7 @@ export const registerMachine: WorkerKind = ({ api, status, controller, workflows
   const records = watchHostRecords(controller);
   const provisioningsIn = watchProvisionings(controller).index(({ metadata }) => [metadata.namespace ?? '']);
   let nodeLookUp: Promise<NodeLookUp> | undefined;
-  // Workers that never see a Machine are spared a watch on Nodes.
+  // The watch on Nodes starts with the first Machine, since nothing else here needs it.
   const nodes = (): Promise<NodeLookUp> => (nodeLookUp ??= watchNodes(controller, machines, kind));
 
   async function isConverged(machine: Machine): Promise<boolean> {
@@ -79,7 +79,7 @@ export const retireMachine: WorkerKind = ({ controller, workflows }) => {
 
 function phaseOf(machine: Machine): State['phase'] | undefined {
   const { deletionTimestamp, finalizers } = machine.metadata;
-  // What is left of it waits for someone else's finalizer, and needs no workflow.
+  // A deleted Machine that lacks our finalizer needs no workflow. It only waits for someone else's.
   if (deletionTimestamp && !finalizers?.includes(MACHINE_FINALIZER)) return 'Stalled';
   return machineStateOf(machine)?.phase;
 }

@@ -43,7 +43,7 @@ export const registerProvisioning: WorkerKind = (context) => {
     async isStillWaiting(provisioning) {
       if (!waitsForHosts(provisioning) && !isOffline(provisioning)) return false;
       const plan = await caches.plan(provisioning, caches.reader);
-      // With the same hosts at the same addresses, another dial would find what the knocks do.
+      // An offline cluster is not woken while its hosts and addresses are unchanged, since the leader probes them.
       if (isOffline(provisioning)) return !plan.findings && !plan.obstacle && !stepOf(plan, 'claimHosts');
       return repeatsItself(plan, provisioning);
     },
@@ -66,7 +66,7 @@ export const registerProvisioning: WorkerKind = (context) => {
       if (version && !(await caches[cache].reach(version))) {
         throw retryable(
           'KubernetesUnavailable',
-          `The worker's watch on ${caches[cache].type.plural} lags behind the API server.`,
+          `The Metalflow worker's watch on ${caches[cache].type.plural} lags behind the API server.`,
         );
       }
     },

@@ -11,7 +11,7 @@ import { provisioningOf } from '../../domain/software/cluster-hosts.js';
 import { isSilent, withReturned } from '../../domain/software/host-status.js';
 import { accessOf, planSoftware, silentHostsOf, type SoftwareFacts } from '../../domain/software/plan.js';
 import { SOFTWARES, type Software } from '../../domain/software/schema.js';
-import { keepLookout } from '../controller/lookout.js';
+import { probeOfflineHosts } from '../controller/offline-hosts.js';
 import type { WorkerKind } from './context.js';
 import { watchConfigMaps, watchHostRecords, watchProvisionings, watchSecrets } from './shared-watches.js';
 
@@ -94,7 +94,7 @@ export const registerSoftware: WorkerKind = ({ api, ssh, status, workflows, cont
     review(affected, `The HostRecord ${object.metadata.name} changed`);
   });
 
-  keepLookout(controller, softwares, {
+  probeOfflineHosts(controller, softwares, {
     silentHostsOf: (software) => silentHostsOf(software, () => factsOf(software)),
     failuresOf: ({ status }) => Math.min(...(status?.hosts ?? []).filter(isSilent).map(({ failures = 0 }) => failures)),
     answers: (target) => ssh.answers(target),
@@ -131,7 +131,7 @@ function hostsDigestOf(provisioning: Provisioning): string {
   return digestOf([listsDigestOf(provisioning), nodes]);
 }
 
-/** A first pin is our own doing, and there is one for every host of a rollout. */
+/** The first pinning of a host key wakes nothing, since our own step does it for every host. */
 function changesAccess(previous: HostRecord | undefined, current: HostRecord | undefined): boolean {
   const [before, after] = [accessOf(previous), accessOf(current)];
   const isMoved = previous !== undefined && previous.spec.endpoint !== current?.spec.endpoint;

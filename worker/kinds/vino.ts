@@ -32,13 +32,11 @@ export const registerVino: WorkerKind = ({ api, controller, status, workflows })
   const vinos = controller.manage(controller.watch('vinoes', VINOES, { optional: true }), {
     finalizer: names.VINO_FINALIZER,
     async isConverged(vino) {
-      const { steps, hindrances } = await summarizePlan(runtime, vino);
-      return (
-        steps.length + hindrances.length === 0 && vino.metadata.finalizers?.includes(names.VINO_FINALIZER) === true
-      );
+      const { steps, obstacles } = await summarizePlan(runtime, vino);
+      return steps.length + obstacles.length === 0 && vino.metadata.finalizers?.includes(names.VINO_FINALIZER) === true;
     },
   });
-  // While a Vino was still shown as Ready, the end of what now holds it up may have been passed over.
+  // Review a Vino that stops being Ready. The event that clears its obstacle may have come, and been skipped, before.
   vinos.resources.onChange(({ current, previous }) => {
     if (!current || !previous || current.metadata.generation !== previous.metadata.generation) return;
     if (isSettled(previous) && !isSettled(current)) vinos.review(current.metadata, 'The Vino is no longer ready');

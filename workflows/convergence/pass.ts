@@ -64,7 +64,7 @@ export class Pass {
   show(state: State): void {
     this.state = state;
     this.showDetails(this.details);
-    // Setting an attribute that is not registered would wedge the workflow. Its starter has found out.
+    // The phase is set only on a run that was started with our attributes. An unregistered one would fail every task.
     if (state.phase === this.phase || !workflowInfo().typedSearchAttributes.get(KIND)) return;
     this.phase = state.phase;
     upsertSearchAttributes([{ key: PHASE, value: state.phase }]);

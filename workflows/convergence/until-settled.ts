@@ -10,7 +10,7 @@ import { Pass, type Reporter } from './pass.js';
 const changed = defineSignal<[Change?]>(CHANGED_SIGNAL);
 const progress = defineQuery<Progress>(PROGRESS_QUERY);
 
-/** Passes in a row that a step may end as outdated though no signal has come. A lost race for a host is one. */
+/** How many passes in a row a step may end as outdated with no signal, as after a lost race for a host. */
 const MOST_RESTARTS = 10;
 export const LONGEST_WAIT_MS = 5 * 60_000;
 

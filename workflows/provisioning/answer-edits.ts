@@ -7,8 +7,8 @@ import { quickStepsOf } from '../convergence/steps.js';
 
 const { answerEdit } = quickStepsOf<ProvisioningActivities>();
 
-/** Most steps end sooner, and the next pass then speaks for the edit. */
-const PATIENCE_MS = 2_000;
+/** The wait before an edit gets a status of its own. Most steps end sooner, and the next pass then writes one. */
+const ANSWER_AFTER_MS = 2_000;
 
 /** A step on a host may outlast its spec by minutes. Meanwhile the status of the new spec names that step. */
 export async function answeringEdits<T>(pass: Pass, revision: ResourceRevision, work: Promise<T>): Promise<T> {
@@ -16,7 +16,8 @@ export async function answeringEdits<T>(pass: Pass, revision: ResourceRevision, 
   async function answer(): Promise<void> {
     for (let answered = 0; ;) {
       await condition(() => isOver || pass.signals > answered);
-      if (isOver || (await condition(() => isOver, PATIENCE_MS, { summary: 'Give the step a moment to end' }))) return;
+      if (isOver || (await condition(() => isOver, ANSWER_AFTER_MS, { summary: 'Give the step a moment to end' })))
+        return;
       answered = pass.signals;
       const step = pass.state?.phase === 'Reconciling' ? pass.state.message : undefined;
       // A status that cannot be written must not end the step.

@@ -46,7 +46,7 @@ export async function claimHosts(work: Work): Promise<void> {
   if (step) await objectStepsOf<ProvisioningActivities>(work.cluster).claimHosts(step.summary, work.cluster, step);
 }
 
-/** With no step for the installer, nothing is left for it to do, and so the dropped nodes are out. */
+/** If the plan has no step for the installer, the leaving nodes count as removed, since it has nothing to undo. */
 export async function runInstaller(work: Work, task: keyof Installer): Promise<Outcome> {
   const { pass, cluster } = work;
   const step = stepOf(work, 'runInstaller');

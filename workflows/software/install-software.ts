@@ -3,17 +3,17 @@ import type { ResourceRef } from '../../domain/resource/object.js';
 import type { State } from '../../domain/resource/status.js';
 import { HOST_STEP, quickStepsOf, stepsOf } from '../convergence/steps.js';
 import { LONGEST_WAIT_MS, untilSettled } from '../convergence/until-settled.js';
-import { Rollout } from './rollout.js';
+import { ActiveHosts } from './active-hosts.js';
 
 const { planSoftwareRound } = quickStepsOf<SoftwareActivities>();
 const { installPackages } = stepsOf<SoftwareActivities>(HOST_STEP);
 
 /** Gives every host of a cluster the packages of its roles. No host waits for another, except for its turn. */
 export async function installSoftware(ref: ResourceRef): Promise<State | undefined> {
-  const rollout = new Rollout();
+  const active = new ActiveHosts();
 
   return untilSettled(ref, async (pass) => {
-    const busy = rollout.nodes;
+    const busy = active.nodes;
     const round = await planSoftwareRound(
       "Compare the package lists with each host's result",
       ref,
@@ -26,7 +26,7 @@ export async function installSoftware(ref: ResourceRef): Promise<State | undefin
     pass.show(state);
 
     if (steps.length > 0 || busy.length > 0) {
-      await rollout.advance(pass, round, (step) => installPackages(step.summary, revision, step));
+      await active.advance(pass, round, (step) => installPackages(step.summary, revision, step));
     } else if (nextAttemptInMs !== undefined) {
       await pass.waitForChange(`Back off after ${state.reason}`, nextAttemptInMs);
     } else if (state.phase === 'Reconciling') {

@@ -19,7 +19,7 @@ export async function convergeVino(ref: ResourceRef): Promise<State | undefined>
       if (!vino) return;
       pass.workOn(vino.revision);
       if (vino.isNew) await pass.report(reconciling('Progressing', 'Reconciliation progressing'));
-      steps = new StepRunner(vino.revision, vino.outlook);
+      steps = new StepRunner(vino.revision, vino.plan);
       if (!vino.hasFinalizer && !vino.isDeleting && steps.hasValidSpec)
         await addVinoFinalizer('Add the finalizer', vino.revision);
 

@@ -20,7 +20,7 @@ export class StepRunner {
   ) {}
 
   get hasValidSpec(): boolean {
-    return this.plan.hindrances.every(({ stage }) => stage !== 'spec');
+    return this.plan.obstacles.every(({ stage }) => stage !== 'spec');
   }
 
   /** Goes on if the step fails for some hosts. Gives whether it worked for all. */
@@ -40,11 +40,10 @@ export class StepRunner {
   /** Throws what is still in the way, if anything. */
   finish(): void {
     const failedHosts = new Set(this.failures.map(({ host }) => host));
-    const others = this.plan.hindrances.filter(
-      ({ host, reason }) => reason !== 'Progressing' || !failedHosts.has(host),
-    );
+    const others = this.plan.obstacles.filter(({ host, reason }) => reason !== 'Progressing' || !failedHosts.has(host));
     const obstacles = [...this.failures, ...others];
-    // Something changed under an earlier step. A DaemonSet that an admission rule rewrites always looks as if it had.
+    // A step that is still planned means that something changed after it ran. The DaemonSet's step does not count,
+    // since it is always planned where an admission rule rewrites the DaemonSet.
     const unfinished = this.plan.steps.some((step) => step !== 'applyDaemonSet');
     if (unfinished && this.failures.length === 0) {
       const again = waiting('Progressing', 'Reconciliation progressing', LOOK_AGAIN_MS);

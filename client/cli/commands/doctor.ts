@@ -7,7 +7,7 @@ export const group = 'See what is going on:';
 
 export function define(program: Command): void {
   withConnectionFlags(program.command('doctor'))
-    .summary('check the servers, the CRDs, your permissions and the workers')
+    .summary('check the servers, the CRDs, your permissions and the Metalflow workers')
     .description(
       'Checks all that Metalflow needs, and says how to fix what is missing. It exits with 1 if anything is.',
     )

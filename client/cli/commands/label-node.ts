@@ -43,7 +43,7 @@ export function define(program: Command): void {
     });
 }
 
-/** A container that ends would keep its pod from being ready. */
+/** Keeps running, since a container that ends would keep its pod from being ready. */
 function idle(stop: AbortSignal): void {
   print('No bridge is named, so there is nothing to label.');
   const keepAlive = setInterval(() => undefined, 3_600_000);

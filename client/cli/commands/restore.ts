@@ -63,7 +63,7 @@ async function restore(session: Session, name: string, file: string | undefined,
   const { takenAt } = await inspectBackup(session.api, provisioning, archive);
   await confirm(`Set ${keyOf(provisioning.metadata)} back to ${takenAt}, and lose every change since?`, options.yes);
 
-  // Its masters may have changed while the question stood.
+  // Read again, since the masters may have changed while we waited for the user's answer.
   const current = await findProvisioning(session, name);
   if (current.metadata.uid !== provisioning.metadata.uid)
     throw new Error(`${name} was made again. Nothing was changed.`);

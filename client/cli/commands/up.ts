@@ -16,7 +16,7 @@ export function define(program: Command): void {
     .command('up')
     .summary('start a management stack on this machine')
     .description(
-      'Starts etcd, a Kubernetes API server, Temporal with its Web UI, and a worker, all on loopback, and prints ' +
+      'Starts etcd, a Kubernetes API server, Temporal with its Web UI, and a Metalflow worker, all on loopback, and prints ' +
         'the variables to export. Its state survives restarts. It never reads or changes your own kubeconfig.',
     )
     .addOption(stateDirFlag())
@@ -31,7 +31,7 @@ export function define(program: Command): void {
       const workerFlags = passedOn.flatMap((flag) => asGiven(flag, command));
       await up({ stateDir, foreground, output, workerFlags, version: program.version() ?? '' });
     });
-  for (const flag of passedOn) command.addOption(flag.helpGroup('Options for the worker:'));
+  for (const flag of passedOn) command.addOption(flag.helpGroup('Options for the Metalflow worker:'));
 }
 
 /** The words that give a flag the value that the user gave it, or none if they did not. */

@@ -8,7 +8,7 @@ export const group = 'Run Metalflow:';
 
 export function define(program: Command): void {
   const command = withKubeconfigFlags(program.command('worker'))
-    .summary('run a worker and the controller')
+    .summary('run a Metalflow worker and the controller')
     .description(
       'Runs workflows and their steps, and watches the management cluster. Any number may run. ' +
         'It finds Temporal through the standard TEMPORAL_* variables.',

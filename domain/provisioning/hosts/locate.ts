@@ -49,7 +49,7 @@ function onlyHost(hosts: KnownHost[], what: string, search: Search): KnownHost |
   if (hosts.length > visible.length && !visible[0]) {
     return waiting(
       'HostNotFound',
-      `${what} belongs to a host in another namespace, and the worker isolates namespaces.`,
+      `${what} belongs to a host in another namespace, and the Metalflow worker isolates namespaces.`,
     );
   }
   return visible[0];

@@ -51,7 +51,8 @@ export function signalProvisionings(kind: ManagedKind<Provisioning>, caches: Pro
   const notify: Notify = (interests, cause) => {
     for (const { metadata } of new Set(interests.flatMap(interestedIn))) kind.review(metadata, cause);
   };
-  // A change may have been passed over for matching the status, just as a pass on older facts wrote another.
+  // Review again after a write of the status. A host's change is skipped if it matches the status, and a pass that
+  // read older facts may have replaced that status since.
   caches.provisionings.onChange(({ current, previous }) => {
     if (current && previous && waitsForHosts(current)) kind.review(current.metadata, 'Its hosts changed during a pass');
   });

@@ -5,7 +5,7 @@ import { keyOf, type KubeObject } from '../../domain/resource/object.js';
 import type { SshTarget } from '../../domain/ssh/target.js';
 import type { Controller } from './controller.js';
 
-export interface LookoutRules<T> {
+export interface ProbeRules<T> {
   /** The hosts that the resource's status calls unreachable. */
   silentHostsOf: (resource: T) => SshTarget[];
   /** How often they have been dialled in vain, if the status says. */
@@ -17,26 +17,26 @@ export interface LookoutRules<T> {
 // With a probe and an inspection on top, a site that returns is noticed within five minutes.
 const BACKOFF = { firstMs: 1_000, longestMs: 4 * 60_000, factor: 1.5, jitter: 0.2 };
 
-/** The leader knocks at hosts that are offline, so that their workflows can rest until one answers. */
-export function keepLookout<T extends KubeObject>(
+/** The leader probes the SSH ports of offline hosts, so that their workflows need not poll. */
+export function probeOfflineHosts<T extends KubeObject>(
   controller: Controller,
   resources: Watch<T>,
-  { silentHostsOf, failuresOf, answers, onReturn }: LookoutRules<T>,
+  { silentHostsOf, failuresOf, answers, onReturn }: ProbeRules<T>,
 ): void {
-  const vigils = new Map<string, AbortController>();
+  const probeLoops = new Map<string, AbortController>();
   let term = AbortSignal.abort();
 
-  async function knockUntil(signal: AbortSignal, first: T): Promise<void> {
+  async function probeUntil(signal: AbortSignal, first: T): Promise<void> {
     for (let round = failuresOf?.(first) ?? 0; !signal.aborted; round++) {
       const pause = backoffMs(round + 1, BACKOFF);
       // The next round makes up for one that fails.
       await sleep(pause, undefined, { signal, ref: false })
-        .then(() => knock(resources.get(first.metadata) ?? first))
+        .then(() => probe(resources.get(first.metadata) ?? first))
         .catch(() => undefined);
     }
   }
 
-  async function knock(resource: T): Promise<void> {
+  async function probe(resource: T): Promise<void> {
     const hosts = silentHostsOf(resource);
     const answered = await Promise.all(hosts.map(answers));
     const back = hosts.filter((_host, index) => answered[index]);
@@ -45,19 +45,19 @@ export function keepLookout<T extends KubeObject>(
 
   function follow(key: string, resource: T | undefined): void {
     if (!resource || term.aborted || silentHostsOf(resource).length === 0) {
-      vigils.get(key)?.abort();
-      vigils.delete(key);
-    } else if (!vigils.has(key)) {
-      const vigil = new AbortController();
-      vigils.set(key, vigil);
-      void knockUntil(vigil.signal, resource);
+      probeLoops.get(key)?.abort();
+      probeLoops.delete(key);
+    } else if (!probeLoops.has(key)) {
+      const loop = new AbortController();
+      probeLoops.set(key, loop);
+      void probeUntil(loop.signal, resource);
     }
   }
 
   resources.onChange(({ object, current }) => follow(keyOf(object.metadata), current));
   controller.whileLeading((signal) => {
     term = signal;
-    signal.addEventListener('abort', () => [...vigils.keys()].forEach((key) => follow(key, undefined)));
+    signal.addEventListener('abort', () => [...probeLoops.keys()].forEach((key) => follow(key, undefined)));
     for (const resource of resources.list()) follow(keyOf(resource.metadata), resource);
     return Promise.resolve();
   });

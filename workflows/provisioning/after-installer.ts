@@ -11,8 +11,8 @@ import type { Work } from './steps.js';
 const steps = stepsOf<ProvisioningActivities>();
 const quickSteps = quickStepsOf<ProvisioningActivities>();
 
-/** Passes on whatever the installer has finished, also if an obstacle has kept it from the rest. */
-export async function handOver(work: Work, outcome: Outcome): Promise<void> {
+/** Records and publishes what the installer has finished, even if an obstacle has kept it from the rest. */
+export async function recordOutcome(work: Work, outcome: Outcome): Promise<void> {
   const news = newsOf(work.cluster, outcome);
   if (news.length) await quickSteps.recordNodeStates('Record the state of each node', work.revision, news);
   await publishAddresses(work, outcome);

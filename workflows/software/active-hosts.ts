@@ -1,13 +1,13 @@
 import { condition } from '@temporalio/workflow';
-import type { RolloutBatch } from '../../activities/software/activities.js';
+import type { SoftwareRound } from '../../activities/software/activities.js';
 import { listSome } from '../../domain/resource/text.js';
 import type { HostStep } from '../../domain/software/plan.js';
 import type { Pass } from '../convergence/pass.js';
 
 /** The hosts being worked on. They outlive a pass, so that a slow one holds up neither an edit nor a new node. */
-export class Rollout {
+export class ActiveHosts {
   private readonly active = new Set<string>();
-  private round: RolloutBatch | undefined;
+  private round: SoftwareRound | undefined;
   private hasNews = false;
 
   get nodes(): string[] {
@@ -15,7 +15,7 @@ export class Rollout {
   }
 
   /** Starts the round's steps as places come free, and returns when it is time to plan again. */
-  async advance(pass: Pass, round: RolloutBatch, run: (step: HostStep) => Promise<unknown>): Promise<void> {
+  async advance(pass: Pass, round: SoftwareRound, run: (step: HostStep) => Promise<unknown>): Promise<void> {
     this.round = round;
     for (const step of round.steps) {
       await condition(() => pass.isOutdated || this.active.size < round.maxParallel);
@@ -32,7 +32,7 @@ export class Rollout {
 
   private async follow(
     pass: Pass,
-    round: RolloutBatch,
+    round: SoftwareRound,
     step: HostStep,
     run: (step: HostStep) => Promise<unknown>,
   ): Promise<void> {

@@ -73,12 +73,12 @@ async function handleHelmFailure(
   error: unknown,
 ): Promise<false> {
   if (!(error instanceof HelmError)) return recordFailure(release, record, error);
-  if (isInterruption(error.words)) throw retryable('ClusterUnavailable', error.message);
+  if (isInterruption(error.output)) throw retryable('ClusterUnavailable', error.message);
   const { name } = release.order;
   const now = await release.recover();
-  if (now.at(-1)?.version === before?.version) return recordFailure(release, record, refusalOf(name, error.words));
+  if (now.at(-1)?.version === before?.version) return recordFailure(release, record, refusalOf(name, error.output));
   if (canGoBack(record, now)) return failUpgrade(release, record, error.message);
-  return recordFailure(release, record, firstInstallFailed(name, error.words));
+  return recordFailure(release, record, firstInstallFailed(name, error.output));
 }
 
 export function canGoBack({ fallback }: ChartRecord, revisions: Revision[]): boolean {

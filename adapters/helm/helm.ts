@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { asyncLocalStorage } from '@temporalio/activity';
-import { pullProblem, type HelmWords } from '../../domain/charts/failures.js';
+import { pullProblem, type HelmOutput } from '../../domain/charts/failures.js';
 import type { ChartSpec } from '../../domain/charts/schema.js';
 import { basicAuthOf, type ServerLogin } from '../../domain/resource/login-secret.js';
 import { messageOf, retryable } from '../../domain/resource/problem.js';
@@ -20,8 +20,8 @@ const PASSED_ON = /^(https?_proxy|no_proxy|ssl_cert_(file|dir))$/i;
 
 /** Helm has said no. The message is its own, without secrets. */
 export class HelmError extends Error {
-  constructor(readonly words: HelmWords) {
-    super(words.quote);
+  constructor(readonly output: HelmOutput) {
+    super(output.quote);
   }
 }
 
@@ -80,9 +80,9 @@ export class Helm {
     } catch (error) {
       signal?.throwIfAborted();
       const { stderr = '', killed } = error as { stderr?: string; killed?: boolean };
-      const words =
+      const output =
         /^Error: ([^]*)/m.exec(stderr)?.[1] ?? (killed ? 'Helm did not end in time.' : stderr || messageOf(error));
-      throw new HelmError(this.wordsOf(words));
+      throw new HelmError(this.outputOf(output));
     }
   }
 
@@ -102,7 +102,7 @@ export class Helm {
       return join(folder, ...(await readdir(folder)));
     } catch (error) {
       asyncLocalStorage.getStore()?.cancellationSignal.throwIfAborted();
-      throw pullProblem(name, spec, error instanceof HelmError ? error.words : this.wordsOf(messageOf(error)));
+      throw pullProblem(name, spec, error instanceof HelmError ? error.output : this.outputOf(messageOf(error)));
     }
   }
 
@@ -128,7 +128,7 @@ export class Helm {
     return join(this.home, 'registries.json');
   }
 
-  private wordsOf(text: string): HelmWords {
+  private outputOf(text: string): HelmOutput {
     return { match: (pattern) => pattern.test(text), quote: clip(printable(redact(text.trim(), this.secrets)), 1500) };
   }
 }

@@ -403,7 +403,7 @@ test('Healthy names a worker that is off and a workload that is down, and writes
   site.beforeCall = ({ part, method }) => void calls.push(`${part}.${method}`);
   await eventually(() => expect(calls.length).toBeGreaterThanOrEqual(6));
   expect([new Set(calls), (await cluster.read()).metadata.resourceVersion]).toEqual([
-    new Set(['files.read', 'etcd.members']),
+    new Set(['files.read', 'etcd.members', 'node.fingerprint']),
     resourceVersion,
   ]);
 

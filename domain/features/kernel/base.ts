@@ -7,7 +7,7 @@ const SWITCHES_FILE = '/etc/sysctl.d/zz-metalflow.conf';
 // Read early, so that a limit of the user's own wins.
 const LIMITS_FILE = '/etc/sysctl.d/10-metalflow-limits.conf';
 
-const MODULES = ['overlay', 'br_netfilter'];
+export const MODULES = ['overlay', 'br_netfilter'];
 export const SWITCHES = { 'net.ipv4.ip_forward': '1', 'net.bridge.bridge-nf-call-iptables': '1' };
 export const LEAST_LIMITS = { 'fs.inotify.max_user_instances': '512', 'fs.inotify.max_user_watches': '524288' };
 

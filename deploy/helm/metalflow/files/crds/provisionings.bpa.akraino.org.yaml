@@ -656,6 +656,13 @@ spec:
                       description: How long a node may take to return. The default is 30m.
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                       maxLength: 32
+                    modules:
+                      type: array
+                      description: Kernel modules to load, now and at each boot.
+                      maxItems: 100
+                      items:
+                        type: string
+                        pattern: ^[A-Za-z0-9][-\w]{0,54}$
                     sysctls:
                       type: object
                       description: Kernel parameters, by name. One that is removed gets its earlier value again.
@@ -697,6 +704,13 @@ spec:
                         type: object
                         description: Merged over spec.os.
                         properties:
+                          modules:
+                            type: array
+                            description: Kernel modules to load, now and at each boot.
+                            maxItems: 100
+                            items:
+                              type: string
+                              pattern: ^[A-Za-z0-9][-\w]{0,54}$
                           sysctls:
                             type: object
                             description: Kernel parameters, by name. One that is removed gets its earlier value again.

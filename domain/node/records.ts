@@ -48,7 +48,11 @@ export function undoItemsOf(wanted: NodeItem[], seen: ObservedNode): KernelItem[
   return Object.entries(originalsOf(seen)).flatMap(([key, { before, ours }]): KernelItem[] => {
     const [kind, name] = key.split(/:(.*)/) as [KernelItem['kind'], string];
     const readBy = kind === 'hugepages' || kind === 'kernelArg' ? [BOOT] : undefined;
-    if (keys.has(key) || !ours.includes(seen.kernel[key] ?? '')) return [];
+    const present = seen.kernel[key] ?? '';
+    // A kernel reserves only as many large pages as it has room for.
+    const isPartOfOurs =
+      kind === 'hugepages' && present !== before && ours.some((count) => Number(present) < Number(count));
+    if (keys.has(key) || !(ours.includes(present) || isPartOfOurs)) return [];
     return [{ kind, name, value: before, component: 'host', readBy, isUndo: true }];
   });
 }

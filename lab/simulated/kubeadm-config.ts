@@ -67,8 +67,10 @@ export function kubeletConfigOf({ KubeletConfiguration }: Documents, patches?: P
 export function manifestsOf({ ClusterConfiguration: cluster }: Documents, patches?: string): Record<string, string> {
   const manifests = Object.entries(SETTINGS_OF_PODS).map(([pod, keys]) => {
     const args = (configured(cluster, ...keys, 'extraArgs') ?? []) as { name: string; value: string }[];
-    const image = `${String(cluster?.imageRepository)}/${pod}:${pod === 'etcd' ? etcdTagOf(cluster) : String(cluster?.kubernetesVersion)}`;
-    const command = [pod, ...args.map(({ name, value }) => `--${name}=${value}`)];
+    const image = `${(cluster?.imageRepository as string | undefined) ?? 'registry.k8s.io'}/${pod}:${pod === 'etcd' ? etcdTagOf(cluster) : String(cluster?.kubernetesVersion)}`;
+    const own = pod === 'kube-apiserver' ? [{ name: 'authorization-mode', value: 'Node,RBAC' }] : [];
+    const kept = own.filter(({ name }) => !args.some((arg) => arg.name === name));
+    const command = [pod, ...[...kept, ...args].map(({ name, value }) => `--${name}=${value}`)];
     const containers = [{ image, command, env: configured(cluster, ...keys, 'extraEnvs') }];
     return [manifestPath(pod), stringify({ spec: { containers }, metadata: { annotations: { patches } } })];
   });

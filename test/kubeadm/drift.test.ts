@@ -108,7 +108,7 @@ test('plan names the hand edits that an upgrade overwrites, and the upgrade leav
 });
 
 test('no password is shown, and a node that is off is never taken for one without drift', async () => {
-  await putSecret(m, 'harbor', { username: 'kim', password: 'the-password' });
+  await putSecret(m.api, 'harbor', { username: 'kim', password: 'the-password' });
   site.logins.set('https://harbor.test', 'the-password');
   const cluster = await running(
     ['cp-1', 'w-1'],

@@ -125,7 +125,7 @@ export class Helm {
   }
 
   private get logins(): string {
-    return join(this.home, 'registries.json');
+    return join(this.home, 'registry-logins.json');
   }
 
   private outputOf(text: string): HelmOutput {

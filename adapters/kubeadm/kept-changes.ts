@@ -22,14 +22,14 @@ export function keptChangesOn(commands: Commands): KeptChanges {
       );
     },
     confirm: (component) => run('Confirming the change', commands.script('confirm', component)),
-    putBack: (component, words) =>
+    putBack: (component, cause) =>
       commands.runToTheEnd(
         step(`Putting back the files of ${component}`),
         commands.script(
           'put-back',
           component,
-          words === undefined ? 'withdrawn' : 'failed',
-          words ?? '',
+          cause === undefined ? 'withdrawn' : 'failed',
+          cause ?? '',
           linesOf(readersOfFormat2(component)),
         ),
       ),

@@ -194,8 +194,8 @@ export interface KeptChanges {
   /** A second call for an open change keeps the first copies, and starts the timer again. */
   keep(order: KeepOrder): Promise<void>;
   confirm(component: Component): Promise<void>;
-  /** Also restarts what had read the new files. With `words`, the change has failed. */
-  putBack(component: Component, words?: string): Promise<void>;
+  /** Also restarts what had read the new files. With a `cause`, the change has failed. */
+  putBack(component: Component, cause?: string): Promise<void>;
   forget(component: Component): Promise<void>;
   /** Notes the settings that the node now has, and forgets every change. */
   settle(configured: string): Promise<void>;

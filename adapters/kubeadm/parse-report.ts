@@ -121,7 +121,7 @@ function parseChange(component: Component, text: (name: string) => string): Kept
     order: Number(text('order')),
     keptAt: Number(text('kept-at')),
     replaced: text('replaced').split('\n').filter(Boolean),
-    words: text('words'),
+    cause: text('words'),
   };
   if (state !== 'expired' || !text('health')) return [change];
   const { isMaster, ...health } = parseHealth(text('health'));

@@ -34,7 +34,7 @@ export async function previewHold(api: KubeApi, look: Look): Promise<{ held?: He
     if (!hold) return { clusterState };
     // The other files of the same commit are not applied yet, so no earlier wave is seen to want the change.
     const until =
-      hold.reason === 'Untried' ? 'for the earlier waves, or for an approval if none of them takes it' : hold.words;
+      hold.reason === 'Untried' ? 'for the earlier waves, or for an approval if none of them takes it' : hold.why;
     const reason = hold.reason === 'Untried' ? 'WaitingForWave' : hold.reason;
     return {
       clusterState,

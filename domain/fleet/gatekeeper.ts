@@ -21,23 +21,23 @@ export function valueHold(gate: Gate, wave: WaveSites, value: string): Hold | un
   const { name, waves, evidence, approved, halted } = gate;
   const what = describeValue(value);
   if (halted.has(value)) {
-    const words = `since ${what} has failed elsewhere. Revert it, or run \`metalflow retry rollout/${name}\``;
-    return { reason: 'Halted', words };
+    const why = `since ${what} has failed elsewhere. Revert it, or run \`metalflow retry rollout/${name}\``;
+    return { reason: 'Halted', why };
   }
   const earlier = waves.slice(0, waves.indexOf(wave)).filter(({ sites, isExpected }) => sites.length || isExpected);
   const first = (standing: string): WaveSites | undefined =>
     earlier.find((each) => evidence.standingOf(each, value) === standing);
   const [pending, untried] = [first('pending'), first('untried')];
-  if (pending) return { reason: 'WaitingForWave', words: `until ${what} has passed the wave ${pending.name}` };
+  if (pending) return { reason: 'WaitingForWave', why: `until ${what} has passed the wave ${pending.name}` };
   if (approved.has(wave, value)) return undefined;
   const approval = `\`metalflow approve ${name}\``;
   if (untried)
-    return { reason: 'Untried', words: `for ${approval}, since no cluster of the wave ${untried.name} has ${what}` };
-  return wave.approval ? { reason: 'WaitingForApproval', words: `for ${approval}` } : undefined;
+    return { reason: 'Untried', why: `for ${approval}, since no cluster of the wave ${untried.name} has ${what}` };
+  return wave.approval ? { reason: 'WaitingForApproval', why: `for ${approval}` } : undefined;
 }
 
 export function failureHold({ name }: Gate, what = 'it has failed on this cluster'): Hold {
-  return { reason: 'Halted', words: `since ${what}. \`metalflow retry rollout/${name}\` lets it go on` };
+  return { reason: 'Halted', why: `since ${what}. \`metalflow retry rollout/${name}\` lets it go on` };
 }
 
 export function awaitsApproval(hold: Hold | undefined): boolean {
@@ -47,7 +47,7 @@ export function awaitsApproval(hold: Hold | undefined): boolean {
 /** Why a cluster may not start its change or go on with it, however many slots are free. */
 export function siteHold(gate: Gate, wave: WaveSites, site: Site): Hold | undefined {
   const { name, spec, now } = gate;
-  if (spec.suspend) return { reason: 'RolloutSuspended', words: `since the Rollout ${name} is suspended` };
+  if (spec.suspend) return { reason: 'RolloutSuspended', why: `since the Rollout ${name} is suspended` };
   const failedRevert = isRescue(site) ? undefined : site.wants.find((value) => gate.haltedReverts.has(value));
   if (failedRevert) return failureHold(gate, `going back on ${pathOf(failedRevert)} has failed`);
   const holds = site.wantsAnew.flatMap((value) => valueHold(gate, wave, value) ?? []);
@@ -59,13 +59,11 @@ export function siteHold(gate: Gate, wave: WaveSites, site: Site): Hold | undefi
 
 function freezeHold({ freezes }: RolloutSpec, now: number): Hold | undefined {
   const freeze = freezes.find(({ from, until }) => Date.parse(from) <= now && now < Date.parse(until));
-  return (
-    freeze && { reason: 'Frozen', words: `for a freeze to end at ${freeze.until}`, until: Date.parse(freeze.until) }
-  );
+  return freeze && { reason: 'Frozen', why: `for a freeze to end at ${freeze.until}`, until: Date.parse(freeze.until) };
 }
 
 function healthHold(site: Site): Hold | undefined {
-  const because = (words: string): Hold => ({ reason: 'NotHealthy', words });
+  const because = (why: string): Hold => ({ reason: 'NotHealthy', why });
   if (site.isSuspended) return because('since the cluster is suspended');
   if (site.health.status === 'Unknown') return because('for the site to answer');
   if (isRescue(site)) return undefined;

@@ -25,19 +25,19 @@ export const HOLD_REASONS = [
 export interface Hold {
   reason: (typeof HOLD_REASONS)[number];
   /** It ends "The change waits…". */
-  words: string;
+  why: string;
   until?: number;
 }
 
 export function windowHold(site: Site, now: number): Hold | undefined {
   const { isOpen, until } = windowAt(site.maintenance, now);
   if (isOpen || !site.maintenance || isRescue(site)) return undefined;
-  const words = `for its maintenance window, which opens on ${describeOpening(site.maintenance, until)}`;
-  return { reason: 'WaitingForWindow', words, until };
+  const why = `for its maintenance window, which opens on ${describeOpening(site.maintenance, until)}`;
+  return { reason: 'WaitingForWindow', why, until };
 }
 
 export function missingRollout(name: string, why = 'does not exist. Create it'): Hold {
-  return { reason: 'RolloutMissing', words: `for the Rollout ${name}, which ${why}` };
+  return { reason: 'RolloutMissing', why: `for the Rollout ${name}, which ${why}` };
 }
 
 export function upToDateOf({ change, wants }: Site, hold: Hold | undefined): Omit<Condition, 'lastTransitionTime'> {
@@ -45,7 +45,7 @@ export function upToDateOf({ change, wants }: Site, hold: Hold | undefined): Omi
   if (!change)
     return { type, status: 'True', reason: UP_TO_DATE, message: 'The cluster runs on the settings of its spec.' };
   const subject = `The change ${change.id} (${describeValues(wants)})`;
-  const message = hold ? `${subject} waits ${hold.words}.` : `${subject} is under way.`;
+  const message = hold ? `${subject} waits ${hold.why}.` : `${subject} is under way.`;
   return { type, status: 'False', reason: hold?.reason ?? UPDATING, message };
 }
 

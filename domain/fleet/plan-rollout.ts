@@ -245,7 +245,7 @@ function grantPermits(
       const earlier = granted.get(site.change?.id ?? '');
       const hasSlot = busy < wave.maxParallel && (earlier ?? (room > 0 && busy < slotsFor(gate, wave, site)));
       if (!hasSlot) {
-        holds.set(site.key, { reason: 'WaitingForSlot', words: `for its turn in the wave ${wave.name}` });
+        holds.set(site.key, { reason: 'WaitingForSlot', why: `for its turn in the wave ${wave.name}` });
         continue;
       }
       busy++;

@@ -66,8 +66,8 @@ function waveStatusOf(wave: WaveSites, plan: RolloutPlan, permits: Map<string, P
     const those = holds.filter((hold) => hold.reason === reason);
     const [soonest] = those.toSorted((a, b) => (a.until ?? 0) - (b.until ?? 0));
     if (!soonest) return [];
-    const words = reason === 'WaitingForWindow' ? `for a window, the first at ${iso(soonest.until)}` : soonest.words;
-    return `${those.length} ${those.length === 1 ? 'waits' : 'wait'} ${words.replace(/^for its turn.*/, 'for a slot')}.`;
+    const why = reason === 'WaitingForWindow' ? `for a window, the first at ${iso(soonest.until)}` : soonest.why;
+    return `${those.length} ${those.length === 1 ? 'waits' : 'wait'} ${why.replace(/^for its turn.*/, 'for a slot')}.`;
   });
   const soakEnds = wave.sites
     .flatMap(({ key }) => permits.get(key) ?? [])

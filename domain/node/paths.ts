@@ -33,8 +33,6 @@ export const PATHS = {
   keepalived: `${STATE}/keepalived.conf`,
   apiCheck: `${STATE}/check-api.sh`,
   proxy: `${STATE}/proxy.env`,
-  /** The registries that the node has been given, with their logins. */
-  registries: `${STATE}/registries.json`,
   /** What the node was like when it joined or was adopted. Drift is measured from there. */
   baseline: `${STATE}/baseline.json`,
   /** The kernel's values from before the spec set them, so that a setting which is removed can be undone. */

@@ -32,7 +32,7 @@ export function reportChanges(machine: SimulatedMachine): KeptChange[] {
   });
 }
 
-function putBack(machine: SimulatedMachine, change: StoredChange, words?: string, isTimer = false): void {
+function putBack(machine: SimulatedMachine, change: StoredChange, cause?: string, isTimer = false): void {
   change.timer = undefined;
   if (change.state === 'failed') return;
   const replaced = replacedBy(machine, change);
@@ -47,7 +47,7 @@ function putBack(machine: SimulatedMachine, change: StoredChange, words?: string
   machine.remove(PATHS.restartsDue);
   if (isTimer && due.has(BOOT) && machine.boot.id !== change.bootId) machine.reboot();
   machine.note(`put back ${change.component}`);
-  Object.assign(change, { state: words === undefined ? 'expired' : 'failed', words: words ?? '' });
+  Object.assign(change, { state: cause === undefined ? 'expired' : 'failed', cause: cause ?? '' });
 }
 
 export function keptChangesOf(machine: SimulatedMachine): HostCalls['changes'] {
@@ -73,7 +73,7 @@ export function keptChangesOf(machine: SimulatedMachine): HostCalls['changes'] {
               bootId: machine.boot.id,
               state: 'open',
               keptAt: site.now,
-              words: '',
+              cause: '',
               tries: (earlier?.tries ?? 0) + 1,
             };
       const fire = (): void => {
@@ -87,9 +87,9 @@ export function keptChangesOf(machine: SimulatedMachine): HostCalls['changes'] {
       const change = changes.get(component);
       if (change?.state === 'open') Object.assign(change, { state: 'passed', timer: undefined });
     },
-    putBack(component, words) {
+    putBack(component, cause) {
       const change = changes.get(component);
-      if (change) putBack(machine, change, words);
+      if (change) putBack(machine, change, cause);
     },
     forget: (component) => void changes.delete(component),
     settle(configured) {

@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
+import { REGISTRIES_RECORD } from '../../domain/features/registries/hosts-files.js';
 import { ROLLOUTS } from '../../domain/fleet/rollout.js';
-import { PATHS } from '../../domain/node/paths.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { CONFIG_MAPS, DEPLOYMENTS, EVENTS, NODES, PODS } from '../../domain/resource/builtin.js';
 import { conditionOf, stateOf } from '../../domain/resource/status.js';
@@ -299,7 +299,7 @@ describe('a window', () => {
     await eventually(async () => expect(await holds(cluster, 'WaitingForWindow')).toContain('proxy'), PATIENTLY);
     site.logins.set('https://registry.example', 'next-password');
     await putSecret(m.api, 'login', { username: 'site', password: 'next-password' });
-    await eventually(() => expect(cluster.hosts['cp-1'].text(PATHS.registries)).toContain('next-password'), PATIENTLY);
+    await eventually(() => expect(cluster.hosts['cp-1'].text(REGISTRIES_RECORD)).toContain('next-password'), PATIENTLY);
     await holds(cluster, 'WaitingForWindow');
     expect([applied(), disk('cp-1').includes('second')]).toEqual(['first', false]);
 

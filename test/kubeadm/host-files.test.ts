@@ -122,7 +122,7 @@ describe("containerd's configuration", () => {
 
   test('is refused, unquoted, if it is broken or of version 1', () => {
     expect(() => merged('version = 2\npassword = "hunter2')).toThrow(
-      /^\S+ is not valid TOML at line 2\. Mend or remove it\.$/,
+      /^\S+ is not valid TOML at line 2\. Fix or remove it\.$/,
     );
     expect(() => merged('[plugins.cri]\nsandbox_image = "x"')).toThrow('version 1');
   });

@@ -35,7 +35,7 @@ export function testKeptChanges(contract, { keep, report, text, until }) {
 
       await changes.putBack('host', "it's\nbroken");
       expect([await text(paths[0]), await text(paths[1])]).toEqual(['old', undefined]);
-      expect((await report()).changes).toMatchObject([{ state: 'failed', words: "it's\nbroken", replaced: [] }]);
+      expect((await report()).changes).toMatchObject([{ state: 'failed', cause: "it's\nbroken", replaced: [] }]);
       await changes.forget('host');
       expect((await report()).changes).toEqual([]);
     },
@@ -69,7 +69,7 @@ export function testKeptChanges(contract, { keep, report, text, until }) {
     await changes.putBack('host', 'broken');
     expect([await text(path), (await report()).changes]).toMatchObject([
       undefined,
-      [{ state: 'failed', words: 'broken' }],
+      [{ state: 'failed', cause: 'broken' }],
     ]);
     await changes.forget('host');
   });

@@ -346,7 +346,7 @@ export class World {
       state,
       order: ++this.#ids,
       replaced: [],
-      words: 'no',
+      cause: 'no',
       kept: host.pods,
     });
     if (fails) this.unlucky.push(node.name);

@@ -66,12 +66,12 @@ export function throughGate(scope: StepScope, node: ClusterNode, work: Disturban
       return typeof judge === 'function' ? judge() : (judge ?? { isBack: true });
     };
     if (keeps) {
-      const refused = objection ? ({ isBack: false, isFinal: true, words: objection } as const) : undefined;
+      const refused = objection ? ({ isBack: false, isFinal: true, cause: objection } as const) : undefined;
       return withKeptFiles(scope, member, keeps, async () => refused ?? actAndJudge().catch(asFailedChange));
     }
     const verdict = await actAndJudge();
-    if ('words' in verdict)
-      throw host.problem('retry', 'NodesNotReady', `the node has not come back. ${verdict.words}`);
+    if ('cause' in verdict)
+      throw host.problem('retry', 'NodesNotReady', `the node has not come back. ${verdict.cause}`);
     return true;
   });
 }
@@ -93,7 +93,7 @@ async function withKeptFiles(
   });
   const verdict = await actAndJudge();
   if ('bootId' in verdict) return verdict;
-  await (verdict.isBack ? changes.confirm(component) : changes.putBack(component, verdict.words));
+  await (verdict.isBack ? changes.confirm(component) : changes.putBack(component, verdict.cause));
   const state = (await readChange(member, component))?.state;
   // The host's timer was quicker. What was written after it must go too, or the next try would keep that.
   if (state === 'expired') await changes.putBack(component);
@@ -102,7 +102,7 @@ async function withKeptFiles(
 
 function asFailedChange(error: unknown): Verdict {
   if (!(error instanceof Problem) || !REFUSALS.includes(error.reason)) throw error;
-  return { isBack: false, isFinal: true, words: error.message };
+  return { isBack: false, isFinal: true, cause: error.message };
 }
 
 export async function readChange(

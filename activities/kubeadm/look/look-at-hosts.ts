@@ -29,8 +29,12 @@ export interface SeenHosts {
   unreachable: Map<string, Obstacle>;
 }
 
-/** With `patient`, a command that an earlier workflow left running ends first, so that its host is not seen half-way. */
-export async function lookAtHosts(cluster: HostAccess, nodes: ClusterNode[], patient: boolean): Promise<SeenHosts> {
+/** With `awaitsCommands`, a command that an earlier workflow left running ends first, so that its host is not seen half-way. */
+export async function lookAtHosts(
+  cluster: HostAccess,
+  nodes: ClusterNode[],
+  awaitsCommands: boolean,
+): Promise<SeenHosts> {
   const unreachable = new Map<string, Obstacle>();
   const look = async (node: ClusterNode): Promise<SeenHost[]> => {
     try {
@@ -42,7 +46,7 @@ export async function lookAtHosts(cluster: HostAccess, nodes: ClusterNode[], pat
         });
       }
       return await cluster.hosts.withHost(sshTargetOf(cluster, node), async (host) => {
-        if (patient) await host.node.awaitCommand();
+        if (awaitsCommands) await host.node.awaitCommand();
         const report = await readReport(host, node);
         return [{ node, report, health: report.member && (await host.node.health()) }];
       });

@@ -213,7 +213,7 @@ function withLabelling(
 /** A program that refuses a file may quote it. */
 function withoutSecrets(hosts: Observed['hosts'], secrets: string[]): Observed['hosts'] {
   for (const { changes, health } of secrets.length ? hosts.values() : []) {
-    for (const change of changes) change.words = redact(change.words, secrets);
+    for (const change of changes) change.cause = redact(change.cause, secrets);
     for (const process of health ? [health.kubelet, health.containerd, ...Object.values(health.pods)] : [])
       if (process) process.lastLog = redact(process.lastLog, secrets);
   }

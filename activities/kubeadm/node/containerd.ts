@@ -15,7 +15,7 @@ export async function assertContainerdFits({ settings, version }: StepScope, hos
 export async function confirmContainerd({ settings }: StepScope, host: KubeadmHost): Promise<void> {
   const error = await host.node.criError();
   const objection = error
-    ? `containerd runs without its CRI plugin: "${error}". Mend ${CONTAINERD_CONFIG}, or a file that it imports.`
+    ? `containerd runs without its CRI plugin: "${error}". Fix ${CONTAINERD_CONFIG}, or a file that it imports.`
     : objectionToDump(await host.node.containerdConfig(), usesSystemdCgroups(settings));
   if (objection) throw host.problem('stall', 'ContainerdConfigInvalid', objection);
 }

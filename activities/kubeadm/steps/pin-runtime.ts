@@ -35,7 +35,7 @@ export async function checkPinnedRuntime(scope: StepScope, found: InspectedHost)
   const objection =
     dump && (dump.isOk ? objectionToDump(dump.output, usesSystemdCgroups(scope.settings)) : dump.output);
   if (objection === undefined) return true;
-  const remedy = 'The node is left as it was. Mend the file, then run `metalflow retry`.';
+  const remedy = 'The node is left as it was. Fix the file, then run `metalflow retry`.';
   throw found.host.problem(
     'stall',
     'ContainerdConfigInvalid',

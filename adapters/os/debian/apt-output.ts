@@ -53,7 +53,7 @@ export function aptFailure(output: string): Obstacle {
   const cause = isNotFound ? withoutOtherSources(lines, lastStep) : lastStep;
   const hostFault = (isNotFound ? lines : lastStep).filter((line) => /^[EW]: /.test(line) && HOST_FAULT.test(line));
   if (hostFault.length) {
-    const advice = "The cause is in the host's own disk, folders or apt settings. Mend it there, then retry.";
+    const advice = "The cause is in the host's own disk, folders or apt settings. Fix it there, then retry.";
     return { remedy: 'stall', reason: 'AptFailed', message: say(hostFault, advice) };
   }
   // With lists from earlier, the rejection shows only as a download that fails.
@@ -80,7 +80,7 @@ export function aptFailure(output: string): Obstacle {
       : 'Correct the name or version: "apt-cache policy NAME" on the host shows what is on offer.';
     return { remedy: 'stall', reason: 'PackageNotFound', message: say(lastStep, advice) };
   }
-  return { remedy: 'stall', reason: 'AptFailed', message: say(lastStep, 'Mend the cause on the host, then retry.') };
+  return { remedy: 'stall', reason: 'AptFailed', message: say(lastStep, 'Fix the cause on the host, then retry.') };
 }
 
 /** What apt is doing, from the newest line of its output. */

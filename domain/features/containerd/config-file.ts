@@ -24,7 +24,7 @@ export function readToml(text: string): Document {
   } catch (error) {
     // The parser's message quotes the file, which may hold a registry's password.
     const where = error instanceof TomlError ? ` at line ${error.line}` : '';
-    throw stalled('ContainerdConfigInvalid', `${CONTAINERD_CONFIG} is not valid TOML${where}. Mend or remove it.`);
+    throw stalled('ContainerdConfigInvalid', `${CONTAINERD_CONFIG} is not valid TOML${where}. Fix or remove it.`);
   }
 }
 

@@ -1,6 +1,7 @@
 import { stringify } from 'smol-toml';
 import type { NodeContext } from '../../node/context.js';
 import { file, type FileItem } from '../../node/items.js';
+import { STATE } from '../../node/paths.js';
 import { configured, type Document } from '../../resource/documents.js';
 import { parseJson } from '../../resource/json.js';
 import type { ServerLogin } from '../../resource/login-secret.js';
@@ -8,6 +9,8 @@ import { stalled } from '../../resource/problem.js';
 import { z } from '../../resource/zod.js';
 import { CONTAINERD_CONFIG, CRI, CRI_IMAGES, readToml, setKey, writeToml } from '../containerd/config-file.js';
 
+/** What a node has been given, with the logins. */
+export const REGISTRIES_RECORD = `${STATE}/registries.json`;
 export const REGISTRY_FOLDER = '/etc/containerd/certs.d';
 
 /** A registry with what its Secret holds. */

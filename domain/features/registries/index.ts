@@ -1,5 +1,4 @@
 import { file, type LoginItem, type NodeItem } from '../../node/items.js';
-import { PATHS } from '../../node/paths.js';
 import { without } from '../../resource/documents.js';
 import { mapOf, objectName } from '../../resource/fields.js';
 import { basicAuthOf, serverLoginOf, type ServerLogin } from '../../resource/login-secret.js';
@@ -13,6 +12,7 @@ import {
   loginRefusal,
   originOf,
   parseNodeRegistries,
+  REGISTRIES_RECORD,
   renderHostsFiles,
   withRegistries,
   type NodeRegistries,
@@ -105,14 +105,14 @@ export const imageRegistries = feature({
     };
   },
 
-  copies: ({ registries }: Own) => (registries ? [PATHS.registries] : []),
+  copies: ({ registries }: Own) => (registries ? [REGISTRIES_RECORD] : []),
   // The old passwords are about to stop working.
   refresh: (_accepted: Own, { logins }: Own) => (logins ? { logins } : {}),
 
   render(settings: Own, node, { contents, copyOf }: Sources<Contents>): NodeItem[] {
-    const own = node.read(PATHS.registries);
+    const own = node.read(REGISTRIES_RECORD);
     const earlier = parseNodeRegistries(own);
-    const wanted = wantedOf(settings, contents, parseNodeRegistries(copyOf(PATHS.registries)?.toString() ?? own));
+    const wanted = wantedOf(settings, contents, parseNodeRegistries(copyOf(REGISTRIES_RECORD)?.toString() ?? own));
     const hosts = Object.keys({ ...earlier, ...wanted });
     if (hosts.length === 0) return [];
     const mode = Object.values(wanted).some(({ password }) => password) ? 0o600 : undefined;
@@ -124,7 +124,7 @@ export const imageRegistries = feature({
       containerdConfig(node, (text) => withRegistries(text, wanted, earlier), { mode, madeFrom: settings.logins }),
       ...hosts.flatMap((host) => renderHostsFiles(host, wanted, node)),
       // The last, since it is how the next attempt knows which logins and files are ours.
-      file(PATHS.registries, record, { component: 'host', repair: 'gated', mode: 0o600, isBookkeeping: true }),
+      file(REGISTRIES_RECORD, record, { component: 'host', repair: 'gated', mode: 0o600, isBookkeeping: true }),
     ];
   },
 

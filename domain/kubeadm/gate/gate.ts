@@ -94,7 +94,7 @@ export interface ClusterView {
   etcdHealthy: boolean;
 }
 
-export type Verdict = { isBack: true } | { isBack: false; isFinal: boolean; words: string };
+export type Verdict = { isBack: true } | { isBack: false; isFinal: boolean; cause: string };
 
 // A kubelet takes its Lease as it starts, and can still exit after that. Its next renewal shows that it has stayed.
 const SETTLING_SECONDS = 5;
@@ -110,10 +110,10 @@ export function judgeNode(expected: Expectation, health: NodeHealth, view: Clust
     !kubelet.running && kubelet.restarts > expected.kubeletRestarts
       ? quote('The kubelet', kubelet)
       : crashingPod(health, restartedPods, since);
-  if (crash) return { isBack: false, isFinal: true, words: crash };
+  if (crash) return { isBack: false, isFinal: true, cause: crash };
 
-  const words = whyProcessesAreNotBack(expected, health) ?? whyClusterLacksNode(expected, health, view);
-  return words === undefined ? { isBack: true } : { isBack: false, isFinal: false, words };
+  const cause = whyProcessesAreNotBack(expected, health) ?? whyClusterLacksNode(expected, health, view);
+  return cause === undefined ? { isBack: true } : { isBack: false, isFinal: false, cause };
 }
 
 function whyProcessesAreNotBack(

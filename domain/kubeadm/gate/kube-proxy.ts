@@ -99,12 +99,12 @@ export function judgeKubeProxy(pod: Pod | undefined, health: KubeProxyHealth): V
   const { state = {}, lastState, restartCount = 0 } = pod?.status?.containerStatuses?.[0] ?? {};
   const exit = state.terminated ?? lastState?.terminated;
   const lastExit = exit && quote('kube-proxy', { lastLog: exit.message ?? `It exited with ${exit.exitCode}.` });
-  if (lastExit && restartCount >= 2 && !state.running) return { isBack: false, isFinal: true, words: lastExit };
+  if (lastExit && restartCount >= 2 && !state.running) return { isBack: false, isFinal: true, cause: lastExit };
 
   const cause = state.running
     ? whyNotHealthy(state.running.startedAt, health)
     : `kube-proxy has not started. ${state.waiting?.message ?? ''}`.trim();
-  return cause === undefined ? { isBack: true } : { isBack: false, isFinal: false, words: lastExit ?? cause };
+  return cause === undefined ? { isBack: true } : { isBack: false, isFinal: false, cause: lastExit ?? cause };
 }
 
 function whyNotHealthy(startedAt: string | undefined, { now, complaint }: KubeProxyHealth): string | undefined {

@@ -37,7 +37,7 @@ export interface KeptChange {
   keptAt: number;
   /** The files that differ from their kept copies. */
   replaced: string[];
-  words: string;
+  cause: string;
 }
 
 // A pod that waits for a neighbour may well exit once or twice.
@@ -83,6 +83,6 @@ export function podsReplacedBy({ replaced }: Pick<KeptChange, 'replaced'>, pods:
  */
 export function afterTimer(change: KeptChange, health: NodeHealth, isMaster: boolean, tries: number): KeptChange {
   const silence = tries > 1 ? 'The node could not be judged in time, twice. The change may cut the way to it.' : '';
-  const words = change.words || (stoppedProcess(health, isMaster ? STATIC_PODS : []) ?? silence);
-  return words ? { ...change, state: 'failed', words } : change;
+  const cause = change.cause || (stoppedProcess(health, isMaster ? STATIC_PODS : []) ?? silence);
+  return cause ? { ...change, state: 'failed', cause } : change;
 }

@@ -19,9 +19,9 @@ export function standingFailures(clusterState: ClusterState): FailedChange[] {
   const { record, members, wanted, accepted, goal } = clusterState;
   const seen = members.flatMap((member) =>
     member.host.changes.flatMap((change): FailedChange[] => {
-      const words = change.state === 'failed' ? change.words : lateFailure(member, change, clusterState);
+      const cause = change.state === 'failed' ? change.cause : lateFailure(member, change, clusterState);
       const { component, digest, request } = change;
-      return words === undefined ? [] : [{ component, digest, request, node: member.node.name, words }];
+      return cause === undefined ? [] : [{ component, digest, request, node: member.node.name, words: cause }];
     }),
   );
   return [...record.failures, ...seen]
@@ -104,16 +104,16 @@ export function planUndo(
     draft.add('undo', { kind: 'endKubeProxyChange', keeps: isAccepted });
 }
 
-export function rolledBack({ component, node, words }: FailedChange, clusterState: ClusterState): Obstacle {
-  if (isLoginRefusal(words)) {
+export function rolledBack({ component, node, words: cause }: FailedChange, clusterState: ClusterState): Obstacle {
+  if (isLoginRefusal(cause)) {
     const remedy = 'The nodes keep their earlier logins. Correct the Secret. If it is right, run `metalflow retry`.';
-    return refusal('RegistryLoginRefused', `${node}: ${words} ${remedy}`);
+    return refusal('RegistryLoginRefused', `${node}: ${cause} ${remedy}`);
   }
   const settings = settingsChangedOn(node, { component, clusterState, chosen: clusterState.wanted });
   const change = settings.length ? listSome(settings, 10) : `the present settings of ${COMPONENT_NAMES[component]}`;
   return refusal(
     'ChangeRolledBack',
     `${node} did not come back with ${change}, so its earlier settings were put back, and the cluster keeps running ` +
-      `on them. Correct or undo that edit. If it was not the cause, run \`metalflow retry\`.\n${words}`,
+      `on them. Correct or undo that edit. If it was not the cause, run \`metalflow retry\`.\n${cause}`,
   );
 }

@@ -12,6 +12,7 @@ const failure = z.object({
   digest: z.string(),
   node: z.string(),
   /** What the component said. */
+  /** The cause. Masters have stored it under this name. */
   words: z.string(),
   /** The `retry` that it was tried under. */
   request: z.string(),

@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { buildRelease, commitOf } from './release/build.js';
+import { buildCommit, commitOf } from './release/build.js';
 import { build, installDependencies, root, say } from './run/set-up.js';
 
 const FOLDER = join(root, 'test/golden');
@@ -50,7 +50,7 @@ function print(value, depth, indent = '') {
 const commit = commitOf(process.argv[2]);
 installDependencies();
 build();
-const { CASES, valuesOf, differenceFrom } = await loadValues(await buildRelease(commit));
+const { CASES, valuesOf, differenceFrom } = await loadValues(await buildCommit(commit));
 
 const bare = await valuesOf('bare');
 const [hashes, files, texts] = [{}, {}, {}];

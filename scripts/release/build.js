@@ -1,10 +1,13 @@
-// The last release, built from git history into the cache.
+// Releases, built from git history into the cache.
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { root, say } from '../run/set-up.js';
 
 export const SURFACE_FILE = join(root, 'test/surface/released.json');
+
+/** The first release. Its masters have no accepted.json, and its statuses no values. */
+export const FORMAT_1 = '359e3a147777ba8d58766fdcd3e3de73fb5e10bd';
 
 export function releasedCommit() {
   return JSON.parse(readFileSync(SURFACE_FILE, 'utf8')).commit;
@@ -26,7 +29,7 @@ function archiveOf(commit) {
 }
 
 /** Gives the folder of the built commit. The first call for a commit needs git and the npm registry. */
-export async function buildRelease(commit = releasedCommit()) {
+export async function buildCommit(commit) {
   const { cacheFolder, installOnce } = await import('../../dist/adapters/programs/cache.js');
   const path = join(cacheFolder(), 'releases', commit);
   await installOnce(path, async (cwd) => {
@@ -38,4 +41,10 @@ export async function buildRelease(commit = releasedCommit()) {
     run('npm', ['run', '--silent', 'build']);
   });
   return path;
+}
+
+/** Gives the folder of the last release. Beside it lies each earlier format's, under the name of its commit. */
+export async function buildRelease() {
+  await buildCommit(FORMAT_1);
+  return buildCommit(releasedCommit());
 }

@@ -27,16 +27,25 @@ export async function installCalls(host) {
   return calls.match(/^(init|join|reset|upgrade)\b(?! phase| plan)(?!.*--dry-run)/gm) ?? [];
 }
 
-/** Changes if the kubelet, containerd or any container restarts. */
+/** Changes if the kubelet, containerd, keepalived or any container restarts. */
 export async function processesOf(host) {
   const tasks = await host.run('ctr --namespace k8s.io tasks list');
+  const show = (unit) => host.run(`systemctl show --property MainPID,InvocationID ${unit}`);
   return {
-    services: await host.run('systemctl show --property Id,MainPID,InvocationID kubelet containerd'),
+    kubelet: await show('kubelet'),
+    containerd: await show('containerd'),
+    keepalived: await show('metalflow-keepalived'),
     containers: tasks
       .match(/^\w+ +\d+(?= +RUNNING)/gm)
       .map((task) => task.replace(/ +/, ' '))
       .sort(),
   };
+}
+
+/** A hash for each file that one of those would read at its next start. */
+export function settingsOf(host) {
+  const places = '/etc/kubernetes /etc/containerd /etc/metalflow /etc/hosts /var/lib/kubelet/config.yaml';
+  return host.run(`find ${places} ! -path "*/tmp/*" -type f -exec sha256sum {} + 2>/dev/null | sort -k 2`);
 }
 
 export function kubectl(master, args) {

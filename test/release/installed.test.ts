@@ -2,7 +2,8 @@ import { nodeList } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { PrivateRegistry } from '../support/private-servers.js';
 import { kubectl } from './hosts.js';
-import { StateFolder } from './state-folder.js';
+import { provisioning, secret } from './objects.js';
+import { asManifests, StateFolder } from './state-folder.js';
 
 const CHART = {
   'templates/greeting.yaml': `
@@ -14,8 +15,6 @@ data:
 `,
 };
 
-const secret = (name, stringData) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name }, stringData });
-
 describeWithKubernetesLab('the package, installed outside the checkout', () => {
   const site = useKubernetesLab();
   let registry, chart;
@@ -25,7 +24,7 @@ describeWithKubernetesLab('the package, installed outside the checkout', () => {
   });
   afterAll(() => registry?.stop());
 
-  test.each(['packed', 'git'])(
+  test.concurrent.each(['packed', 'git'])(
     'builds a cluster with a chart: %s',
     async (source) => {
       const m = new StateFolder();
@@ -36,12 +35,11 @@ describeWithKubernetesLab('the package, installed outside the checkout', () => {
       const manifests = [
         secret('ssh-key-secret', { id_rsa: site().lab.privateKey }),
         secret('charts', registry.login),
-        { apiVersion: 'bpa.akraino.org/v1alpha1', kind: 'Provisioning', metadata: { name: 'edge' }, spec },
+        provisioning('edge', spec),
       ];
       try {
         await m.up(metalflow, []);
-        const input = manifests.map((manifest) => JSON.stringify(manifest)).join('\n---\n');
-        await metalflow(['apply', '-f', '-', '--wait', '--timeout', '10m'], input);
+        await metalflow(['apply', '-f', '-', '--wait', '--timeout', '10m'], asManifests(manifests));
         expect(await kubectl(cp, '-n hello get configmap greeting -o jsonpath={.data.word}')).toBe(source);
       } finally {
         await Promise.all([m.down(metalflow), cp.kill()]);

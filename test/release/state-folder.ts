@@ -3,18 +3,27 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { cacheFolder } from '../../adapters/programs/cache.js';
 import { CLI, runProgram } from '../support/cli.js';
+import { eventually } from '../support/eventually.js';
 import { Installation } from '../support/installation.js';
 
 /** The folders of the built release and of today's installed packages, which scripts/run.js names. */
 const { METALFLOW_RELEASE_DIR: RELEASE, METALFLOW_INSTALLED_DIR: INSTALLED } = process.env;
+
+export const asManifests = (objects) => objects.map((object) => JSON.stringify(object)).join('\n---\n');
 
 /** One state folder, on which the release's `metalflow up` runs first and today's afterwards. */
 export class StateFolder extends Installation {
   folder = mkdtempSync(join(tmpdir(), 'release-'));
   env = { METALFLOW_STATE_DIR: join(this.folder, 'state'), METALFLOW_CACHE_DIR: cacheFolder() };
 
+  /** The release is the last one, or else `commit`. */
+  constructor(commit = undefined) {
+    super();
+    this.release = commit ? join(RELEASE, '..', commit) : RELEASE;
+  }
+
   /** Each runs a command that must succeed, and gives what it printed. */
-  released = (args, input = '') => this.#node([join(RELEASE, 'dist/client/cli/main.js'), ...args], input);
+  released = (args, input = '') => this.#node([join(this.release, 'dist/client/cli/main.js'), ...args], input);
   today = (args, input = '') => this.#node([CLI, ...args], input);
   installedFrom =
     (source) =>
@@ -27,7 +36,19 @@ export class StateFolder extends Installation {
       const client = (await import(process.argv[1])).createClient();
       console.log(JSON.stringify(await (${use})(client, ${JSON.stringify(argument)})));
       await client.close();`;
-    return JSON.parse(await this.#node(['--input-type=module', '-e', program, join(RELEASE, 'dist/client/index.js')]));
+    return JSON.parse(
+      await this.#node(['--input-type=module', '-e', program, join(this.release, 'dist/client/index.js')]),
+    );
+  }
+
+  /** With the release's command line. */
+  apply(objects, ...flags) {
+    return this.released(['apply', '-f', '-', ...flags], asManifests(objects));
+  }
+
+  /** Starts a Schedule's workflow now. */
+  trigger(scheduleId) {
+    return eventually(() => this.temporal.schedule.getHandle(scheduleId).trigger('ALLOW_ALL'));
   }
 
   async up(cli, flags) {

@@ -39,6 +39,13 @@ async function loadValues(release) {
   return import(pathToFileURL(outfile).href);
 }
 
+/** What `values` has otherwise than `bare`, with null for what it lacks. */
+function differenceFrom(bare, values) {
+  const keys = Object.keys({ ...bare, ...values });
+  const changed = keys.filter((key) => JSON.stringify(bare[key]) !== JSON.stringify(values[key]));
+  return Object.fromEntries(changed.map((key) => [key, values[key] ?? null]));
+}
+
 /** One line for each entry, `depth` maps down. */
 function print(value, depth, indent = '') {
   if (depth === 0 || Object.keys(value).length === 0) return JSON.stringify(value);
@@ -50,7 +57,7 @@ function print(value, depth, indent = '') {
 const commit = commitOf(process.argv[2]);
 installDependencies();
 build();
-const { CASES, valuesOf, differenceFrom } = await loadValues(await buildCommit(commit));
+const { CASES, valuesOf } = await loadValues(await buildCommit(commit));
 
 const bare = await valuesOf('bare');
 const [hashes, files, texts] = [{}, {}, {}];

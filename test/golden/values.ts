@@ -20,13 +20,7 @@ export async function valuesOf(name) {
   return { hashes, files, texts };
 }
 
-/** What `values` has otherwise than `bare`, with null for what it lacks. */
-export function differenceFrom(bare, values) {
-  const keys = Object.keys({ ...bare, ...values });
-  const changed = keys.filter((key) => JSON.stringify(bare[key]) !== JSON.stringify(values[key]));
-  return Object.fromEntries(changed.map((key) => [key, values[key] ?? null]));
-}
-
+/** A case is recorded by what it has otherwise than `bare`, with null for what it lacks. */
 export function withDifference(bare, difference) {
   return Object.fromEntries(Object.entries({ ...bare, ...difference }).filter(([, value]) => value !== null));
 }

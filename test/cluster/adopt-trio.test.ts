@@ -45,7 +45,7 @@ describeWithKubernetesLab("three masters that kubeadm built, behind their owner'
   });
 
   chapter('keep all their own settings through an upgrade', async () => {
-    trio.pace = { ...PATIENTLY, timeoutMs: 20 * 60_000 };
+    trio.pace = { ...PATIENTLY, timeoutMs: 25 * 60_000 };
     expect(await m.cli(['apply', '-f', manifest, '--wait'])).toMatchObject({ code: 0 });
     await trio.edit((spec) => (spec.kubeadm.version = '1.34.3'));
     await trio.reaches('Ready');

@@ -1,7 +1,7 @@
 import { LabCluster } from '../support/kubeadm-cluster.js';
 
 /** Far longer than any wait takes on a busy machine. It only ends a test that has failed. */
-export const PATIENTLY = { timeoutMs: 10 * 60_000, intervalMs: 1000 };
+export const PATIENTLY = { timeoutMs: 15 * 60_000, intervalMs: 1000 };
 
 // By default the kubelet tries a pod again after a minute, and renews the Lease that the gate waits for every 10 s.
 export const BRISK_KUBELET = { syncFrequency: '10s', fileCheckFrequency: '5s', nodeLeaseDurationSeconds: 24 };

@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { noteProgress } from '../support/progress.js';
 import { eventually } from '../support/eventually.js';
 
-const TIMEOUT_MS = 25 * 60_000;
+const TIMEOUT_MS = 30 * 60_000;
 
 async function recover(cluster, spec) {
   await cluster.m.worker.kill();

@@ -16,7 +16,7 @@ test('a plan gives each changed setting, old and new, with what it restarts', ()
   const scheduler = { extraArgs: [{ name: 'v', value: '2' }] };
   const before = settings({ config: { KubeletConfiguration: { maxPods: 50 } } });
   const after = settings({ config: { KubeletConfiguration: { maxPods: 60 }, ClusterConfiguration: { scheduler } } });
-  expect(settingChanges(before, after)).toEqual([
+  expect(settingChanges(before, after, [{ name: 'cp-1', controlPlane: true }])).toEqual([
     { setting: 'KubeletConfiguration.maxPods', from: 50, to: 60, restarts: ['each kubelet'] },
     { setting: 'ClusterConfiguration.scheduler.extraArgs', to: scheduler.extraArgs, restarts: ['kube-scheduler'] },
   ]);

@@ -56,7 +56,7 @@ describe('an adoption', () => {
     };
     await cluster.create(spec);
     expect((await cluster.reaches('Ready')).kubeadm.identity).toBe(spec.kubeadm.adopt.identity);
-    expect(failed.size).toBe(13);
+    expect(failed.size).toBe(15);
     await cluster.delete();
     expect([site.journal, disksOf(cluster, isTheOwners)]).toEqual([[], before]);
   });

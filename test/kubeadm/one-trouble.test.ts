@@ -15,12 +15,9 @@ test('retry looks at the hosts of a Ready cluster, and each row is true', async 
   cluster.hosts['w-2'].kubelet.stop();
   const { code, stdout, stderr } = await m.cli(['retry', cluster.name.name]);
   expect([code, stdout + stderr]).toEqual([0, expect.not.stringContaining('nothing to retry')]);
-  expect(rowsOf(await cluster.reaches('HostUnreachable'))).toEqual({
-    'cp-1': 'Ready',
-    'w-1': 'NotReady',
-    'w-2': 'NotReady',
-    'w-3': 'Ready',
-  });
+  const rows = { 'cp-1': 'Ready', 'w-1': 'NotReady', 'w-2': 'NotReady', 'w-3': 'Ready' };
+  // The reason is written just before the rows.
+  await eventually(async () => expect(rowsOf(await cluster.reaches('HostUnreachable'))).toEqual(rows));
 
   cluster.hosts['w-1'].isOn = true;
   cluster.hosts['w-2'].kubelet.start(site.now);

@@ -21,7 +21,13 @@ export function keptChangeTests({ lab, newWorker }) {
       `/etc/systemd/system/${name}.service`,
       `[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/sh -c 'cat ${FOLDER}/${name} >>/run/${name}-starts'\n`,
     ];
-    labHost = await lab().startHost({ systemd: true, files: Object.fromEntries(['reader', 'bystander'].map(unit)) });
+    // The timer asks only whether the kubelet's service runs.
+    const kubelet = ['/etc/systemd/system/kubelet.service', '[Service]\nExecStart=/bin/sleep infinity\n'];
+    labHost = await lab().startHost({
+      systemd: true,
+      files: Object.fromEntries([kubelet, ...['reader', 'bystander'].map(unit)]),
+    });
+    await labHost.run('systemctl start kubelet');
   });
 
   testKeptChanges(contract, helpers);

@@ -21,13 +21,15 @@ export function keptChangeTests({ lab, newWorker }) {
       `/etc/systemd/system/${name}.service`,
       `[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/sh -c 'cat ${FOLDER}/${name} >>/run/${name}-starts'\n`,
     ];
-    // The timer asks only whether the kubelet's service runs.
+    // Stands in for a kubelet that is well, which is all that the timer asks of a worker node.
     const kubelet = ['/etc/systemd/system/kubelet.service', '[Service]\nExecStart=/bin/sleep infinity\n'];
     labHost = await lab().startHost({
       systemd: true,
       files: Object.fromEntries([kubelet, ...['reader', 'bystander'].map(unit)]),
     });
-    await labHost.run('systemctl start kubelet');
+    await labHost.run(
+      'mkdir /var/lib/kubelet; echo healthzPort: 0 >/var/lib/kubelet/config.yaml; systemctl start kubelet',
+    );
   });
 
   testKeptChanges(contract, helpers);

@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2153 # STATE comes from common.sh.
 # Usage: put-back.sh COMPONENT timer|failed|withdrawn WORDS READERS
 # Puts the kept files back and restarts what read the others. The host's own timer runs it too.
 # READERS stands in for the list that a change of format 2 has not kept.

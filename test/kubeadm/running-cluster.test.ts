@@ -1,3 +1,4 @@
+import { KEEPALIVED_UNIT } from '../../domain/features/virtual-ip/keepalived.js';
 import { stagedPath } from '../../domain/kubeadm/backup/archive.js';
 import { DISRUPTION_BUDGETS } from '../../domain/kubeadm/gate/drain-warnings.js';
 import { KUBE_PROXY } from '../../domain/kubeadm/gate/kube-proxy.js';
@@ -328,6 +329,19 @@ describe('an upgrade', () => {
     }
     const started = site.journal.filter(({ event }) => event === 'start etcd');
     expect(started.map(({ config }) => /etcd:(\S+)/.exec(config)[1])).toEqual(['3.5.26-0', '3.6.5-0']);
+  });
+
+  test('leaves the virtual IP on an only master, since kubeadm calls the API through it', async () => {
+    const cluster = await running(['cp-1'], (spec) => {
+      earlier(spec);
+      spec.kubeadm.virtualIP = { address: site.spareAddress() };
+    });
+    await cluster.edit((spec) => (spec.kubeadm.version = '1.34.3'));
+    await cluster.reaches('Ready');
+    expect([cluster.whereDid('start kube-apiserver'), cluster.whereDid(`start ${KEEPALIVED_UNIT}`)]).toEqual([
+      ['cp-1'],
+      [],
+    ]);
   });
 
   test('that keeps failing takes one snapshot', async () => {

@@ -68,5 +68,8 @@ export async function yieldVirtualIp(
 ): Promise<void> {
   const holdsAddress = report.system.addresses.some(({ address }) => address === settings.virtualIP?.address);
   const losesApi = restartedPods.some((pod) => pod === 'etcd' || pod === 'kube-apiserver');
-  if (holdsAddress && losesApi) await host.os.services.restart(KEEPALIVED_UNIT);
+  if (!holdsAddress || !losesApi) return;
+  // An only master would lose the address for some seconds, just as kubeadm calls the API through it.
+  const isAlone = (await unlessFailing(host.etcd.members({ stale: true })))?.length === 1;
+  if (!isAlone) await host.os.services.restart(KEEPALIVED_UNIT);
 }

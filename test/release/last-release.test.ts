@@ -27,12 +27,12 @@ describeWithKubernetesLab('today’s code, on the state folder of the last relea
   const maxPodsOn = async (host) =>
     Number(/maxPods: (\d+)/.exec(await host.readFile('/var/lib/kubelet/config.yaml'))[1]);
 
-  /** Waits until the cluster is Ready for its present spec, with this reason in `UpToDate`. A stall fails at once. */
+  /** Waits until the cluster is Ready for its present spec, with this reason in `UpToDate`. A stall or a failed upgrade ends that. */
   async function rests(name, reason = 'UpToDate') {
     const stall = await eventually(async () => {
       const { metadata, status } = await m.api.get(PROVISIONINGS, named(name));
       const byType = Object.fromEntries(status.conditions.map((each) => [each.type, each]));
-      if (byType.Stalled) return byType.Ready.message;
+      if (byType.Stalled || byType.Ready.reason === 'UpgradeFailed') return byType.Ready.message;
       const observedGeneration = metadata.generation;
       expect(byType).toMatchObject({ Ready: { status: 'True', observedGeneration }, UpToDate: { reason } });
     }, SLOWLY);
@@ -145,4 +145,26 @@ describeWithKubernetesLab('today’s code, on the state folder of the last relea
   chapter('today’s command line restores the release’s encrypted backup', () =>
     takeover.expectBackupToRestore('--age-key', features.ageKey.file),
   );
+
+  chapter('today’s code upgrades the cluster, which keeps its settings', async () => {
+    const [edge] = clusters;
+    edge.spec.kubeadm.version = '1.34.3';
+    await m.apply([edge]);
+    await eventually(
+      async () => expect((await takeover.statusOf('edge')).kubeadm.change.values).toEqual({ version: '1.34.3' }),
+      SLOWLY,
+    );
+    await rests('edge');
+
+    const { cp, worker } = takeover;
+    const { items } = JSON.parse(await kubectl(cp, 'get nodes -o json'));
+    const nodes = items.map(({ status }) => `${status.nodeInfo.kubeletVersion} ${status.capacity.pods}`);
+    expect(nodes).toEqual(['v1.34.3 88', 'v1.34.3 88']);
+    const apiServer = await cp.readFile('/etc/kubernetes/manifests/kube-apiserver.yaml');
+    for (const text of ['--event-ttl=2h', '--audit-policy-file=', '--encryption-provider-config=', ':v1.34.3'])
+      expect(apiServer).toContain(text);
+    expect(await worker.readFile('/var/lib/kubelet/config.yaml')).toContain('containerLogMaxFiles: 3');
+    await kubectl(cp, 'rollout status deployment/web --timeout 150s');
+    await expectNoDrift(m, 'edge');
+  });
 });

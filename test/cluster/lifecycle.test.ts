@@ -60,12 +60,7 @@ describeWithKubernetesLab('the life of a cluster', () => {
     for (const host of [cp, w1]) {
       expect(await host.readFile('/etc/kubernetes/pki/ca.crt')).toBe(firstCa);
       const aptSteps = await host.run('grep -h "^== " /var/lib/metalflow/commands/apt/run-*/output');
-      // One run installs all packages and holds those of Kubernetes. A second only holds containerd.
-      expect(aptSteps.match(/(Changing|Holding) packages/g)).toEqual([
-        'Changing packages',
-        'Holding packages',
-        'Holding packages',
-      ]);
+      expect(aptSteps.match(/(Changing|Holding) packages/g)).toEqual(['Changing packages', 'Holding packages']);
       expect(await kubeadmCalls(host, 'reset')).toBe(0);
     }
     expect([await installs(cp), await kubeadmCalls(w1, 'join')]).toEqual([1, 1]);

@@ -10,11 +10,11 @@ import { noteProgress } from './progress.js';
 export const SLOWLY = { timeoutMs: 20 * 60_000, intervalMs: 1000 };
 
 /**
- * Files for a host whose kubeadm notes each call but a dry run. While /run/hold-init exists, an init does its work but does not end;
+ * Files for a host whose kubeadm notes each call but those of an inspection. While /run/hold-init exists, an init does its work but does not end;
  * with /run/fail-init, it does its work once and fails. The same goes for join and upgrade.
  */
 const WATCHED_KUBEADM = `#!/bin/sh
-case $* in *--dry-run) exec /usr/libexec/kubeadm "$@" ;; esac
+case $* in *--dry-run | 'config images list'*) exec /usr/libexec/kubeadm "$@" ;; esac
 echo "$*" >>/var/log/kubeadm-calls
 /usr/libexec/kubeadm "$@" || { status=$?; echo "$*" >>/var/log/kubeadm-failures; exit $status; }
 [ "$2" != phase ] || exit 0

@@ -5,6 +5,7 @@ import { closedByUfw } from '../../domain/kubeadm/hosts/ufw.js';
 import { diff } from '../../domain/node/diff.js';
 import { isKernelItem, keyOfItem } from '../../domain/node/items.js';
 import { MODULE_NOT_LOADED, NOTHING_OBSERVED } from '../../domain/node/observed.js';
+import { KUBELET_CONFIG } from '../../domain/node/paths.js';
 import { World } from './world.js';
 
 const WATCHES = 'fs.inotify.max_user_watches';
@@ -42,6 +43,17 @@ describe('drift', () => {
     ['a hold', liftHold('containerd.io'), ['containerd.io atOnce']],
   ])('in %s', (_name, edit, drift) => {
     expect(driftAfter(edit).map(({ subject, repair }) => `${subject} ${repair}`)).toEqual(drift);
+  });
+
+  test.each([
+    ['unix:///var/run/containerd/containerd.sock', []],
+    ['unix:///run/crio/crio.sock', ['containerRuntimeEndpoint']],
+  ])("in a kubelet's socket %s is %j", (socket, drift) => {
+    const configWith = (endpoint) => ({ [KUBELET_CONFIG]: `containerRuntimeEndpoint: ${endpoint}\n` });
+    const seen = { ...NOTHING_OBSERVED, texts: configWith(socket) };
+    const node = { ...NODE, kubeadmFiles: configWith('unix:///run/containerd/containerd.sock') };
+    const items = renderNode(settings, node, seen).items.filter(({ path }) => path === KUBELET_CONFIG);
+    expect(diff(items, seen).flatMap(({ differences }) => differences.map(({ setting }) => setting))).toEqual(drift);
   });
 
   test('raises a low inotify limit, keeps it raised, and never lowers one', () => {

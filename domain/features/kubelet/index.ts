@@ -1,6 +1,6 @@
 import { file, type FileItem, type NodeItem } from '../../node/items.js';
 import { KUBELET_CONFIG, UNITS } from '../../node/paths.js';
-import { leavesOf } from '../../resource/documents.js';
+import { leavesOf, type Document } from '../../resource/documents.js';
 import { parseGoYaml } from '../control-plane/manifests.js';
 import { feature } from '../feature.js';
 import { filesOf, patchesOf, type WithFiles } from '../files/references.js';
@@ -12,6 +12,12 @@ const SWAP_DROP_IN = `${UNITS}/kubelet.service.d/10-metalflow-swap.conf`;
 
 /** kubeadm leaves these out of the file. To write one out as its default changes nothing. */
 const DEFAULTS = { maxPods: 110, cpuManagerPolicy: 'none', memoryManagerPolicy: 'None' };
+
+function kubeletSettingsIn(text: string): Document {
+  // /var/run is a link to /run. An upgrade writes the socket as the node was first given it, which may be either.
+  const settings = parseGoYaml(text.replaceAll('unix:///var/run/', 'unix:///run/'));
+  return { ...DEFAULTS, ...Object.fromEntries(leavesOf(settings)) };
+}
 
 /** The CPU and memory managers keep their assignments on disk, and refuse a file that other settings have made. */
 function stateFilesOf({ config: { KubeletConfiguration: kubelet = {} } }: WithConfig): FileItem['invalidates'] {
@@ -53,7 +59,7 @@ export const kubelet = feature({
       component: 'kubelet',
       readBy: ['kubelet'],
       subject: 'kubelet',
-      settingsIn: (text) => ({ ...DEFAULTS, ...Object.fromEntries(leavesOf(parseGoYaml(text))) }),
+      settingsIn: kubeletSettingsIn,
       secrets: /staticPodURLHeader/,
       invalidates: stateFilesOf(settings),
       madeFrom: Object.fromEntries(leavesOf({ ...ownSettingsOf(settings), files: filesOf('kubelet', settings) })),

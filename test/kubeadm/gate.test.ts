@@ -179,7 +179,8 @@ describe('a node has not come back', () => {
       'its new scheduler exits, while the old one had gone on answering',
       'kube-scheduler',
       { effect: 'exits' },
-      'kube-scheduler said:\nunlucky',
+      // It runs for a moment each time, and the last look may fall into that.
+      /kube-scheduler (is not ready\. It )?said:\nunlucky/,
     ],
     ['its scheduler runs, but fails its probes', 'kube-scheduler', { effect: 'mute' }, 'kube-scheduler is not ready'],
     ['its kube-proxy runs, but is not healthy', 'kube-proxy', { effect: 'hangs' }, 'not healthy'],
@@ -191,7 +192,7 @@ describe('a node has not come back', () => {
       'kube-scheduler': flag('13', 'scheduler'),
       'kube-proxy': proxy({ configSyncPeriod: '13m' }),
     };
-    expect(await rolledBack(cluster, edits[process])).toContain(words);
+    expect(await rolledBack(cluster, edits[process])).toMatch(words);
     expect(reached(cluster, process, '13')).toHaveLength(1);
   });
 

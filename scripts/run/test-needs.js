@@ -5,7 +5,8 @@ import { root } from './set-up.js';
 
 export const LONG_SUITES = ['cluster', 'faults', 'release', 'vm'];
 
-const STARTS_PROGRAMS = /^(node:child_process$|client\/stack\/stack|lab\/(hosts|sandbox)\/|test\/support\/shared-servers)/;
+const STARTS_PROGRAMS =
+  /^(node:child_process$|client\/stack\/stack|lab\/(hosts|sandbox)\/|test\/support\/shared-servers)/;
 
 function testFiles() {
   const files = readdirSync(join(root, 'test'), { recursive: true }).map((file) => join('test', file));

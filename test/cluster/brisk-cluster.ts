@@ -48,7 +48,7 @@ export class BriskCluster extends LabCluster {
 /** The same with several masters. Their hosts need `BRISK_PROBES`. */
 export class BriskMasters extends BriskCluster {
   config() {
-    const patched = () => ({ patches: { directory: PATCHES } });
-    return { ...briskConfig(this.site), InitConfiguration: patched(), JoinConfiguration: patched() };
+    const withPatches = () => ({ patches: { directory: PATCHES } });
+    return { ...briskConfig(this.site), InitConfiguration: withPatches(), JoinConfiguration: withPatches() };
   }
 }

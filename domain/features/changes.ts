@@ -1,4 +1,4 @@
-import type { Disruption } from '../node/diff.js';
+import { greatestDisruption, type Disruption } from '../node/diff.js';
 import { BOOT, BOOT_LOADER, type Process } from '../node/items.js';
 import { STATIC_PODS } from '../node/paths.js';
 import { configured, keyedLeavesOf, without, type Document } from '../resource/documents.js';
@@ -61,7 +61,7 @@ function effectOf(
   return {
     restarts: describeRestarts([...disturbed.flatMap(({ restarts }) => restarts), ...others], !isForSome),
     ...(isForSome && { nodes: disturbed.map(({ name }) => name) }),
-    disruption: (['reboot', 'drain'] as const).find((kind) => disturbed.some(({ disruption }) => disruption === kind)),
+    disruption: greatestDisruption(disturbed),
   };
 }
 

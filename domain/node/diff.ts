@@ -38,6 +38,10 @@ export interface Difference {
 /** What a node's pods must go through for a change. A reboot includes a drain. */
 export type Disruption = 'drain' | 'reboot';
 
+export function greatestDisruption(needs: { disruption?: Disruption }[]): Disruption | undefined {
+  return (['reboot', 'drain'] as const).find((kind) => needs.some(({ disruption }) => disruption === kind));
+}
+
 export interface ItemChange {
   item: NodeItem;
   differences: Difference[];

@@ -2,7 +2,7 @@ import { keepsSwap } from '../../features/kubeadm-config/config.js';
 import { settingsOn } from '../../features/pools.js';
 import { transitionsOf } from '../../features/render.js';
 import { settingsByComponent } from '../../features/settings.js';
-import type { Difference, Disruption } from '../../node/diff.js';
+import { greatestDisruption, type Difference, type Disruption } from '../../node/diff.js';
 import type { Component } from '../../node/items.js';
 import { namesOfDifferences, needsGate } from '../../node/repair.js';
 import { changedPaths } from '../../resource/documents.js';
@@ -72,10 +72,8 @@ export function changeStepsOf(change: ComponentChange): { steps: Step<'changeNod
   const { component, chosen, clusterState } = change;
   const { members, accepted, goal } = clusterState;
   const transitionOn = transitionsOf(accepted.settings, chosen.settings, (item) => item.component === component);
-  const disruptionOf = (batch: Joined[]): Disruption | undefined => {
-    const needs = batch.flatMap((member) => [transitionOn(member.node), ...gatedDriftOn(change, member)]);
-    return (['reboot', 'drain'] as const).find((kind) => needs.some(({ disruption }) => disruption === kind));
-  };
+  const disruptionOf = (batch: Joined[]): Disruption | undefined =>
+    greatestDisruption(batch.flatMap((member) => [transitionOn(member.node), ...gatedDriftOn(change, member)]));
   // No change stands behind a repair, or behind a node that catches up. So these look at the window themselves.
   const waits = (member: Joined): boolean =>
     !goal.allowed.has('startUnit') &&

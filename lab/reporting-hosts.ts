@@ -7,7 +7,7 @@ import { ask } from './simulated/ask.js';
 /** Every other call counts as a write, so that a new one cannot be overlooked. */
 const READS = new Set([
   ...['read', 'list', 'download', 'sourceOf', 'versionsAt', 'isRunning', 'preview', 'findRelease', 'tryOut'],
-  ...['awaitCommand', 'report', 'health', 'kubeProxyHealth', 'containerdVersion', 'containerdConfig', 'criError'],
+  ...['report', 'health', 'kubeProxyHealth', 'containerdVersion', 'containerdConfig', 'criError'],
   ...['dialFromPod', 'tryLogin', 'validate', 'listImages', 'render', 'renderKubeProxy', 'issueLogin', 'members'],
   ...[
     'findRegistry',
@@ -66,7 +66,7 @@ function reportingHost(host: KubeadmHost, report: Report): KubeadmHost {
     etcd: reporting('etcd', host.etcd),
     changes: reporting('changes', host.changes),
     move: reporting('move', host.move),
-    api: (credentials) => reportingApi(host.api(credentials), report),
+    api: (...args) => reportingApi(host.api(...args), report),
   };
 }
 

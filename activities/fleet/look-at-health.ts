@@ -91,6 +91,7 @@ async function readHealth({ hosts }: Lookers, provisioning: Provisioning): Promi
     lookAtCluster(cluster, masters, {
       settings,
       patienceSeconds,
+      readsOnMaster: true,
       certifies: isSuspended(provisioning) ? [] : heldNodes(provisioning),
       isOldNews: (fault) => isReported(provisioning, fault),
     });

@@ -1,4 +1,4 @@
-import type { KubeadmHost } from '../../adapters/kubeadm/kubeadm-host.js';
+import type { ApiOptions, KubeadmHost } from '../../adapters/kubeadm/kubeadm-host.js';
 import { KubeApiError } from '../../adapters/kubernetes/api-error.js';
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { isUsableLogin, userOf } from '../../domain/kubeadm/ca/own-login.js';
@@ -22,7 +22,7 @@ export interface Master {
 
 export type ClusterAccess = HostAccess & Pick<StepContext, 'via'>;
 
-export async function openCluster(host: KubeadmHost): Promise<Master> {
+export async function openCluster(host: KubeadmHost, options?: ApiOptions): Promise<Master> {
   const [conf = '', own = ''] = await Promise.all(
     [ADMIN_CONF, PATHS.ownLogin].map(async (path) => (await host.os.files.read(path))?.toString()),
   );
@@ -38,7 +38,7 @@ export async function openCluster(host: KubeadmHost): Promise<Master> {
   const { 'client-certificate-data': certificate, 'client-key-data': key } = credentials.user;
   const admin = { ...credentials, user: { 'client-certificate-data': certificate, 'client-key-data': key } };
   const login = isUsableLogin(own, admin, Date.now()) ? { ...admin, user: userOf(own) } : admin;
-  return { host, credentials: login, admin, cluster: host.api(login) };
+  return { host, credentials: login, admin, cluster: host.api(login, login === admin ? undefined : options) };
 }
 
 /** What `read` gives, or why this master's API server cannot be used now. */

@@ -38,8 +38,12 @@ export interface InspectedMember extends InspectedHost {
   ip: string;
 }
 
-export function readReport(host: KubeadmHost, { address, mac }: ClusterNode): Promise<NodeReport> {
-  return host.node.report(address, mac);
+export function readReport(
+  host: KubeadmHost,
+  { address, mac }: ClusterNode,
+  { awaitsCommand = false } = {},
+): Promise<NodeReport> {
+  return host.node.report(address, mac, awaitsCommand);
 }
 
 /**
@@ -52,8 +56,7 @@ export function withInspectedHost<T>(
   work: (inspected: InspectedHost) => Promise<T>,
 ): Promise<T> {
   return cluster.hosts.withHost(sshTargetOf(cluster, node), async (host) => {
-    await host.node.awaitCommand();
-    const report = await readReport(host, node);
+    const report = await readReport(host, node, { awaitsCommand: true });
     refuseClone(report, node);
     const holds = installStateOf(report, cluster);
     const since = replacedOn(report, cluster);

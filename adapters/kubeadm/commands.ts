@@ -2,6 +2,7 @@ import { withLibraries } from '../../domain/ssh/shell-library.js';
 import { callScript, readScript } from '../shell-scripts.js';
 import type { OperatingSystem } from '../os/operating-system.js';
 import type { Host } from '../ssh/host.js';
+import { checkPacked } from '../ssh/packed.js';
 import type { FailureOptions } from '../ssh/script-runner.js';
 
 /** Our long commands that change a host share this name, and so one lock. */
@@ -28,6 +29,11 @@ export class Commands {
     );
   }
 
+  /** The text that a script prints. For those that run again and again, and so are worth compressing. */
+  look(script: string, options: FailureOptions): Promise<string> {
+    return checkPacked(this.host, script, options);
+  }
+
   /** Neither a lost connection nor a lost worker interrupts it. Its secrets never reach the disk. */
   async runToTheEnd({ what, reason }: FailureOptions, script: string, name = KUBEADM): Promise<void> {
     const result = await this.host.runDetached({ name, key: what.replaceAll(' ', '-'), script });
@@ -41,12 +47,13 @@ export class Commands {
   }
 }
 
-/** What a script has printed with `field`. */
+/** What a script has printed with `field`, `lines` and `line`. */
 export function parseFields(output: string): Map<string, string> {
-  return new Map(
-    output.split('\n').map((line) => {
-      const [name = '', value = ''] = line.split(' ');
-      return [name, Buffer.from(value, 'base64').toString()];
-    }),
-  );
+  const fields = new Map<string, string>();
+  for (const row of output.split('\n')) {
+    const [name = '', value = ''] = row.split(/ (.*)/s);
+    if (value.startsWith('>')) fields.set(name, `${fields.get(name) ?? ''}${value.slice(1)}\n`);
+    else fields.set(name, Buffer.from(value, 'base64').toString());
+  }
+  return fields;
 }

@@ -48,17 +48,21 @@ export interface KubeadmHost extends Pick<KubeadmHosts, 'clock'> {
   readonly changes: KeptChanges;
   readonly move: MoveTools;
   /** The API server on this host. */
-  api(credentials: Credentials): KubeApi;
+  api(credentials: Credentials, options?: ApiOptions): KubeApi;
   /** A plain connection to it, for programs that bring their own client. */
   connectToApi(): Promise<Duplex>;
   /** Names the node, and leaves out secrets. */
   problem(remedy: Remedy, reason: string, message: string): Problem;
 }
 
+export interface ApiOptions {
+  /** Spares the link at the cost of the master's processor. Only for Metalflow's own login. */
+  readsOnMaster?: boolean;
+}
+
 export interface NodeTools {
-  /** Lets a long command that an earlier attempt has left running come to its end. */
-  awaitCommand(): Promise<void>;
-  report(address: string, mac?: string): Promise<NodeReport>;
+  /** With `awaitsCommand`, a long command that an earlier attempt has left running first comes to its end. */
+  report(address: string, mac?: string, awaitsCommand?: boolean): Promise<NodeReport>;
   health(): Promise<NodeHealth>;
   /** `address` is that of its health port. */
   kubeProxyHealth(address: string): Promise<KubeProxyHealth>;

@@ -21,11 +21,14 @@ export function nodeToolsOn(commands: Commands): NodeTools {
   const containerdVersion = async (): Promise<string | undefined> =>
     versionIn(await host.check('containerd --version', { what: 'Asking containerd' }));
   return {
-    awaitCommand: async () => void (await host.awaitDetached(KUBEADM)),
-    async report(address, mac) {
-      const from = Date.now();
-      const script = commands.script('report', address);
-      const output = await host.check(script, LOOKING);
+    async report(address, mac, awaitsCommand = false) {
+      let from = Date.now();
+      let output = await commands.look(commands.script('report', address, awaitsCommand), LOOKING);
+      if (output.trim() === 'await') {
+        await host.awaitDetached(KUBEADM);
+        from = Date.now();
+        output = await commands.look(commands.script('report', address, false), LOOKING);
+      }
       const report = parseReport(output, { from, to: Date.now(), mac });
       if (!report.member) report.system.refusesTunnels = await host.refusesTunnel('127.0.0.1', API_PORT);
       report.system.sudoLacksHostName = host.sudoLacksHostName;
@@ -33,7 +36,9 @@ export function nodeToolsOn(commands: Commands): NodeTools {
     },
     async health() {
       const from = Math.floor(Date.now() / 1000);
-      const health = parseHealth(await host.check(commands.script('health'), { what: "Looking at the node's health" }));
+      const health = parseHealth(
+        await commands.look(commands.script('health'), { what: "Looking at the node's health" }),
+      );
       // The host has read its clock at some moment of the call.
       return { ...health, clockSkewSeconds: health.now - Math.min(Math.max(health.now, from), Date.now() / 1000) };
     },
@@ -44,9 +49,9 @@ export function nodeToolsOn(commands: Commands): NodeTools {
       return { now: parseInt(stdout), complaint: status === 0 ? undefined : host.redact(stderr.trim()) };
     },
     observe: async (query) =>
-      parseObserved(await host.check(commands.script('observe', 'contents', ...argumentsFor(query)), LOOKING)),
+      parseObserved(await commands.look(commands.script('observe', 'contents', ...argumentsFor(query)), LOOKING)),
     fingerprint: async (query) =>
-      (await host.check(commands.script('observe', 'fingerprint', ...argumentsFor(query)), LOOKING)).trim(),
+      (await commands.look(commands.script('observe', 'fingerprint', ...argumentsFor(query)), LOOKING)).trim(),
     async setKernel(items) {
       const actions = items.flatMap(({ kind, name, value }) =>
         kind === 'module'

@@ -27,6 +27,11 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
   const fields = parseFields(output);
   const text = (name: string): string => fields.get(name)?.trim() ?? '';
   const version = (name: string): string | undefined => versionIn(text(name));
+  const packages = new Map(
+    text('packages')
+      .split('\n')
+      .map((row) => [wordsOf(row)[0], versionIn(wordsOf(row)[1])]),
+  );
   const time = Number(text('time')) * 1000;
   const addresses = [...text('addresses').matchAll(/^\d+: (\S+)\s+inet ([\d.]+)(?: peer [\d.]+)?(?:\/(\d+))?/gm)].map(
     ([, device = '', address = '', prefix = '32']): HostAddress => ({ device, address, prefix: Number(prefix) }),
@@ -45,7 +50,7 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
       hardware: parseHardware(text('uuid'), wordsOf(text('macs'))),
       cgroupVersion: text('cgroup2') ? 2 : 1,
       containerd: version('containerd'),
-      runtimePackage: wordsOf(text('runtimePackage'))[0],
+      runtimePackage: ['containerd', 'containerd.io'].find((name) => packages.has(name)),
       boot: {
         id: text('bootId'),
         kernel: text('kernel'),
@@ -82,8 +87,8 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
     ranInit: text('certificate:super-admin') !== '',
     busy: text('busy') !== '',
     versions: {
-      kubeadm: version('kubeadm'),
-      kubelet: version('kubelet'),
+      kubeadm: packages.get('kubeadm'),
+      kubelet: packages.get('kubelet'),
       apiserver: version('apiserver'),
       etcd: version('etcd'),
       upgrading: version('upgrading'),

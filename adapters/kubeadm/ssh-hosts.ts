@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { writeKubeconfig } from '../../domain/kubeadm/kubeconfig.js';
 import { KubeApi } from '../kubernetes/api.js';
 import { parseKubeconfig } from '../kubernetes/kubeconfig.js';
+import { Transport } from '../kubernetes/transport.js';
 import { debianOn } from '../os/debian/index.js';
 import { trialToolsOn } from '../os/debian/trial-tools.js';
 import { httpsAgentOver, type Host } from '../ssh/host.js';
@@ -12,10 +13,10 @@ import { etcdOn } from './etcd.js';
 import { keptChangesOn } from './kept-changes.js';
 import type { Clock, KubeadmHost, KubeadmHosts } from './kubeadm-host.js';
 import { kubeadmOn } from './kubeadm.js';
-import { localApiOf } from './local-api.js';
 import { moveToolsOn } from './move.js';
 import { nodeToolsOn } from './node-tools.js';
 import { prefetchOn } from './prefetch.js';
+import { ReadsOnMaster } from './reads-on-master.js';
 import { tryVersion } from './try-version.js';
 
 const clock: Clock = {
@@ -35,10 +36,11 @@ export function kubeadmHostOn(host: Host): KubeadmHost {
   const os = debianOn(host);
   const commands = new Commands(host, os);
   const trialTools = trialToolsOn(host);
-  let localApi: ReturnType<typeof localApiOf> | undefined;
+  let localApi: Promise<string> | undefined;
   const connectToApi = async (): Promise<Duplex> => {
-    const { address, port } = await (localApi ??= localApiOf(commands));
-    return host.tunnel(address, port);
+    localApi ??= host.check(commands.line('local_api'), { what: "Reading the API server's manifest" });
+    const [address = '', port] = (await localApi).split(':');
+    return host.tunnel(address, Number(port));
   };
   return {
     clock,
@@ -53,8 +55,13 @@ export function kubeadmHostOn(host: Host): KubeadmHost {
     etcd: etcdOn(commands),
     changes: keptChangesOn(commands),
     move: moveToolsOn(commands),
-    api: (credentials) =>
-      new KubeApi(parseKubeconfig(writeKubeconfig('cluster', credentials)), httpsAgentOver(connectToApi)),
+    api(credentials, { readsOnMaster } = {}) {
+      const [config, tunnels] = [
+        parseKubeconfig(writeKubeconfig('cluster', credentials)),
+        httpsAgentOver(connectToApi),
+      ];
+      return new KubeApi(readsOnMaster ? new ReadsOnMaster(config, tunnels, commands) : new Transport(config, tunnels));
+    },
     connectToApi,
     problem: (remedy, reason, message) => host.problem(remedy, reason, message),
   };

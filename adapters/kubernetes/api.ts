@@ -1,4 +1,3 @@
-import type { Agent } from 'node:http';
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { KubeObject, ObjectName, ResourceType } from '../../domain/resource/object.js';
 import { redoOnConflict, unlessMissing } from './api-error.js';
@@ -58,8 +57,8 @@ export function metadataAccept(kind: 'PartialObjectMetadata' | 'PartialObjectMet
 export class KubeApi {
   readonly transport: Transport;
 
-  constructor(config: KubeConfig, agent?: Agent) {
-    this.transport = new Transport(config, agent);
+  constructor(server: KubeConfig | Transport) {
+    this.transport = server instanceof Transport ? server : new Transport(server);
   }
 
   /** Nothing if the object, or its whole type, is missing. */

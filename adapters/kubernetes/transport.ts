@@ -121,7 +121,7 @@ export class Transport {
     });
   }
 
-  private urlOf({ path, query = {} }: ApiRequest): URL {
+  protected urlOf({ path, query = {} }: ApiRequest): URL {
     const url = new URL(this.server.href.replace(/\/$/, '') + path);
     for (const [name, value] of Object.entries(query))
       if (value !== undefined) url.searchParams.set(name, String(value));

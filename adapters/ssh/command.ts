@@ -8,7 +8,7 @@ import { withEnvironment } from '../../domain/ssh/shell.js';
 import type { Connection } from './connection.js';
 
 const DEFAULT_TIMEOUT_MS = 120_000;
-const STDOUT_LIMIT = 32 * 2 ** 20;
+export const STDOUT_LIMIT = 32 * 2 ** 20;
 const STDERR_KEPT = 65_536;
 
 export interface RunOptions {

@@ -66,7 +66,6 @@ export function systemOf(machine: SimulatedMachine): Pick<HostCalls, 'files' | '
       isRunning: (name) => machine.service(name).running,
     },
     node: {
-      awaitCommand: () => undefined,
       report: () => reportOf(machine),
       health: () => machine.health(),
       kubeProxyHealth() {

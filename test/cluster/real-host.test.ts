@@ -1,6 +1,9 @@
+import { openCluster } from '../../activities/kubeadm/cluster-access.js';
 import { runningClusterOf } from '../../activities/kubeadm/running-cluster.js';
 import { overSsh } from '../../adapters/kubeadm/ssh-hosts.js';
 import { SshHosts } from '../../adapters/ssh/hosts.js';
+import { STATE } from '../../domain/node/paths.js';
+import { CONFIG_MAPS, NODES } from '../../domain/resource/builtin.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
 import { testHostContract } from '../kubeadm/host-contract.js';
 import { useInstallation } from '../support/installation.js';
@@ -26,10 +29,45 @@ describeWithKubernetesLab('a real host', () => {
     return { provisioning: await cluster.read(), hosts: overSsh(ssh) };
   });
 
+  const onMaster = async (work) => {
+    const running = runningClusterOf(await cluster.read());
+    return overSsh(ssh).withHost(sshTargetOf(running, running.masters[0]), work);
+  };
+
+  chapter('reads on the master need no tunnel, and a refusal reads as it does through one', () =>
+    onMaster(async (host) => {
+      const { cluster: api } = await openCluster(host, { readsOnMaster: true });
+      const { cluster: tunnelled } = await openCluster(host);
+      const roots = { namespace: 'default', name: 'kube-root-ca.crt' };
+      const read = (from) =>
+        Promise.all([
+          from.get(CONFIG_MAPS, roots),
+          from.get(CONFIG_MAPS, { ...roots, name: "it's [not] $here" }),
+          from.list(NODES, { metadataOnly: true }).then((nodes) => nodes.map((node) => Object.keys(node))),
+        ]);
+      expect(await read(api)).toEqual(await read(tunnelled));
+      expect(api.transport['agent'].totalSocketCount).toBe(0);
+
+      const refusalOf = (from) =>
+        from.list(NODES, { labelSelector: '!!' }).catch(({ code, message }) => [code, message]);
+      expect(await refusalOf(api)).toEqual([400, (await refusalOf(tunnelled))[1]]);
+    }),
+  );
+
+  chapter('a report that awaits a command shows what that has done', () =>
+    onMaster(async ({ node, os }) => {
+      const [master] = runningClusterOf(await cluster.read()).masters;
+      const target = sshTargetOf(runningClusterOf(await cluster.read()), master);
+      const script = `sleep 2; echo late >${STATE}/snapshot-for`;
+      await ssh.withHost(target, (host) => host.startDetached({ name: 'kubeadm', script }));
+      expect(await node.report(master.address, undefined, true)).toMatchObject({ busy: false, snapshotFor: 'late' });
+      await os.files.remove([`${STATE}/snapshot-for`]);
+    }),
+  );
+
   chapter('a container that has yet to log is quoted with the words of the one before', async () => {
     await cluster.master.run('cd /var/log/pods/*_etcd-cp_*/etcd && touch 99.log');
-    const running = runningClusterOf(await cluster.read());
-    const { pods } = await overSsh(ssh).withHost(sshTargetOf(running, running.masters[0]), ({ node }) => node.health());
+    const { pods } = await onMaster(({ node }) => node.health());
     expect(pods.etcd).toMatchObject({ restarts: 99, lastLog: expect.stringContaining('"level"') });
   });
 });

@@ -5,6 +5,7 @@ import { parseKubeProxy } from '../../domain/kubeadm/gate/kube-proxy.js';
 import { crashingPod } from '../../domain/kubeadm/gate/node-health.js';
 import { lacksHardwareNote } from '../../domain/kubeadm/hosts/hardware.js';
 import { installStateOf } from '../../domain/kubeadm/hosts/install-state.js';
+import { withAccepted } from '../../domain/kubeadm/state/accepted.js';
 import { KUBELET_CONFIG, manifestPath, STATIC_PODS } from '../../domain/node/paths.js';
 import { isReady, NODES } from '../../domain/resource/builtin.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
@@ -26,7 +27,12 @@ export function testHostContract(chapter, open) {
         server: provisioning.status.kubeadm.server.replace('https://', ''),
       };
       [node] = cluster.masters;
-      await hosts.withHost(sshTargetOf(cluster, node), (found) => body((host = found)));
+      await hosts.withHost(sshTargetOf(cluster, node), async (found) => {
+        host = found;
+        // The spec does not say that a new cluster encrypts its Secrets.
+        cluster.settings = withAccepted(cluster.settings, (await report()).record.accepted);
+        await body(host);
+      });
     });
 
   const helpers = helpersFor(() => ({ host, node }));

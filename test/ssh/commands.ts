@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { PassThrough, Readable } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
 import { httpsAgentOver, type Host as Remote } from '../../adapters/ssh/host.js';
+import { checkPacked } from '../../adapters/ssh/packed.js';
 import { createAuthority, issueServerCertificate } from '../../client/stack/certificates.js';
 import { sh } from '../../domain/ssh/shell.js';
 import type { Host } from '../support/lab.js';
@@ -44,6 +45,13 @@ export function commandTests({ lab, newWorker }: ReturnType<typeof useSsh>) {
       expect(detached).toEqual({ status: 0, output: SHELL_TEXT, key: 'a $(touch /tmp/ran)' });
     });
     expect((await host.attempt('test -e /tmp/ran')).code).toBe(1);
+  });
+
+  test('a packed script keeps its text, stops at its first failure, and may not unpack to any size', async () => {
+    const packed = (script: string) => on((remote) => checkPacked(remote, script, { what: 'Looking' }));
+    expect(await packed(sh`printf %s ${SHELL_TEXT}`)).toBe(`${SHELL_TEXT}\n`);
+    await expect(packed('echo why >&2; (exit 7); echo never')).rejects.toThrow(/Looking failed with status 7:\nwhy$/);
+    await expect(packed('yes | head -c 34000000')).rejects.toThrow('over 32 MiB');
   });
 
   test('login scripts that print leave files and results as they are, byte for byte', async () => {

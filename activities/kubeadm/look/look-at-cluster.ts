@@ -1,4 +1,4 @@
-import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
+import type { ApiOptions, KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
 import { CHART_RECORDS, parseChartRecords } from '../../../domain/charts/record.js';
 import { REWRITTEN } from '../../../domain/features/encryption/stages.js';
 import type { Settings } from '../../../domain/features/pools.js';
@@ -35,7 +35,7 @@ export interface LiveCluster extends Pick<Observed, 'etcd' | 'cluster' | 'denial
   kubeNodes: KubeNode[];
 }
 
-export interface ClusterLook {
+export interface ClusterLook extends ApiOptions {
   settings: Settings;
   /** For an API server that has just been restarted, which is no outage. */
   patienceSeconds: number;
@@ -64,7 +64,7 @@ export async function lookAtCluster(
   const look = (): Promise<LiveCluster | undefined> => {
     denial = undefined;
     return firstAnswer(async (host, { record }) => {
-      const master = await openCluster(host);
+      const master = await openCluster(host, options);
       if (identityOf(master.credentials.ca) !== access.identity) return undefined;
       const answer = await readOrObstacle(master, () => readCluster(access, master, record, options));
       if ('obstacle' in answer && isDenial(answer.obstacle)) denial ??= answer.obstacle;

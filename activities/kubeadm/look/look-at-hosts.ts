@@ -49,8 +49,7 @@ export async function lookAtHosts(
       }
       if (node.previousAddress) await identifyEditedHost(cluster, node);
       return await cluster.hosts.withHost(sshTargetOf(cluster, node), async (host) => {
-        if (awaitsCommands) await host.node.awaitCommand();
-        const report = await readReport(host, node);
+        const report = await readReport(host, node, { awaitsCommand: awaitsCommands });
         refuseClone(report, node);
         return [{ node, report, health: report.member && (await host.node.health()) }];
       });

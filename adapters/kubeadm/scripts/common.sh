@@ -2,7 +2,7 @@
 # Comes before each of the other scripts in this folder, after the OS's own functions.
 
 STATE=/var/lib/metalflow/kubeadm
-CHANGES=$STATE/changes
+CHANGES=$STATE/changes COMMANDS=/var/lib/metalflow/commands
 export FILES=/etc/metalflow/files PKI=/etc/kubernetes/pki CONTAINERD_NAMESPACE=k8s.io
 ROTATION=$PKI/rotation
 MANIFESTS=/etc/kubernetes/manifests
@@ -16,8 +16,18 @@ unset HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy KUBECONFIG
 PROGRAMS=/usr/bin
 kubeadm() { PATH=$PROGRAMS:$PATH command kubeadm "$@"; }
 
-# Usage: field NAME <VALUE. One line of a report.
+# Usage: field NAME <VALUE. A part of a report, byte for byte.
 field() { printf '%s %s\n' "$1" "$(base64 -w 0)"; }
+
+# Usage: lines NAME <TEXT, or line NAME TEXT. The same for text. They start no program, which is most of a report's cost.
+lines() {
+  printf '%s\n' "$1"
+  while IFS= read -r row || [ "$row" ]; do line "$1" "$row"; done
+}
+line() { printf '%s >%s\n' "$1" "$2"; }
+
+# Usage: is_running NAME. Whether a long command of that name lasts.
+is_running() { [ -e "$COMMANDS/$1/lock" ] && ! flock -n -s "$COMMANDS/$1/lock" true; }
 
 # Usage: end_of_log <LOG. Its last lines, without the stack trace or the help text that may follow an error.
 end_of_log() { grep -avE '^(  |$|Usage:|goroutine [0-9]|created by |\[signal |[^ ]+\(.*\)$)|\.go:[0-9]+( \+0x.*)?$' | tail -n 6; }
@@ -56,14 +66,17 @@ collect_patches() {
   put "$1/kubeletconfiguration#pool+merge.json" "$3"
 }
 
+# Usage: containers_of POD...
 containers_of() {
-  ctr containers list --quiet "labels.\"io.kubernetes.container.name\"==$1,labels.\"io.kubernetes.pod.namespace\"==kube-system"
+  # shellcheck disable=SC2046 # One filter for each, with no space in it.
+  ctr containers list --quiet $(printf 'labels."io.kubernetes.container.name"==%s,labels."io.kubernetes.pod.namespace"==kube-system\n' "$@")
 }
 
 # Usage: stop_static_pods [NAMES [GRACE_SECONDS]]. Ends the control plane's containers, or only these. A kubelet that runs
 # starts them again.
 stop_static_pods() {
-  ids=$(for name in ${1:-$STATIC_PODS}; do containers_of "$name"; done)
+  # shellcheck disable=SC2086 # Several names.
+  ids=$(containers_of ${1:-$STATIC_PODS})
   grace=${2:-5}
   for signal in TERM KILL; do
     for id in $ids; do ctr tasks kill --signal "$signal" "$id" 2>/dev/null || :; done
@@ -105,6 +118,13 @@ renew_certificates() {
 
 # Usage: flag_of POD NAME. Its value in that static pod's manifest, where the last one counts.
 flag_of() { sed -nE "s/^ *- *[\"']?--$2=([^\"' ]*).*/\1/p" "$MANIFESTS/$1.yaml" 2>/dev/null | tail -n 1; }
+
+# Where the API server of this master listens.
+local_api() {
+  bound=$(flag_of kube-apiserver bind-address) port=$(flag_of kube-apiserver secure-port)
+  case $bound in '' | 0.0.0.0 | *[!0-9.]*) bound=127.0.0.1 ;; esac
+  echo "$bound:${port:-6443}"
+}
 
 api_url() { echo "https://$(flag_of kube-apiserver advertise-address):$(flag_of kube-apiserver secure-port)"; }
 
@@ -200,9 +220,8 @@ drop_replacement() {
 
 # The lock shows that the run's processes are still there, so the number is not that of another group.
 stop_prefetch() {
-  prefetch=/var/lib/metalflow/commands/prefetch
-  while [ -e "$prefetch/lock" ] && ! flock -n -s "$prefetch/lock" true; do
-    group=$(cat "$prefetch/latest/group" 2>/dev/null) && [ "$group" ] && kill -s KILL -- "-$group" 2>/dev/null || :
+  while is_running prefetch; do
+    group=$(cat "$COMMANDS/prefetch/latest/group" 2>/dev/null) && [ "$group" ] && kill -s KILL -- "-$group" 2>/dev/null || :
     sleep 0.1
   done
   rm -rf /var/lib/metalflow-prefetch

@@ -24,10 +24,17 @@ restart_service() {
 
 # Prints "RUNNING STARTED_AT RESTARTS", with the time in seconds.
 service_state() {
-  started=$(systemctl show --value -p ExecMainStartTimestampMonotonic "$1")
-  if [ "${started:-0}" != 0 ]; then started=$(date -d "$(TZ=UTC systemctl show --value -p ExecMainStartTimestamp "$1")" +%s); fi
-  if service_is_running "$1"; then running=yes; else running=no; fi
-  echo "$running ${started:-0} $(systemctl show --value -p NRestarts "$1")"
+  TZ=UTC systemctl show -p ActiveState,ExecMainStartTimestamp,NRestarts "$1" | {
+    running=no started=0 restarts=0
+    while read -r property; do
+      case $property in
+        ActiveState=active | ActiveState=reloading | ActiveState=refreshing) running=yes ;;
+        ExecMainStartTimestamp=*UTC) started=$(date -d "${property#*=}" +%s) ;;
+        NRestarts=*) restarts=${property#*=} ;;
+      esac
+    done
+    echo "$running $started $restarts"
+  }
 }
 
 # Usage: service_log NAME [LINES]. Only what the service itself has printed.
@@ -54,8 +61,6 @@ turn_swap_off() {
   systemctl mask swap.target
 }
 
-# shellcheck disable=SC2016 # The braces are dpkg's.
-package_version() { dpkg-query -W -f '${db:Status-Status} ${Version}' "$1" | grep '^installed'; }
 release_packages() { apt-mark unhold "$@" || :; }
 # Prints "NAME VERSION hold|install" for each that is installed.
 # shellcheck disable=SC2016 # The braces are dpkg's.
@@ -63,8 +68,6 @@ package_states() {
   dpkg-query -W -f '${db:Status-Status} ${Package} ${Version} ${db:Status-Want}\n' "$@" |
     sed -nE 's/^(installed|triggers-[a-z]+) //p'
 }
-# shellcheck disable=SC2016 # The braces are dpkg's.
-installed_among() { dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" | sed -n 's/^installed //p'; }
 
 has_boot_loader() { command -v update-grub >/dev/null && [ -e /boot/grub/grub.cfg ]; }
 update_boot_loader() { update-grub; }

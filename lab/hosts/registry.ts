@@ -25,6 +25,8 @@ interface Descriptor {
 
 const OCI = 'application/vnd.oci.image';
 const PATH = 'PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
+// Many nodes share a few cores, and with Go's default their small heaps are collected all the time.
+const GOGC = 'GOGC=300';
 
 const sha256 = (content: string | Buffer): string => createHash('sha256').update(content).digest('hex');
 
@@ -42,7 +44,7 @@ export class Registry {
     const config = JSON.stringify({
       os: 'linux',
       architecture: process.arch === 'x64' ? 'amd64' : process.arch,
-      config: { Env: [PATH], Entrypoint: image.entrypoint, Cmd: image.command, WorkingDir: image.workingDir },
+      config: { Env: [PATH, GOGC], Entrypoint: image.entrypoint, Cmd: image.command, WorkingDir: image.workingDir },
       rootfs: { type: 'layers', diff_ids: layers.map((layer) => layer.digest) },
     });
     const configBlob = describe('config.v1+json', config);

@@ -28,9 +28,11 @@ export class Installation {
     // The long suites kill API servers.
     const mayBorrow =
       ['', 'named', 'slow'].includes(process.env.METALFLOW_TEST_SUITE) && Object.keys(stackOptions).length === 0;
+    // Beside real clusters, the watch cache of an idle server takes processor time that they lack.
+    const apiServerFlags = process.env.METALFLOW_TEST_SUITE === 'cluster' ? ['--watch-cache=false'] : [];
     this.stack = await (mayBorrow
       ? borrowStack()
-      : startStack({ crds: crdsFor({ machine: true, metal3: true }), ...stackOptions }));
+      : startStack({ crds: crdsFor({ machine: true, metal3: true }), apiServerFlags, ...stackOptions }));
     this.env = { KUBECONFIG: this.stack.kubeconfig, TEMPORAL_ADDRESS: this.stack.temporalAddress };
     await this.connect(this.stack.kubeconfig, this.stack.temporalAddress);
     if (worker) this.worker = await this.startWorker(worker, workerEnv);

@@ -9,7 +9,8 @@ import { conditionOf } from '../../domain/resource/status.js';
 import { WorkQueue } from '../controller/work-queue.js';
 import type { WorkerContext } from './context.js';
 
-const WRITES_AT_ONCE = 4;
+/** With more, the notes of a large fleet would crowd out the answers to edits. */
+const WRITES_AT_ONCE = 1;
 
 type NoteHold = (cached: Provisioning, site: Site, hold: Hold | undefined) => void;
 

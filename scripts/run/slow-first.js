@@ -2,7 +2,7 @@
 import Sequencer from '@jest/test-sequencer';
 
 const SLOW =
-  /test\/(kubeadm\/(gate|install|patching|planner-properties|running-cluster)|cluster\/((adopt|ca|moved)-[\w-]+|containerd|gate|growth|lifecycle|masters|one-node|production|remedies|sites|swap|upgrade)|faults\/(kubeadm-\w+|no-false-alarm)|fleet\/workflows|health\/checks|vino\/lifecycle|ssh\/real-hosts)(\.slow)?\.test/;
+  /test\/(kubeadm\/(gate-\w+|install|patching|planner-properties|running-cluster)|cluster\/((adopt|ca|moved)-[\w-]+|containerd|gate|growth|lifecycle|masters|one-node|production|remedies|sites|swap|upgrade)|faults\/(kubeadm-\w+|no-false-alarm)|fleet\/workflows|health\/checks|vino\/lifecycle|ssh\/real-hosts)(\.slow)?\.test/;
 
 export default class SlowFirst extends Sequencer {
   async sort(tests) {

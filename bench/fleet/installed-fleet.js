@@ -86,14 +86,16 @@ export async function untilWritesEnd(m) {
 }
 
 /** From the commit until every site that answers has the change, and every other one says that it is offline. */
-export function timeRollout(m, fleet) {
+export async function timeRollout(m, fleet) {
   const offline = fleet.stores.filter((_store, index) => index % 10 === 9);
   const online = fleet.stores.filter((_store, index) => index % 10 !== 9);
   for (const { host } of offline) host.isCutOff = true;
-  return seconds(async () => {
+  const time = await seconds(async () => {
     await fleet.commit(m.api, { maxPods: 150 });
     await Promise.all([allHave(m, online, 2, isUpToDate), allHave(m, offline, 2, isOffline)]);
   });
+  console.error(`  The change takes ${showSeconds(time)}.`);
+  return time;
 }
 
 /** The worker's share of a core while only health checks run, and how many sites those have reached. */

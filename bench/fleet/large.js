@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PROVISIONINGS } from '../../dist/domain/provisioning/schema.js';
 import { conditionOf } from '../../dist/domain/resource/status.js';
+import { waitUntil } from '../../dist/lab/hosts/wait.js';
 import { seconds, showSeconds, sized } from '../timing.js';
 import { memoryColumns } from '../worker-usage.js';
 import { allHave, costAtRest, isUpToDate, onCopiedFleet, setFirstSoak } from './installed-fleet.js';
@@ -37,8 +38,16 @@ async function answersTo(m, stores, work) {
   return { work, ours: showSeconds(longest), aim: `under ${MOST_SECONDS} s`, isReached: longest < MOST_SECONDS };
 }
 
+/** The health Schedule has gone on ticking while the sites were copied. */
+async function untilTicksAreMadeUp({ temporal }) {
+  const before = new Date().toISOString();
+  const query = `WorkflowType = "lookAtHealth" AND ExecutionStatus = "Running" AND StartTime < "${before}"`;
+  await waitUntil('the missed health checks', async () => (await temporal.workflow.count(query)).count === 0, 900);
+}
+
 async function measureOn(m, fleet) {
   const watch = await m.watch(PROVISIONINGS);
+  await untilTicksAreMadeUp(m);
   const { percent, looks, writes } = await costAtRest(m, fleet, WATCHED_SECONDS);
   console.error(`  ${percent.toFixed(0)}% of a core, ${writes} writes, ${memoryColumns(m.worker).ours}`);
   const whileHeld = await answersTo(m, fleet.stores.slice(-5), 'The answer to an edit of one of them');

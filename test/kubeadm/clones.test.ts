@@ -1,3 +1,4 @@
+import { gzipSync } from 'node:zlib';
 import { identifyEditedHost } from '../../activities/kubeadm/look/edited-addresses.js';
 import { bringPackages } from '../../activities/software/bring-packages.js';
 import { refuseForeignHost } from '../../client/cluster/on-nodes.js';
@@ -20,7 +21,8 @@ function hostWith(uuid) {
   };
   const lines = Object.entries(fields).map(([name, value]) => `${name} ${btoa(value)}`);
   return {
-    check: () => Promise.resolve(lines.join('\n')),
+    check: () => Promise.resolve(''),
+    run: () => Promise.resolve({ status: 0, bytes: gzipSync(lines.join('\n')) }),
     problem: (remedy, reason, message) => new Problem({ remedy, reason, message }),
   };
 }

@@ -65,6 +65,10 @@ export async function readIfReady<T extends object>(master: Master, read: () => 
   return 'value' in answer ? answer.value : answer.obstacle.message;
 }
 
+export async function isApiReady(host: KubeadmHost): Promise<boolean> {
+  return 'value' in (await readOrObstacle(await openCluster(host), () => Promise.resolve()));
+}
+
 export async function awaitApi(host: KubeadmHost, seconds = 240): Promise<Master> {
   const master = await openCluster(host);
   const look = (): ReturnType<typeof readOrObstacle> => readOrObstacle(master, () => Promise.resolve());

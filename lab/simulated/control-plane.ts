@@ -11,23 +11,20 @@ export function controlPlaneOf(
   machine: SimulatedMachine,
 ): Pick<HostCalls['kubeadm'], 'renewCertificates' | 'restartPods' | 'replaceControlPlane'> {
   const { site } = machine;
-  const restartPods = (pods: string[]): void => {
-    for (const pod of pods) machine.pods.get(pod)?.exit(site.now);
-    machine.kubelet.start(site.now);
-  };
   const startWith = (pods: string[], manifestOf: (pod: string) => string): void => {
     for (const pod of pods) {
       machine.write(manifestPath(pod), manifestOf(pod));
       machine.pods.delete(pod);
     }
+    machine.kubelet.start(site.now);
     site.advance(STARTING_SECONDS);
   };
   return {
-    restartPods,
+    restartPods: (pods) => machine.restartPods(pods),
     renewCertificates() {
       machine.note('kubeadm certs renew');
       machine.certificatesEndAt = Date.now() + YEAR_MS;
-      restartPods(STATIC_PODS);
+      machine.restartPods(STATIC_PODS);
     },
     replaceControlPlane({ attempt, manifests, seconds }) {
       if (machine.text(ATTEMPT) === attempt) return machine.text(FAILED);
@@ -35,7 +32,6 @@ export function controlPlaneOf(
       machine.write(ATTEMPT, attempt);
       machine.note('replace the control plane');
       machine.certificatesEndAt = Date.now() + YEAR_MS;
-      machine.kubelet.start(site.now);
       const old = new Map(STATIC_PODS.map((pod) => [pod, machine.text(manifestPath(pod)) ?? '']));
       for (const pods of [['etcd'], SERVERS]) {
         startWith(pods, (pod) => manifests[manifestPath(pod)] ?? old.get(pod) ?? '');

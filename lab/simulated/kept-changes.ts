@@ -1,6 +1,6 @@
-import { afterTimer, type KeptChange } from '../../domain/kubeadm/gate/node-health.js';
+import { afterTimer, podsReplacedBy, type KeptChange } from '../../domain/kubeadm/gate/node-health.js';
 import { BOOT, BOOT_LOADER } from '../../domain/node/items.js';
-import { PATHS, UNITS } from '../../domain/node/paths.js';
+import { PATHS, STATIC_PODS, UNITS } from '../../domain/node/paths.js';
 import type { HostCalls } from './calls.js';
 import type { SimulatedMachine, StoredChange } from './machine.js';
 
@@ -44,6 +44,8 @@ function putBack(machine: SimulatedMachine, change: StoredChange, cause?: string
     else if (process === BOOT_LOADER) machine.kernel.updateBootLoader();
     else if (machine.service(process).enabled) machine.service(process).start(machine.site.now);
   }
+  const pods = podsReplacedBy({ replaced }, STATIC_PODS);
+  if (pods.length && machine.kubelet.enabled) machine.restartPods(pods);
   machine.remove(PATHS.restartsDue);
   if (isTimer && due.has(BOOT) && machine.boot.id !== change.bootId) machine.reboot();
   machine.note(`put back ${change.component}`);

@@ -104,6 +104,8 @@ export class SimulatedMachine {
   private readonly services = new Map<string, SimulatedProcess>();
   readonly pods = new Map<string, SimulatedProcess>();
   private readonly changedAt = new Map<string, number>();
+  /** Until it has reached its API server, a kubelet replaces none of the static pods that it has started with. */
+  private manifestsBeforeApi?: Map<string, string | undefined>;
   kubeletVersion = '';
   runtime = 'containerd://1.7.28';
   builtByHand?: MemberFile;
@@ -175,6 +177,7 @@ export class SimulatedMachine {
   private configOfService(name: string): string {
     if (name !== 'kubelet') return '';
     this.kubeletVersion = this.packages.get('kubelet') ?? '';
+    this.manifestsBeforeApi = new Map(STATIC_PODS.map((pod) => [pod, this.text(manifestPath(pod))]));
     return this.text(KUBELET_CONFIG) ?? '';
   }
 
@@ -247,6 +250,11 @@ export class SimulatedMachine {
     return new Problem({ remedy, reason, message: `${this.member?.name ?? this.address}: ${message}` });
   }
 
+  restartPods(pods: string[]): void {
+    for (const pod of pods) this.pods.get(pod)?.exit(this.site.now);
+    this.kubelet.start(this.site.now);
+  }
+
   serves(pod: string): boolean {
     return this.isOn && this.pods.get(pod)?.serves(this.site.now) === true;
   }
@@ -309,12 +317,14 @@ export class SimulatedMachine {
     const { now } = this.site;
     for (const service of this.services.values()) service.tick(now);
     for (const { timer } of this.changes.values()) if (timer && now >= timer.at) timer.fire();
+    if (this.serves('kube-apiserver')) this.manifestsBeforeApi = undefined;
     if (this.kubelet.answers(now)) for (const name of STATIC_PODS) this.followManifest(name);
   }
 
   private followManifest(name: string): void {
     const { now } = this.site;
-    const [manifest, pod] = [this.text(manifestPath(name)), this.pods.get(name)];
+    const manifest = this.manifestsBeforeApi?.get(name) ?? this.text(manifestPath(name));
+    const pod = this.pods.get(name);
     if (manifest === pod?.config) {
       this.changedAt.delete(name);
       return pod?.tick(now);

@@ -47,13 +47,17 @@ describeWithKubernetesLab('bad edits and hand edits of a cluster with one master
     });
   }
 
-  aside('a manifest that was broken by hand is written again', async () => {
-    await cp.run(`sed -i s/--secure-port/--secure-prot/ ${API_MANIFEST}`);
-    await eventually(async () => expect((await cp.attempt('pgrep -x kube-apiserver')).stdout).toBe(''), PATIENTLY);
-    await edge.lookAgain();
-    await edge.reaches('Ready');
-    expect(await cp.run('cat /var/lib/metalflow/kubeadm/replaced-manifests/*')).toContain('--secure-prot');
-  });
+  aside(
+    'a manifest that was broken by hand is written again, though the kubelet has started without the API',
+    async () => {
+      await cp.run(`sed -i s/--secure-port/--secure-prot/ ${API_MANIFEST}`);
+      await eventually(async () => expect((await cp.attempt('pgrep -x kube-apiserver')).stdout).toBe(''), PATIENTLY);
+      await cp.run('systemctl restart kubelet');
+      await edge.lookAgain();
+      await edge.reaches('Ready');
+      expect(await cp.run('cat /var/lib/metalflow/kubeadm/replaced-manifests/*')).toContain('--secure-prot');
+    },
+  );
 
   aside('it shows no drift after those rollbacks and that repair', () => expectNoDrift(edge));
 

@@ -46,6 +46,12 @@ describe('undoing', () => {
     expect(hasAnywhere(cluster, 'event-tll')).toBe(false);
   });
 
+  test('brings back the API server of an only master, whose kubelet has started without it', async () => {
+    const cluster = await running(['cp-1']);
+    await rolledBack(cluster, flag('event-tll'));
+    expect(cluster.hosts['cp-1'].serves('kube-apiserver')).toBe(true);
+  });
+
   test('is done on a worker that cannot be judged, since the API is down', async () => {
     const cluster = await running(['cp-1', 'w-1']);
     before('restart', cluster.hosts['w-1'], () => void (cluster.hosts['cp-1'].isOn = false));

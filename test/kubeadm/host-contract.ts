@@ -1,4 +1,4 @@
-import { openCluster, readIfReady } from '../../activities/kubeadm/cluster-access.js';
+import { isApiReady, openCluster } from '../../activities/kubeadm/cluster-access.js';
 import { runningClusterOf } from '../../activities/kubeadm/running-cluster.js';
 import { initConfig, runningNodeConfig } from '../../domain/kubeadm/config.js';
 import { parseKubeProxy } from '../../domain/kubeadm/gate/kube-proxy.js';
@@ -46,7 +46,6 @@ export function testHostContract(chapter, open) {
       settings.version,
     );
   };
-  const isApiReady = async () => typeof (await readIfReady(await openCluster(host), async () => ({}))) !== 'string';
 
   contract('files are written once, listed and removed', async ({ os: { files } }) => {
     const path = `${FOLDER}/it's a $file`;
@@ -151,7 +150,7 @@ export function testHostContract(chapter, open) {
   });
 
   contract(
-    'an API server with an unknown flag keeps exiting, and its old manifest brings it back',
+    'an API server with an unknown flag keeps exiting, and its old manifest brings it back under a kubelet that never reached it',
     async ({ os, kubeadm, changes }) => {
       const apiServer = { extraArgs: [{ name: 'event-tll', value: '2h' }] };
       const bad = await kubeadm.render(
@@ -161,13 +160,14 @@ export function testHostContract(chapter, open) {
       const { now } = await host.node.health();
       await keep('controlPlane', [API_MANIFEST]);
       await os.files.write(API_MANIFEST, bad[API_MANIFEST]);
+      await kubeadm.restartPods(['kube-apiserver'], true);
       await until(async () =>
         expect(crashingPod(await host.node.health(), ['kube-apiserver'], now)).toContain('unknown flag: --event-tll'),
       );
-      expect([await isApiReady(), (await host.etcd.members())[0].healthy]).toEqual([false, true]);
+      expect([await isApiReady(host), (await host.etcd.members())[0].healthy]).toEqual([false, true]);
 
       await changes.putBack('controlPlane');
-      await until(async () => expect(await isApiReady()).toBe(true));
+      await until(async () => expect(await isApiReady(host)).toBe(true));
       await changes.forget('controlPlane');
     },
   );

@@ -59,11 +59,12 @@ function withNamedFiles(spec, { hosts }) {
 }
 
 describe('a cluster whose API is down', () => {
-  test('gets a broken manifest written again, and no advice to restore', async () => {
+  test('gets a broken manifest written again, and no advice to restore, also after a reboot', async () => {
     const cluster = await running(['cp-1', 'w-1']);
     const host = cluster.hosts['cp-1'];
     const [path, good] = [manifestPath('kube-apiserver'), host.text(manifestPath('kube-apiserver'))];
     host.write(path, `${good}--event-tll`);
+    host.reboot();
     site.advance(60);
     expect((await cluster.preview(() => {})).lines[0]).toBe('Write the manifest of kube-apiserver again on cp-1');
     await lookAgain(cluster, 'Ready');

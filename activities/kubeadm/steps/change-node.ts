@@ -15,6 +15,7 @@ import {
 } from '../../../domain/node/items.js';
 import { manifestPath, PATHS, PKI, STATIC_PODS } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
+import { isApiReady } from '../cluster-access.js';
 import { assertQuorumWithout } from '../gate/admit.js';
 import { isOnlyMaster, losesApi, nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';
 import {
@@ -25,7 +26,7 @@ import {
   type KeptFiles,
   type Rebooting,
 } from '../gate/node-gate.js';
-import { hostChanged, type InspectedMember } from '../node-access.js';
+import { hostChanged, unlessFailing, type InspectedMember } from '../node-access.js';
 import {
   applyItems,
   assertWritable,
@@ -149,6 +150,8 @@ async function applyComponent(
     const replaced = STATIC_PODS.filter((pod) => changes.some(({ item }) => pathOfItem(item) === manifestPath(pod)));
     if (losesApi(replaced) && (await isOnlyMaster(member)))
       for (const pod of [...replaced, 'kube-apiserver']) hurried.add(pod);
+    // A kubelet that has started with no API server would keep the old pods.
+    else if (replaced.length && !(await unlessFailing(isApiReady(host)))) for (const pod of replaced) hurried.add(pod);
     await yieldVirtualIp(scope, member, readersOf(changes.map(({ item }) => item)));
   };
   const options = { picks, restarts: () => true, beforeWriting };

@@ -2,7 +2,7 @@ import { nodeFault } from '../../../domain/kubeadm/gate/faults.js';
 import { readersOf } from '../../../domain/node/diff.js';
 import { manifestPath, PATHS } from '../../../domain/node/paths.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
-import { nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';
+import { isOnlyMaster, nodeComesBack, yieldVirtualIp } from '../gate/comeback.js';
 import { throughGate } from '../gate/node-gate.js';
 import { applyItems, type Picks } from '../node/apply.js';
 import { targetOf } from '../node/target.js';
@@ -29,8 +29,12 @@ export async function rewriteManifests(
             if (broken) await host.os.files.write(`${PATHS.replacedManifests}/${pod}.yaml`, broken, { mode: 0o600 });
           }
           await yieldVirtualIp(scope, member, outdated);
+          if (outdated.length) await host.os.services.stop('kubelet');
         },
       });
+      // One that has started with no API server would keep the broken pods. That it is stopped tells a later attempt too.
+      if (!(await host.os.services.isRunning('kubelet')))
+        await host.kubeadm.restartPods(pods, await isOnlyMaster(member));
       return waits ? nodeComesBack(scope, member) : undefined;
     },
   });

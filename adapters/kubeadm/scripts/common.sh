@@ -103,7 +103,8 @@ stop_control_plane() {
   done
 }
 
-# Usage: restart_control_plane ALONE [NAMES]. The kubelet's restart also ends any back-off.
+# Usage: restart_control_plane ALONE [NAMES]. The kubelet's restart also ends any back-off. And a kubelet that has not
+# reached an API server since it started never replaces a static pod, whatever becomes of the manifest.
 restart_control_plane() {
   trap 'restart_service kubelet' EXIT
   stop_control_plane "$@"

@@ -46,6 +46,8 @@ if [ "$state" != failed ]; then
       *) if service_is_enabled "$process" || service_is_running "$process"; then restart_service "$process" || :; fi ;;
     esac
   done
+  pods=$(for pod in $STATIC_PODS; do grep -qxF "$MANIFESTS/$pod.yaml" "$folder/restored" && printf '%s ' "$pod" || :; done)
+  if [ "$pods" ] && service_is_enabled kubelet; then (restart_control_plane '' "$pods") || :; fi
   rm -f /run/metalflow-restarts-due
   if [ "$cause" = failed ]; then put "$folder/state" failed; else put "$folder/state" expired; fi
   rm "$folder/restored"

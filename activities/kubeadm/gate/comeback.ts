@@ -2,7 +2,12 @@ import type { KubeadmHost } from '../../../adapters/kubeadm/kubeadm-host.js';
 import { KEEPALIVED_UNIT } from '../../../domain/features/virtual-ip/keepalived.js';
 import { faultsAgainst, kubeletFault } from '../../../domain/kubeadm/gate/cluster-faults.js';
 import { etcdFault, isKnown, nodeFault } from '../../../domain/kubeadm/gate/faults.js';
-import { judgeNode, type ClusterView, type Expectation } from '../../../domain/kubeadm/gate/gate.js';
+import {
+  judgeNode,
+  whyClusterLacksNode,
+  type ClusterView,
+  type Expectation,
+} from '../../../domain/kubeadm/gate/gate.js';
 import { expectsNetwork } from '../../../domain/kubeadm/network/pod-traffic.js';
 import { isMaster } from '../../../domain/kubeadm/steps/context.js';
 import { isReady, LEASES, NODES, PODS, readyMessageOf } from '../../../domain/resource/builtin.js';
@@ -13,6 +18,9 @@ import type { StepScope } from '../step-scope.js';
 import { approveForStep, whyUnreached } from './kubelets.js';
 import { awaitVerdict, type Judge } from './node-gate.js';
 
+/** While the cluster still lacks a node, its host can only tell of a crash. Asking costs it time that it needs to start. */
+const LOOKS_PER_ASKING = 3;
+
 /** What an act has restarted, and when it began. With neither, the node only has to be up. */
 type Restarts = Partial<Pick<Expectation, 'since' | 'restartedPods' | 'earlierRestarts'>>;
 
@@ -21,18 +29,22 @@ export function nodeComesBack(scope: StepScope, member: InspectedMember, restart
   const { node, host } = member;
   const judgeThrough = async (apiHost: KubeadmHost): ReturnType<Judge> => {
     const master = await openCluster(apiHost);
+    let health = await host.node.health();
+    let looks = 0;
     const expected: Expectation = {
       since: 0,
       restartedPods: [],
       ...restarts,
       controlPlane: isMaster(node),
-      kubeletRestarts: (await host.node.health()).kubelet.restarts,
+      kubeletRestarts: health.kubelet.restarts,
       mustBeReady: expectsNetwork(scope.settings) && !scope.knownFaults.includes(nodeFault(node.name)),
     };
     return awaitVerdict(scope, member, async () => {
       // The cluster first: the host's health must be no older than what the cluster says of it.
       const view = await readIfReady(master, () => viewOf(scope, member, master));
-      return judgeNode(expected, await host.node.health(), view);
+      if (++looks % LOOKS_PER_ASKING === 0 || !whyClusterLacksNode(expected, health, view))
+        health = await host.node.health();
+      return judgeNode(expected, health, view);
     });
   };
   return () => (isMaster(node) ? judgeThrough(host) : withMaster(scope, judgeThrough));

@@ -137,7 +137,7 @@ function whyProcessesAreNotBack(
   return undefined;
 }
 
-function whyClusterLacksNode(
+export function whyClusterLacksNode(
   { since, restartedPods, mustBeReady }: Expectation,
   { kubelet, pods }: NodeHealth,
   view: ClusterView | string,

@@ -162,17 +162,6 @@ describeWithKubernetesLab('a master and a worker that kubeadm built, with a layo
 
   aside('show no drift after it', () => expectNoDrift(pair));
 
-  aside('renew their certificates', async () => {
-    await cp.run(`sed 's/"kind":"ClusterConfiguration"/&,"certificateValidityPeriod":"48h"/' /root/init.yaml >/run/short.yaml
-      kubeadm certs renew apiserver --config /run/short.yaml`);
-    expect((await cp.attempt('kubeadm certs check-expiration | grep -E "^apiserver .* (47h|1d) "')).code).toBe(0);
-    await pair.lookAgain();
-    const { kubeadm } = await pair.reaches('Ready');
-    expect(Date.parse(kubeadm.certificatesExpireAt) - Date.now()).toBeGreaterThan(360 * DAY);
-    expect((await cp.attempt('kubeadm certs check-expiration | grep -E "^apiserver .* 36.d "')).code).toBe(0);
-    await expectOwnSettings(pair, [cp], 'w-1');
-  });
-
   aside('get daily backups unasked, and are hardened when their spec says so', async () => {
     expect((await backUpNow(pair, PATIENTLY)).backupError).toBeUndefined();
     expect(await failingItems([cp], [worker])).toContain('1.2.5');

@@ -69,7 +69,7 @@ export async function undoEdit(cluster) {
   expect(Object.values(await cluster.nodes())).not.toContain('NotReady');
 }
 
-export async function killWorker({ worker }) {
-  await worker.kill();
-  await worker.start();
+export async function killWorker(m) {
+  await m.worker.kill();
+  await m.reviveWorker();
 }

@@ -6,7 +6,10 @@ export const PATIENTLY = { timeoutMs: 15 * 60_000, intervalMs: 1000 };
 // By default the kubelet tries a pod again after a minute, and renews the Lease that the gate waits for every 10 s.
 export const BRISK_KUBELET = { syncFrequency: '10s', fileCheckFrequency: '5s', nodeLeaseDurationSeconds: 24 };
 // Without it, open watches keep an API server that no longer listens alive until the kubelet kills it.
-export const END_WATCHES = { name: 'shutdown-watch-termination-grace-period', value: '2s' };
+const END_WATCHES = { name: 'shutdown-watch-termination-grace-period', value: '2s' };
+// The caches of some 70 resources are most of what an idle API server costs.
+const NO_WATCH_CACHE = { name: 'watch-cache', value: 'false' };
+export const BRISK_API_SERVER = [END_WATCHES, NO_WATCH_CACHE];
 
 const PATCHES = '/etc/patches';
 const startupPatch = (name) => ({
@@ -24,7 +27,7 @@ export const BRISK_PROBES = Object.fromEntries(
 function briskConfig(site) {
   const { config } = site.kubeadm();
   Object.assign(config.KubeletConfiguration, BRISK_KUBELET);
-  config.ClusterConfiguration.apiServer = { extraArgs: [END_WATCHES] };
+  config.ClusterConfiguration.apiServer = { extraArgs: [...BRISK_API_SERVER] };
   return config;
 }
 

@@ -2,14 +2,16 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { OWN_POD, staticPod } from '../support/kubeadm-cluster.js';
-import { BRISK_KUBELET, END_WATCHES } from './brisk-cluster.js';
+import { BRISK_API_SERVER, BRISK_KUBELET } from './brisk-cluster.js';
 
 export const VERSION = '1.33.4';
 /** Kubernetes 1.34 no longer has it. */
 export const OLD_GATE = 'DevicePluginCDIDevices';
 export const OWN_PORT = 8443;
 const KUBECTL = 'kubectl --kubeconfig /etc/kubernetes/admin.conf';
-const API_MANIFEST = '/etc/kubernetes/manifests/kube-apiserver.yaml';
+// Once this folder is gone, only the manifest has the flag, as after an edit by hand. It spares each master a restart.
+const PATCHES = '/root/patches';
+const OWN_FLAG = [{ op: 'add', path: '/spec/containers/0/command/1', value: '--max-requests-inflight=444' }];
 const ENCRYPTION_FOLDER = '/etc/kubernetes/keys';
 
 const ENCRYPTION = JSON.stringify({
@@ -65,7 +67,7 @@ function initConfig(site, name, { address }, { controlPlaneEndpoint, cgroupDrive
   const apiServer = {
     certSANs: ['api.edge.example'],
     extraArgs: [
-      END_WATCHES,
+      ...BRISK_API_SERVER,
       ...(isUnusual ? [{ name: 'bind-address', value: address }] : []),
       { name: 'event-ttl', value: '3h' },
       { name: 'encryption-provider-config', value: `${ENCRYPTION_FOLDER}/config.json` },
@@ -80,6 +82,7 @@ function initConfig(site, name, { address }, { controlPlaneEndpoint, cgroupDrive
       ...kubeadm,
       kind: 'InitConfiguration',
       nodeRegistration: { name },
+      patches: { directory: PATCHES },
       localAPIEndpoint: { bindPort: isUnusual ? OWN_PORT : 6443 },
     },
     {
@@ -121,14 +124,15 @@ export async function buildByHand(site, { masters, workers = {}, ...more }) {
   await Promise.all(nodes.map(([, host]) => installPackages(site, host, options)));
   await setUpNetwork(nodes.map(([, host]) => host));
   for (const host of Object.values(masters)) {
-    await host.run(`mkdir -p ${ENCRYPTION_FOLDER}`);
+    await host.run(`mkdir -p ${ENCRYPTION_FOLDER} ${PATCHES}`);
+    await host.writeFile(`${PATCHES}/kube-apiserver+json.json`, JSON.stringify(OWN_FLAG));
     await host.writeFile(`${ENCRYPTION_FOLDER}/config.json`, ENCRYPTION, 0o600);
   }
 
   await first.writeFile('/root/init.yaml', initConfig(site, firstName, first, options));
   const printed = await first.run('kubeadm init --config /root/init.yaml --upload-certs');
   const join = (await first.run('kubeadm token create --print-join-command')).trim();
-  const asMaster = `--control-plane ${/--certificate-key \w+/.exec(printed)?.[0]}`;
+  const asMaster = `--control-plane --patches ${PATCHES} ${/--certificate-key \w+/.exec(printed)?.[0]}`;
   for (const [name, host] of others) await host.run(`${join} --node-name ${name} ${name in masters ? asMaster : ''}`);
 
   const [lastName] = nodes.at(-1);
@@ -139,12 +143,8 @@ export async function buildByHand(site, { masters, workers = {}, ...more }) {
     ${KUBECTL} label node ${lastName} example.com/rack=r7
     ${KUBECTL} taint node ${lastName} dedicated=edge:PreferNoSchedule`);
   await first.writeFile(OWN_POD, staticPod(site.toolboxImage));
-  for (const host of Object.values(masters)) {
-    await host.run(`set -e
-      sed '/- kube-apiserver$/a\\    - --max-requests-inflight=444' ${API_MANIFEST} >/root/edited
-      mv /root/edited ${API_MANIFEST}
-      timeout 300 sh -c 'until pgrep -f "[m]ax-requests-inflight=444" && ${KUBECTL} get --raw /readyz; do sleep 1; done'`);
-  }
+  await first.run(`timeout 120 sh -c 'until ${KUBECTL} get pods -A | grep -q "balancer.*Running"; do sleep 2; done'`);
+  for (const host of Object.values(masters)) await host.run(`rm -r ${PATCHES}`);
 }
 
 /** A load balancer, which passes each connection to the first of `addresses` that takes it. */

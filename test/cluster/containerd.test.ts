@@ -17,7 +17,7 @@ describeWithKubernetesLab('a cluster on Debian 13 with a pinned containerd', () 
   const site = useKubernetesLab();
   const m = useInstallation();
   const { chapter, aside } = shareCluster(() => cluster);
-  let hosts, cluster, pins, earlierIdentity;
+  let hosts, cluster, pins;
 
   async function pinFor(packages, path) {
     const [, version] = /^Filename: \.\/containerd_(\d+\.\d+\.\d+)/m.exec(
@@ -95,19 +95,9 @@ describeWithKubernetesLab('a cluster on Debian 13 with a pinned containerd', () 
   });
 
   chapter('is reset, and leaves no hold and no drop-in', async () => {
-    earlierIdentity = (await cluster.status()).identity;
     await cluster.edit((spec) => void (spec.deletionPolicy = 'Reset'));
     await cluster.delete();
     for (const host of hosts)
       expect(await host.run("apt-mark showhold; find /etc/systemd/system -name '*metalflow*'")).toBe('');
-  });
-
-  chapter('its hosts then install cleanly again, each in the role of the other', async () => {
-    const [w1, cp] = hosts;
-    cluster.master = cp;
-    await cluster.create({ masters: nodeList({ cp }), workers: nodeList({ w1 }), kubeadm: pinnedTo(2) });
-    expect((await cluster.reaches('Ready')).kubeadm.identity).not.toBe(earlierIdentity);
-    await Promise.all(['cp', 'w1'].map((node) => cluster.deploy(node, node)));
-    await expectToRun(2);
   });
 });

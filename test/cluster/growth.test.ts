@@ -1,9 +1,11 @@
 import { join } from 'node:path';
+import { keyHashOf } from '../../domain/kubeadm/kubeconfig.js';
 import { CONFIG_MAPS } from '../../domain/resource/builtin.js';
 import { useInstallation } from '../support/installation.js';
 import { kubeadmCalls, nodeList, startWatchedNodes } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { BRISK_PROBES, BriskCluster, BriskMasters } from './brisk-cluster.js';
+import { addClients, expectAnswers, expectCaRotation, readLogins } from './ca-rotation.js';
 import { expectOnlyKey, PRESENT_VALUE, snapshotOf, writeSecrets } from './secrets-at-rest.js';
 import { expectNoDrift } from './drift.js';
 import { shareCluster } from './shared-cluster.js';
@@ -17,11 +19,14 @@ describeWithKubernetesLab('a cluster that starts with one master', () => {
   const site = useKubernetesLab();
   const m = useInstallation();
   const { chapter, aside } = shareCluster(() => grown);
-  let first, second, worker, grown, stopWatching;
+  let first, second, worker, grown, oldLogins, stopWatching;
   afterAll(() => stopWatching?.());
 
-  const putPolicy = (text) =>
-    m.api.apply(CONFIG_MAPS, { metadata: { namespace: 'default', name: 'audit' }, data: { 'policy.yaml': text } });
+  const backup = () => join(m.stack.folder, 'grown.tar.gz');
+  const trustedCas = async () => {
+    const hashOn = async (host) => keyHashOf(await host.readFile('/etc/kubernetes/pki/ca.crt'));
+    return new Set(await Promise.all([first, second, worker].map(hashOn)));
+  };
   const auditLogOf = (host) => host.run('cat /var/log/kubernetes/audit.log');
 
   chapter('stalls on a config that kubeadm refuses, and installs once that is mended', async () => {
@@ -44,7 +49,10 @@ describeWithKubernetesLab('a cluster that starts with one master', () => {
   chapter('gains a virtual IP, a second master, an audit policy and new settings in one edit', async () => {
     const address = site().lab.segment.spareAddress();
     const workload = await grown.containersOf('-l app=web');
-    await putPolicy(POLICY);
+    await m.api.apply(CONFIG_MAPS, {
+      metadata: { namespace: 'default', name: 'audit' },
+      data: { 'policy.yaml': POLICY },
+    });
     await grown.edit(({ kubeadm, masters }) => {
       kubeadm.virtualIP = { address };
       kubeadm.files = { audit: { configMap: 'audit' } };
@@ -69,30 +77,48 @@ describeWithKubernetesLab('a cluster that starts with one master', () => {
     }
   });
 
-  aside('puts a broken policy back', async () => {
-    await putPolicy(POLICY.replace('Metadata', 'Everything'));
-    try {
-      const { state } = await grown.reaches('ChangeRolledBack');
-      expect(state.message).toMatch(/files\.audit\/policy\.yaml[^]*Everything/);
-      for (const host of [first, second]) expect(await host.readFile(POLICY_FILE)).toBe(POLICY);
-    } finally {
-      await putPolicy(POLICY);
-    }
-    await grown.reaches('Ready', { pass: ['ChangeRolledBack'] });
+  chapter('rotates its CAs while its worker is off, and a pod that reads from the API is never refused', async () => {
+    await addClients(grown, 'cp-2');
+    await grown.kubectl('create configmap before --from-literal=note=written-before-the-backup');
+    await worker.kill();
+    expect(await m.cli(['backup', 'grown', '-o', backup()])).toMatchObject({ code: 0 });
+    oldLogins = await readLogins(grown);
+    await expectCaRotation(grown, [first, second], second);
   });
 
-  chapter('is set back to a backup while it runs, and its other master joins anew', async () => {
-    const file = join(m.stack.folder, 'grown.tar.gz');
-    expect(await m.cli(['backup', 'grown', '-o', file])).toMatchObject({ code: 0 });
+  chapter('gives the new CA to that worker when it is back, and to nodes that would join', async () => {
+    await worker.start();
+    await grown.lookAgain();
+    const { hash } = (await grown.reaches('Ready')).kubeadm.ca.lastRotation;
+    const { kubeconfig } = (await grown.get('-n kube-public configmap cluster-info')).data;
+    const ca = atob(/certificate-authority-data: (\S+)/.exec(kubeconfig)[1]);
+    expect([await trustedCas(), keyHashOf(ca)]).toEqual([new Set([hash]), hash]);
+    await expectNoDrift(grown);
+  });
+
+  chapter('is set back to the backup and its CAs while it runs, and its other master joins anew', async () => {
     await grown.kubectl('delete deployment web --ignore-not-found');
-    const restoring = m.cli(['restore', 'grown', file, '--yes', '--wait']);
+    await grown.kubectl('create configmap after');
+    const restoring = m.cli(['restore', 'grown', backup(), '--yes', '--wait']);
     await grown.reaches('Restoring');
-    await grown.reaches('Ready');
-    expect(await restoring).toMatchObject({ code: 0 });
+    const { kubeadm } = await grown.reaches('Ready');
+    expect(await restoring).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('grown is restored'),
+      stderr: expect.stringContaining('brings the old CAs back'),
+    });
+    expect(kubeadm.warnings).toContainEqual(expect.stringContaining('brought back CAs'));
+    expect(await trustedCas()).toEqual(new Set([kubeadm.identity]));
+    await expectAnswers([first, second], oldLogins, 200);
+    await grown.kubectl('delete deployment reader --ignore-not-found');
+
     expect(await grown.etcdMembers()).toEqual(['cp-1', 'cp-2']);
     expect([await kubeadmCalls(second, 'join'), await kubeadmCalls(worker, 'join')]).toEqual([2, 1]);
     expect(await grown.kubectl('get -n kube-system configmap kube-proxy -o yaml')).toContain('16m0s');
+    expect((await grown.get('configmap before')).data.note).toBe('written-before-the-backup');
+    expect(await grown.kubectl('get configmaps -o name')).not.toContain('after');
     await grown.expectToReach('web', 'web');
+    expect(await m.everythingRecorded()).not.toMatch(/PRIVATE KEY|written-before-the-backup/);
   });
 
   aside('shows no drift after the restore', () => expectNoDrift(grown));

@@ -5,6 +5,7 @@ import { LabCluster, nodeList } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { failingItems, KNOWN_FAILURES } from './cis.js';
 import { expectNoDrift } from './drift.js';
+import { testRealHost } from './real-host.js';
 import { PRESENT_VALUE, snapshotOf, writeSecrets } from './secrets-at-rest.js';
 import { shareCluster } from './shared-cluster.js';
 
@@ -65,6 +66,8 @@ describeWithKubernetesLab('a new cluster with no options', () => {
   });
 
   aside('shows no drift', () => expectNoDrift(cluster));
+
+  describe('has a master that does what the installer counts on', () => testRealHost(chapter, m, () => cluster));
 
   aside('can be set back to what kubeadm makes, but for its encryption', async () => {
     await cluster.edit((spec) => (spec.kubeadm.hardening = false));

@@ -18,7 +18,7 @@ describeWithKubernetesLab('the life of a cluster', () => {
   const site = useKubernetesLab();
   const m = useInstallation();
   const { chapter } = shareCluster(() => life);
-  let cp, w1, w2, life, other, identity, file;
+  let cp, w1, w2, life, other, identity;
 
   const twoNodes = () => ({ masters: nodeList({ cp }), workers: nodeList({ 'w-1': w1 }) });
   const secretOf = (name) => m.api.get(SECRETS, { namespace: 'default', name: `${name}-kubeconfig` });
@@ -120,6 +120,7 @@ describeWithKubernetesLab('the life of a cluster', () => {
     await other.deploy('solo', 'solo');
     await other.expectToReach('solo', 'solo');
     await other.delete();
+    await w2.stop();
   });
 
   chapter('Retain leaves the cluster running, and no other cluster may write to its hosts', async () => {
@@ -147,44 +148,25 @@ describeWithKubernetesLab('the life of a cluster', () => {
     expect([await installs(cp), await kubeletPids()]).toEqual([1, before]);
   });
 
-  chapter('its only master is lost for good, it is restored onto another host, and its worker follows', async () => {
-    file = join(m.stack.folder, 'life.tar.gz');
-    expect(await m.cli(['backup', 'life', '-o', file])).toMatchObject({ code: 0 });
-
-    await cp.stop();
-    await life.lookAgain();
-    await life.edit((spec) => (spec.masters = nodeList({ 'cp-2': w2 })));
-    await life.reaches('ClusterLost');
-    expect(await m.cli(['restore', 'life', file, '--yes'])).toMatchObject({ code: 0 });
-    const { kubeadm } = await life.reaches('Ready', { pass: ['ClusterLost'] });
-    expect(kubeadm).toMatchObject({ identity, server: `https://${w2.address}:6443` });
-
-    life.master = w2;
-    expect(Object.keys(await life.nodes())).toEqual(['cp-2', 'w-1']);
-    // A Service that is new since the restore works only if the worker's kube-proxy has found the new master.
-    await life.deploy('fresh', 'cp-2');
-    await life.expectToReach('there', 'fresh');
-    expect(await kubeadmCalls(w1, 'join')).toBe(1);
-  });
-
   chapter('it is taken back with no reinstall once its lost Secret is made again from the archive', async () => {
     const metadata = { namespace: 'default', name: 'life-kubeconfig' };
-    const before = await installs(w2);
+    const file = join(m.stack.folder, 'life.tar.gz');
+    expect(await m.cli(['backup', 'life', '-o', file])).toMatchObject({ code: 0 });
     await life.delete();
     await m.api.delete(SECRETS, metadata);
-    await life.create({ masters: nodeList({ 'cp-2': w2 }), workers: nodeList({ 'w-1': w1 }), deletionPolicy: 'Reset' });
+    await life.create({ ...twoNodes(), deletionPolicy: 'Reset' });
     await life.reaches('HostHoldsAnotherCluster');
 
     const value = execFileSync('tar', ['-xzOf', file, 'admin.conf'], { encoding: 'utf8' });
     await m.api.create(SECRETS, { metadata, data: secretData({ value }) });
     expect((await life.reaches('Ready', { pass: ['HostHoldsAnotherCluster'] })).kubeadm.identity).toBe(identity);
-    expect((await m.cli(['kubeconfig', 'life'])).stdout).toContain(`https://${w2.address}:6443`);
-    expect(await installs(w2)).toBe(before);
+    expect((await m.cli(['kubeconfig', 'life'])).stdout).toContain(`https://${cp.address}:6443`);
+    expect(await installs(cp)).toBe(1);
   });
 
   chapter('Reset frees its hosts, and removes its Secret', async () => {
     await life.delete();
     expect(await secretOf('life')).toBeUndefined();
-    expect([await isRetained(w2), await isRetained(w1)]).toEqual([false, false]);
+    expect([await isRetained(cp), await isRetained(w1)]).toEqual([false, false]);
   });
 });

@@ -1,18 +1,13 @@
+import { PATHS } from '../../domain/node/paths.js';
 import { SOFTWARES } from '../../domain/software/schema.js';
 import { conditionOf } from '../../domain/resource/status.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
-import {
-  kubeadmCalls,
-  nodeList,
-  OWN_POD,
-  startWatchedNodes,
-  staticPod,
-  watchKubeadm,
-} from '../support/kubeadm-cluster.js';
+import { kubeadmCalls, nodeList, OWN_POD, startWatchedNodes, staticPod } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { expectRollback, undoEdit } from './bad-edits.js';
 import { BRISK_PROBES, BriskMasters, PATIENTLY } from './brisk-cluster.js';
+import { testMovingMasters } from './moving-masters.js';
 import { shareCluster } from './shared-cluster.js';
 import { nodesThroughKubeconfig, watchApi } from './watch-api.js';
 import { watchService } from './watch-service.js';
@@ -57,7 +52,6 @@ describeWithKubernetesLab('three masters behind a virtual IP', () => {
     trio = await new BriskMasters(m, site(), 'trio', hosts['cp-1']).create({
       masters: nodeList(hosts),
       kubeadm: { virtualIP: { address } },
-      health: { interval: '15s' },
     });
 
     const { kubeadm } = await trio.reaches('Ready');
@@ -79,6 +73,8 @@ describeWithKubernetesLab('three masters behind a virtual IP', () => {
   });
 
   chapter('the API answers after the master that holds the address is killed', async () => {
+    await trio.edit((spec) => (spec.health = { interval: '15s' }));
+    await trio.reaches('Ready');
     [victim] = await holders();
     await hosts[victim].kill();
     trio.master = hosts[NAMES.find((name) => name !== victim)];
@@ -96,7 +92,10 @@ describeWithKubernetesLab('three masters behind a virtual IP', () => {
 
   chapter('a live master is not removed while the quorum needs it', async () => {
     const needed = NAMES.findLast((name) => name !== victim);
-    await trio.edit((spec) => (spec.masters = spec.masters.filter((entry) => !entry[needed])));
+    await trio.edit((spec) => {
+      delete spec.health;
+      spec.masters = spec.masters.filter((entry) => !entry[needed]);
+    });
     expect((await trio.reaches('QuorumAtRisk')).state.message).toContain(`${victim} down`);
     expect(await trio.etcdMembers()).toEqual(NAMES);
   });
@@ -108,39 +107,25 @@ describeWithKubernetesLab('three masters behind a virtual IP', () => {
     expect([await trio.etcdMembers(), Object.keys(await trio.nodes())]).toEqual([survivors, survivors]);
   });
 
-  chapter('when it comes back it is reset before it joins again', async () => {
-    const resets = async () => kubeadmCalls(hosts[victim], 'reset');
-    await hosts[victim].start();
-    const before = await resets();
-    await trio.edit((spec) => (spec.masters = nodeList(hosts)));
-    await trio.reaches('Ready');
-    expect([await trio.etcdMembers(), await resets()]).toEqual([NAMES, before + 1]);
-  });
-
-  chapter('the first master is wiped and replaced, and the CA and the workloads are unchanged', async () => {
-    trio.master = hosts['cp-2'];
-    await trio.deploy('web', 'cp-3');
-    const workload = await trio.containersOf('-l app=web');
-    const first = hosts['cp-1'];
-    await first.wipe();
-    await watchKubeadm(first);
-    await trio.lookAgain();
-    await trio.reaches('HostKeyChanged');
-    expect(await m.cli(['trust', 'trio', 'cp-1', '--yes'])).toMatchObject({ code: 0 });
-
-    expect((await trio.reaches('Ready', { pass: ['HostKeyChanged'] })).kubeadm.identity).toBe(identity);
-    expect([await kubeadmCalls(first, 'init'), await trio.etcdMembers()]).toEqual([0, NAMES]);
-    expect(await first.readFile('/etc/kubernetes/pki/ca.crt')).toBe(
-      await trio.master.readFile('/etc/kubernetes/pki/ca.crt'),
-    );
-    expect(await trio.containersOf('-l app=web')).toEqual(workload);
-    await trio.deploy('client', 'cp-1');
-    await trio.expectToReach('client', 'web');
-  });
+  chapter(
+    "when it comes back it is reset before it joins again, with no need of the administrators' binding",
+    async () => {
+      const resets = async () => kubeadmCalls(hosts[victim], 'reset');
+      await hosts[victim].start();
+      const before = await resets();
+      await trio.kubectl('delete clusterrolebinding kubeadm:cluster-admins');
+      await trio.edit((spec) => (spec.masters = nodeList(hosts)));
+      expect((await trio.reaches('Ready')).kubeadm.identity).toBe(identity);
+      expect([await trio.etcdMembers(), await resets()]).toEqual([NAMES, before + 1]);
+      await trio.master
+        .run(`kubectl --server https://${trio.master.address}:6443 --certificate-authority /etc/kubernetes/pki/ca.crt \\
+      --client-certificate ${PATHS.ownLogin} --client-key ${PATHS.ownLogin} \\
+      create clusterrolebinding own --clusterrole cluster-admin --group kubeadm:cluster-admins`);
+    },
+  );
 
   chapter('they get packages to patch, and a workload that has a disruption budget', async () => {
     await publish('1.0');
-    await trio.kubectl('delete deployments web client --ignore-not-found');
     await onAll(
       'apt-get update; apt-get install -y frozen libcore pinned; apt-mark hold frozen; echo mine >/etc/libcore.conf',
     );
@@ -223,4 +208,6 @@ describeWithKubernetesLab('three masters behind a virtual IP', () => {
     expect((await trio.get('nodes')).items.filter(({ spec }) => spec.unschedulable)).toEqual([]);
     expect([(await stopApiWatch()).failures, await stopServiceWatch()]).toEqual([[], []]);
   });
+
+  describe('whose addresses change', () => testMovingMasters(chapter, () => ({ trio, hosts })));
 });

@@ -4,14 +4,12 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { conditionOf } from '../../domain/resource/status.js';
 import { eventually } from '../support/eventually.js';
 import { useInstallation } from '../support/installation.js';
 import { kubeadmCalls, nodeList, startWatchedNodes, watchKubeadm } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { BriskCluster, PATIENTLY } from './brisk-cluster.js';
-import { failingItems, KNOWN_FAILURES } from './cis.js';
-import { expectNoDrift } from './drift.js';
+import { expectKeyRotation } from './key-rotation.js';
 import { shareCluster } from './shared-cluster.js';
 
 const DAY = 86_400_000;
@@ -49,10 +47,9 @@ describeWithKubernetesLab('a site with one server, behind a bastion', () => {
     solo = await new BriskCluster(m, site(), 'solo', host).create({
       masters: nodeList({ solo: host }),
       ssh: { user: 'ops', bastion: { address: bastion.address, user: 'root' } },
-      kubeadm: { version: '1.33.4' },
     });
     await solo.reaches('Ready');
-    expect(await solo.nodes()).toEqual({ solo: 'v1.33.4' });
+    expect(await solo.nodes()).toEqual({ solo: 'v1.34.3' });
     await solo.deploy('web', 'solo');
   });
 
@@ -104,12 +101,11 @@ describeWithKubernetesLab('a site with one server, behind a bastion', () => {
     await eventually(async () => expect(await schedules()).toEqual([]));
   });
 
-  chapter('is not made anew when its disk is wiped, and comes back from a backup', async () => {
-    const { identity } = await solo.status();
+  aside('keeps nothing under its first key for Secrets once that is rotated', () => expectKeyRotation(solo));
+
+  chapter('is not made anew when its disk is wiped, nor restored from a cut file or unconfirmed', async () => {
     const file = join(folder, 'solo.tar.gz');
-    await solo.kubectl('create configmap before --from-literal=note=written-before-the-backup');
     expect(await m.cli(['backup', 'solo', '-o', file])).toMatchObject({ code: 0 });
-    await solo.kubectl('create configmap after');
 
     await host.wipe();
     await watchKubeadm(host);
@@ -127,48 +123,6 @@ describeWithKubernetesLab('a site with one server, behind a bastion', () => {
     });
     expect(await m.cli(['restore', 'solo', file])).toMatchObject({ code: 1, stderr: expect.stringContaining('--yes') });
     expect(await host.attempt('ls /var/lib/metalflow/kubeadm')).toMatchObject({ stdout: '' });
-
-    const [restored] = await Promise.all([
-      m.cli(['restore', 'solo', file, '--yes', '--wait']),
-      solo.reaches('Ready', { pass: ['ClusterLost'] }),
-    ]);
-    expect(restored).toMatchObject({ code: 0, stdout: expect.stringContaining('solo is restored') });
-    expect((await solo.status()).identity).toBe(identity);
-    expect((await solo.get('configmap before')).data.note).toBe('written-before-the-backup');
-    expect(await solo.kubectl('get configmaps -o name')).not.toContain('after');
-    await solo.expectToReach('web', 'web');
-
-    await solo.lookAgain();
-    await solo.reaches('Ready');
-    expect(await kubeadmCalls(host, 'init --config')).toBe(1);
-    expect(await m.everythingRecorded()).not.toMatch(/PRIVATE KEY|written-before-the-backup/);
-  });
-
-  aside('shows no drift after the restore', () => expectNoDrift(solo));
-
-  chapter('upgrades in place once its Rollout is approved, whatever a budget says', async () => {
-    const spec = { minAvailable: 1, selector: { matchLabels: { app: 'web' } } };
-    await solo.apply({ apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', metadata: { name: 'keep-web' }, spec });
-    const metadata = { name: 'stores' };
-    const waves = [{ name: 'all', approval: true, soak: '0s' }];
-    const rollout = { apiVersion: (await solo.read()).apiVersion, kind: 'Rollout', metadata, spec: { waves } };
-    expect(await m.cli(['apply', '-f', '-'], { input: JSON.stringify(rollout) })).toMatchObject({ code: 0 });
-    const upToDate = (expected) =>
-      eventually(async () => expect(conditionOf(await solo.read(), 'UpToDate')).toMatchObject(expected), PATIENTLY);
-    await solo.edit((edit) => (edit.rollout = 'stores'));
-    await upToDate({ status: 'True' });
-
-    await solo.edit((edit) => (edit.kubeadm.version = '1.34.3'));
-    await upToDate({ reason: 'WaitingForApproval' });
-    expect(await solo.nodes()).toEqual({ solo: 'v1.33.4' });
-    await eventually(async () => expect(await m.cli(['approve', 'stores', '--yes'])).toMatchObject({ code: 0 }));
-    await upToDate({ status: 'True' });
-    await solo.reaches('Ready');
-    expect(await solo.nodes()).toEqual({ solo: 'v1.34.3' });
-    await solo.expectToReach('web', 'web');
-  });
-
-  aside('is still hardened after the restore and the upgrade', async () => {
-    expect(await failingItems([host])).toEqual(KNOWN_FAILURES);
+    expect(await kubeadmCalls(host, 'init')).toBe(0);
   });
 });

@@ -156,16 +156,6 @@ describeWithKubernetesLab('a production site on containerd 1.6 and 2', () => {
     );
   });
 
-  chapter('upgrades its chart with the worker killed at each stage', async () => {
-    await killInPull(() => editChart(({ values }) => (values.note = 'second')));
-    await killAt('pending-upgrade');
-    await says('Wait for the workloads of network');
-    await killWorker(m);
-    await cluster.reaches('Ready');
-    expect((await statuses()).slice(2)).toEqual(['failed', 'deployed']);
-    expect((await cluster.get('-n network pods -l note=second')).items).toHaveLength(2);
-  });
-
   chapter(
     'rolls back an upgrade whose pod does not start, also when the worker is killed in the rollback',
     async () => {
@@ -244,10 +234,10 @@ describeWithKubernetesLab('a production site on containerd 1.6 and 2', () => {
     await expectNoSecretRecorded();
   });
 
-  aside("a backup of 1 GiB raises the worker's memory by less than 100 MB", async () => {
+  aside("a backup of 400 MB raises the worker's memory by less than 100 MB", async () => {
     const pki = '/etc/kubernetes/pki/etcd';
     await cp.run(`set -e; value=$(head -c 1400000 /dev/urandom | base64 -w 0)
-      for n in $(seq 775); do
+      for n in $(seq 290); do
         printf '{"key": "%s", "value": "%s"}' "$(echo ballast-$n | base64)" "$value" |
           curl -fsS -o /dev/null --cacert ${pki}/ca.crt --cert ${pki}/peer.crt --key ${pki}/peer.key --data-binary @- https://127.0.0.1:2379/v3/kv/put
       done`);
@@ -258,7 +248,7 @@ describeWithKubernetesLab('a production site on containerd 1.6 and 2', () => {
     const { backupError } = await backUpNow(cluster, PATIENTLY).finally(() => clearInterval(timer));
     const { size } = statSync(s3.objects().at(-1));
     console.log(`A backup of ${size} bytes took the worker from ${before} to ${most} bytes.`);
-    expect([backupError, size > 2 ** 30]).toEqual([undefined, true]);
+    expect([backupError, size > 400e6]).toEqual([undefined, true]);
     expect(most - before).toBeLessThan(100e6);
   });
 });

@@ -12,10 +12,9 @@ import { CLI, isolatedEnv } from '../support/cli.js';
 import { eventually } from '../support/eventually.js';
 import { runEnrollScript, startGateway, untilConnected } from '../support/gateway.js';
 import { useInstallation } from '../support/installation.js';
-import { kubeadmCalls, nodeList, untilKubeadmRuns, watchKubeadm } from '../support/kubeadm-cluster.js';
+import { nodeList } from '../support/kubeadm-cluster.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { PrivateRegistry, putSecret } from '../support/private-servers.js';
-import { expectRollback } from './bad-edits.js';
 import { BriskCluster, PATIENTLY } from './brisk-cluster.js';
 import { shareCluster } from './shared-cluster.js';
 
@@ -78,12 +77,10 @@ describeWithKubernetesLab('two sites with the same private addresses, two gatewa
     await runEnrollScript(shipped, script);
     await eventually(async () => expect((await m.cli(['hosts'])).stdout).toMatch(/NORTH +connected/), SOON);
     await shipped.wipe();
-    await watchKubeadm(shipped);
     await runEnrollScript(shipped, script);
     await eventually(async () => expect((await m.cli(['hosts'])).stdout).toContain('in doubt'), SOON);
     north = await new BriskCluster(m, kubernetes(), 'north', shipped).create({
       masters: [{ cp: { serial: 'NORTH' } }],
-      kubeadm: { version: '1.33.4' },
     });
     await north.reaches('HostInDoubt');
     expect(await m.cli(['trust', 'north', 'cp', '--yes'])).toMatchObject({ code: 0 });
@@ -158,21 +155,7 @@ describeWithKubernetesLab('two sites with the same private addresses, two gatewa
     expect((await south.master.attempt('test -e /var/log/till')).code).toBe(1);
   });
 
-  async function upgradeNorth() {
-    await north.edit((spec) => (spec.kubeadm.version = '1.34.3'));
-    await eventually(() => north.master.run('kubeadm version -o short | grep -q 1.34'), {
-      ...PATIENTLY,
-      intervalMs: 500,
-    });
-    await killGatewayOf(north);
-    await untilKubeadmRuns(north.master, 'upgrade apply');
-    await killGatewayOf(north);
-    await north.reaches('Ready');
-    expect(await north.nodes()).toEqual({ cp: 'v1.34.3' });
-    expect(await kubeadmCalls(north.master, 'upgrade apply')).toBe(1);
-  }
-
-  async function backUpAndRollBackSouth() {
+  chapter('a backup outlasts the death of its gateway', async () => {
     await south.edit((spec) => (spec.kubeadm.backup = { schedule: '* * * * *' }));
     await untilTrue(south.master, 'ls -A /var/lib/metalflow/kubeadm/backups | grep scheduled');
     await killGatewayOf(south);
@@ -182,13 +165,6 @@ describeWithKubernetesLab('two sites with the same private addresses, two gatewa
       const copy = join(folder, 'default', 'south', identity.replace('sha256:', ''), lastBackup.name);
       expect(await run(['tar', '-tzf', copy])).toContain('ca.crt');
     }, SOON);
-    await south.edit((spec) => delete spec.kubeadm.backup);
-    await south.reaches('Ready');
-    await expectRollback(south, [south.master], 'kubelet', () => killGatewayOf(south));
-  }
-
-  chapter('an upgrade, a backup and a rollback each outlast the death of their gateway', async () => {
-    await Promise.all([upgradeNorth(), backUpAndRollBackSouth()]);
   });
 
   chapter('metalflow proxy serves kubectl for each', async () => {

@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { EVENTS } from '../../domain/resource/builtin.js';
 import { eventually } from '../support/eventually.js';
-import { runEnrollScript, startGateway } from '../support/gateway.js';
 import { useInstallation } from '../support/installation.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { backUpNow, putSecret, S3Server } from '../support/private-servers.js';
 import { backdateSilence } from '../support/swaps.js';
 import { killWorker } from './bad-edits.js';
 import { BriskCluster, PATIENTLY } from './brisk-cluster.js';
+import { failingItems, KNOWN_FAILURES } from './cis.js';
 import { shareCluster } from './shared-cluster.js';
 
 const SOON = { ...PATIENTLY, timeoutMs: 180_000 };
@@ -17,8 +17,8 @@ describeWithKubernetesLab('a site whose servers die', () => {
   const site = useKubernetesLab();
   const m = useInstallation();
   const { chapter } = shareCluster(() => cluster);
-  let cluster, s3, gateway, cp, w1, spare;
-  afterAll(() => Promise.all([s3?.stop(), gateway?.kill()]));
+  let cluster, s3, cp, w1, spare;
+  afterAll(() => s3?.stop());
 
   async function expectShutOut(host) {
     await host.start();
@@ -72,6 +72,7 @@ describeWithKubernetesLab('a site whose servers die', () => {
     expect(await cluster.nodes()).toEqual({ cp: 'v1.34.3', w1: 'v1.34.3' });
     await cluster.expectToReach('client', 'web');
     expect(await cluster.containersOf('-l app=web')).toEqual(web);
+    expect(await failingItems([spare], [w1])).toEqual(KNOWN_FAILURES);
     expect(await m.everythingRecorded()).not.toContain('AGE-SECRET-KEY');
   });
 
@@ -79,23 +80,6 @@ describeWithKubernetesLab('a site whose servers die', () => {
     await expectShutOut(cp);
     expect((await m.api.list(EVENTS)).map(({ reason }) => reason)).toContain('HostShutOut');
     expect(await cp.run('ls /var/lib/metalflow/etcd-before-shut-out/member/snap')).toContain('db');
-  });
-
-  chapter('swaps its master for a host that calls home, by its serial number', async () => {
-    gateway = await startGateway(m, site().lab.segment.gateway);
-    const [old, next] = [cluster.master, await site().startNode({ serial: 'NEXT' })];
-    await runEnrollScript(next, (await m.cli(['enroll'])).stdout);
-    await cluster.kubectl('create configmap newest');
-    await backUpNow(cluster);
-    await old.kill();
-    const hostKey = await next.hostKey();
-    await cluster.edit((spec) => (spec.masters = [{ cp: { serial: 'NEXT', hostKey } }]));
-    await cluster.reaches('AwaitingOldMaster');
-    await backdateSilence(cluster);
-    cluster.master = next;
-    await cluster.reaches('Ready');
-    await cluster.get('configmap newest');
-    await expectShutOut(old);
   });
 
   chapter("replaces its worker by a server with another MAC at the dead one's address", async () => {

@@ -7,6 +7,7 @@ import { kubeadmCalls, nodeList, startWatchedNodes, untilKubeadmRuns } from '../
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { startProxy } from '../support/proxy.js';
 import { BriskCluster, PATIENTLY } from './brisk-cluster.js';
+import { failingItems, KNOWN_FAILURES } from './cis.js';
 import { expectNoDrift } from './drift.js';
 import { shareCluster } from './shared-cluster.js';
 
@@ -156,6 +157,10 @@ describeWithKubernetesLab('a cluster on 1.33, behind a proxy', () => {
   });
 
   aside("has kept the pool's settings through the upgrade", expectPoolOnlyOnItsNode);
+
+  aside('is still hardened', async () => {
+    expect(await failingItems([cp], [worker, other])).toEqual(KNOWN_FAILURES);
+  });
 
   aside('shows no drift after it', () => expectNoDrift(pair));
 });

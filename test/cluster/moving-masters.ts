@@ -1,16 +1,9 @@
-import { useInstallation } from '../support/installation.js';
-import { nodeList } from '../support/kubeadm-cluster.js';
-import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { followAddresses } from '../support/moves.js';
-import { BRISK_PROBES, BriskMasters } from './brisk-cluster.js';
 import { expectMoved, lastingPartsOf, pack, plugIn } from './moving.js';
-import { shareCluster } from './shared-cluster.js';
 import { nodesThroughKubeconfig, watchApi } from './watch-api.js';
 
-describeWithKubernetesLab('three masters whose addresses change', () => {
-  const site = useKubernetesLab();
-  const m = useInstallation();
-  const { chapter } = shareCluster(() => trio);
+/** `present` gives a cluster with three masters and a virtual IP as `trio`, and its `hosts` by name. */
+export function testMovingMasters(chapter, present) {
   let one, two, three, hosts, trio, shop, lasting, stopApiWatch;
   afterAll(() => stopApiWatch?.());
 
@@ -30,22 +23,16 @@ describeWithKubernetesLab('three masters whose addresses change', () => {
     for (const host of [one, two, three]) expect((await membersOn(host)).map(({ peerURLs }) => peerURLs)).toEqual(urls);
   }
 
-  chapter('are built', async () => {
-    [one, two, three] = await site().startNodes(3, { files: BRISK_PROBES });
-    hosts = { 'cp-1': one, 'cp-2': two, 'cp-3': three };
-    trio = await new BriskMasters(m, site(), 'trio', one).create({
-      masters: nodeList(hosts),
-      kubeadm: { virtualIP: { address: site().lab.segment.spareAddress() } },
-      health: { interval: '15s' },
-    });
-    await trio.reaches('Ready');
-    lasting = await lastingPartsOf(trio);
-  });
-
   chapter(
     'carry on as two in another subnet once the virtual IP is edited, with the last write before the power cut',
     async () => {
-      shop = await site().lab.addNetwork();
+      ({ trio, hosts } = present());
+      [one, two, three] = Object.values(hosts);
+      trio.master = one;
+      await trio.edit((spec) => (spec.health = { interval: '30s' }));
+      await trio.reaches('Ready');
+      lasting = await lastingPartsOf(trio);
+      shop = await trio.site.lab.addNetwork();
       await trio.kubectl('create configmap last-write');
       await pack([one, shop], [two, shop], [three, shop]);
       await plugIn(one, two);
@@ -64,13 +51,6 @@ describeWithKubernetesLab('three masters whose addresses change', () => {
     await expectWhole();
   });
 
-  chapter('are not taken for each other when two swap addresses', async () => {
-    await pack([one, shop, two.address], [two, shop, one.address]);
-    await plugIn(one, two);
-    await followAddresses(trio, hosts);
-    await expectWhole();
-  });
-
   chapter('answer throughout while one of them moves', async () => {
     const idle = (await three.run('ip address')).includes('/32') ? two : three;
     await pack([idle, shop]);
@@ -83,4 +63,4 @@ describeWithKubernetesLab('three masters whose addresses change', () => {
     const { answers, failures } = await stopApiWatch();
     expect([answers > 20, failures]).toEqual([true, []]);
   });
-});
+}

@@ -6,31 +6,17 @@ import { STATE } from '../../domain/node/paths.js';
 import { CONFIG_MAPS, NODES } from '../../domain/resource/builtin.js';
 import { sshTargetOf } from '../../domain/ssh/target.js';
 import { testHostContract } from '../kubeadm/host-contract.js';
-import { useInstallation } from '../support/installation.js';
-import { LabCluster, nodeList } from '../support/kubeadm-cluster.js';
-import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
-import { story } from '../support/story.js';
 
-describeWithKubernetesLab('a real host', () => {
-  const site = useKubernetesLab();
-  const m = useInstallation();
-  let cluster, ssh;
+/** The adapters on the only master of a cluster that has not been edited. Each test leaves it as it was. */
+export function testRealHost(chapter, m, clusterOf) {
+  let ssh;
+  beforeAll(() => void (ssh = new SshHosts(m.api)));
   afterAll(() => ssh?.close());
 
-  const chapter = story();
-
-  testHostContract(chapter, async () => {
-    if (!cluster) {
-      const cp = await site().startNode();
-      cluster = await new LabCluster(m, site(), 'contract', cp).create({ masters: nodeList({ cp }) });
-      await cluster.reaches('Ready');
-      ssh = new SshHosts(m.api);
-    }
-    return { provisioning: await cluster.read(), hosts: overSsh(ssh) };
-  });
+  testHostContract(chapter, async () => ({ provisioning: await clusterOf().read(), hosts: overSsh(ssh) }));
 
   const onMaster = async (work) => {
-    const running = runningClusterOf(await cluster.read());
+    const running = runningClusterOf(await clusterOf().read());
     return overSsh(ssh).withHost(sshTargetOf(running, running.masters[0]), work);
   };
 
@@ -56,8 +42,8 @@ describeWithKubernetesLab('a real host', () => {
 
   chapter('a report that awaits a command shows what that has done', () =>
     onMaster(async ({ node, os }) => {
-      const [master] = runningClusterOf(await cluster.read()).masters;
-      const target = sshTargetOf(runningClusterOf(await cluster.read()), master);
+      const [master] = runningClusterOf(await clusterOf().read()).masters;
+      const target = sshTargetOf(runningClusterOf(await clusterOf().read()), master);
       const script = `sleep 2; echo late >${STATE}/snapshot-for`;
       await ssh.withHost(target, (host) => host.startDetached({ name: 'kubeadm', script }));
       expect(await node.report(master.address, undefined, true)).toMatchObject({ busy: false, snapshotFor: 'late' });
@@ -66,8 +52,9 @@ describeWithKubernetesLab('a real host', () => {
   );
 
   chapter('a container that has yet to log is quoted with the words of the one before', async () => {
-    await cluster.master.run('cd /var/log/pods/*_etcd-cp_*/etcd && touch 99.log');
+    await clusterOf().master.run('cd /var/log/pods/*_etcd-cp_*/etcd && touch 99.log');
     const { pods } = await onMaster(({ node }) => node.health());
+    await clusterOf().master.run('rm -f /var/log/pods/*_etcd-cp_*/etcd/99.log');
     expect(pods.etcd).toMatchObject({ restarts: 99, lastLog: expect.stringContaining('"level"') });
   });
-});
+}

@@ -1,4 +1,0 @@
-import { describeWithKubernetesLab } from '../support/lab-kubernetes.js';
-import { tellCaRotation } from './ca-story.js';
-
-describeWithKubernetesLab('the CAs of one master', () => tellCaRotation(1));

@@ -3,12 +3,12 @@ import { LONG_SUITES, quickFiles } from './scripts/run/test-needs.js';
 // scripts/run.js names the suite, unless it is that of `npm test`.
 const suite = process.env.METALFLOW_TEST_SUITE;
 const isLong = LONG_SUITES.includes(suite);
-// A test with servers often waits for a timer, so four keep two cores busy. A real cluster also costs while it waits,
-// so more than two only slow each other down.
-const FILES_AT_ONCE = { quick: '100%', cluster: 2, faults: 2, release: 1, vm: 1 };
+// A test with servers often waits for a timer, so four keep two cores busy.
+const FILES_AT_ONCE = { quick: '100%', faults: 2, release: 1, vm: 1 };
 const FILES = { quick: quickFiles, slow: () => ['test/**/*.slow.test.ts'] };
 const files = FILES[suite]?.() ?? [isLong ? `test/${suite}/**/*.test.ts` : 'test/**/*.test.ts'];
 const otherSuites = [`<rootDir>/test/(${LONG_SUITES.join('|')})/`, ...(suite ? [] : ['\\.slow\\.test\\.ts$'])];
+const pacing = suite === 'cluster' ? ['<rootDir>/scripts/run/start-when-idle.js'] : [];
 
 export default {
   testMatch: files.map((file) => `<rootDir>/${file}`),
@@ -19,7 +19,7 @@ export default {
   testTimeout: 180_000,
   globalSetup: '<rootDir>/scripts/run/shared-servers.js',
   globalTeardown: '<rootDir>/scripts/run/stop-shared-servers.js',
-  reporters: ['default', '<rootDir>/scripts/run/passed-files.js', '<rootDir>/scripts/run/closing-line.js'],
+  reporters: [...pacing, 'default', '<rootDir>/scripts/run/passed-files.js', '<rootDir>/scripts/run/closing-line.js'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023', parser: { syntax: 'typescript' } } }] },
   moduleNameMapper: {

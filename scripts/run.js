@@ -2,6 +2,7 @@
 // Each does all of its own set-up, so that it works on a fresh clone.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { buildImage } from './release/build-image.js';
 import { buildRelease } from './release/build.js';
 import { installFromEachSource } from './release/install-package.js';
@@ -12,6 +13,7 @@ import { LONG_SUITES, mayUseLab } from './run/test-needs.js';
 
 // These prepare the lab and enter the sandbox themselves.
 const PROGRAMS = { demo: 'dist/lab/demo/main.js', bench: 'bench/main.js' };
+const TIMER_SLACK_NS = 5_000_000;
 const JEST = [process.execPath, '--experimental-vm-modules', '--no-warnings', 'node_modules/jest/bin/jest.js'];
 
 async function runToEnd([command, ...args], env = {}) {
@@ -61,7 +63,10 @@ async function test(task, args, leftOut) {
   if (isResumable) env.METALFLOW_PASSED_LIST = listFor(suite);
   const jest = [...JEST, ...args.filter((arg) => arg !== '--resume')];
   if (isResumable && args.includes('--resume')) jest.push(...skipPassed(env.METALFLOW_PASSED_LIST));
-  return obstacle ? runToEnd(jest, env) : runInSandbox(jest, { env, cwd: root });
+  if (obstacle) return runToEnd(jest, env);
+  // The tests inherit it. Their many idle Go servers then wake up together, which takes a third off what each costs.
+  writeFileSync('/proc/self/timerslack_ns', String(TIMER_SLACK_NS));
+  return runInSandbox(jest, { env, cwd: root });
 }
 
 /** Needs no download and no lab. */

@@ -25,14 +25,13 @@ export class Installation {
 
   /** `worker` is the first worker's flags, or false for none. The other options go to `startStack`. */
   async start({ worker = [], workerEnv = {}, ...stackOptions } = {}) {
-    // The long suites kill API servers.
+    // The other suites kill API servers.
     const mayBorrow =
-      ['', 'named', 'slow'].includes(process.env.METALFLOW_TEST_SUITE) && Object.keys(stackOptions).length === 0;
-    // Beside real clusters, the watch cache of an idle server takes processor time that they lack.
-    const apiServerFlags = process.env.METALFLOW_TEST_SUITE === 'cluster' ? ['--watch-cache=false'] : [];
+      ['', 'named', 'slow', 'cluster'].includes(process.env.METALFLOW_TEST_SUITE) &&
+      Object.keys(stackOptions).length === 0;
     this.stack = await (mayBorrow
       ? borrowStack()
-      : startStack({ crds: crdsFor({ machine: true, metal3: true }), apiServerFlags, ...stackOptions }));
+      : startStack({ crds: crdsFor({ machine: true, metal3: true }), ...stackOptions }));
     this.env = { KUBECONFIG: this.stack.kubeconfig, TEMPORAL_ADDRESS: this.stack.temporalAddress };
     await this.connect(this.stack.kubeconfig, this.stack.temporalAddress);
     if (worker) this.worker = await this.startWorker(worker, workerEnv);

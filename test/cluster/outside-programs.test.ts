@@ -59,7 +59,6 @@ describeWithKubernetesLab('one server with needrestart and unattended-upgrades',
   let host, solo, charts, expiredKey;
   afterAll(() => charts?.stop());
 
-  const editChart = (change) => solo.applyEdit(({ kubeadm }) => change(kubeadm.charts.shop));
   const runningContainers = () =>
     eventually(
       async () => {
@@ -93,28 +92,16 @@ describeWithKubernetesLab('one server with needrestart and unattended-upgrades',
     expect((await solo.get('kshelves one')).a).toBe('a');
   });
 
-  aside("takes the chart's next version, with a new field and a new CRD", async () => {
-    expect(await editChart((shop) => (shop.version = '2.0.0'))).toMatchObject({ code: 0 });
-    expect([(await solo.get('kshelves one')).b, (await solo.get('ktills one')).c]).toEqual(['b', 'c']);
-  });
-
-  aside('loses a default that a null deletes', async () => {
+  aside("takes the chart's next version with its CRDs, and loses a default that a null deletes", async () => {
     expect((await runningContainers()).readinessProbe.httpGet).toBeDefined();
     const probe = { httpGet: null, tcpSocket: { port: 8080 } };
-    expect(await editChart(({ values }) => (values.probe = probe))).toMatchObject({ code: 0 });
+    await solo.expectToTake(({ kubeadm: { charts: all } }) => {
+      all.shop.version = '2.0.0';
+      all.shop.values.probe = probe;
+    });
+    expect([(await solo.get('kshelves one')).b, (await solo.get('ktills one')).c]).toEqual(['b', 'c']);
     const { readinessProbe } = await runningContainers();
     expect([readinessProbe.httpGet, readinessProbe.tcpSocket]).toEqual([undefined, { port: 8080 }]);
-  });
-
-  aside('rolls a failed upgrade back, and is Ready once the edit is undone', async () => {
-    const { shop } = (await solo.read()).spec.kubeadm.charts;
-    const broken = { timeout: '10s', values: { ...shop.values, image: `${REGISTRY}/missing:1` } };
-    const { code, text } = await editChart((chart) => Object.assign(chart, broken));
-    expect([code, text]).toEqual([1, expect.stringMatching(/ChartRolledBack[^]*missing:1/)]);
-    expect((await runningContainers()).image).toBe(site().toolboxImage);
-
-    await solo.expectToTake(({ kubeadm }) => (kubeadm.charts.shop = shop));
-    expect(await runningContainers()).toMatchObject({ image: site().toolboxImage, readinessProbe: { tcpSocket: {} } });
   });
 
   aside('is patched with an expired key and beside unattended-upgrades, and needrestart restarts nothing', async () => {

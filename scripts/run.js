@@ -14,7 +14,9 @@ import { LONG_SUITES, mayUseLab } from './run/test-needs.js';
 // These prepare the lab and enter the sandbox themselves.
 const PROGRAMS = { demo: 'dist/lab/demo/main.js', bench: 'bench/main.js' };
 const TIMER_SLACK_NS = 5_000_000;
-const JEST = [process.execPath, '--experimental-vm-modules', '--no-warnings', 'node_modules/jest/bin/jest.js'];
+// Jest's heaps are large, so it pays to collect their young objects less often.
+const NODE_FLAGS = ['--experimental-vm-modules', '--no-warnings', '--max-semi-space-size=64'];
+const JEST = [process.execPath, ...NODE_FLAGS, 'node_modules/jest/bin/jest.js'];
 
 async function runToEnd([command, ...args], env = {}) {
   const child = spawn(command, args, { cwd: root, stdio: 'inherit', env: { ...process.env, ...env } });

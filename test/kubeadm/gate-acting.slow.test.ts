@@ -90,6 +90,18 @@ describe('acting', () => {
     expect([reached(cluster, 'kube-apiserver', 'event-ttl').length, cluster.inside.outageSeconds]).toEqual([3, 0]);
   });
 
+  test('mends a master whose kubelet has started without its API server', async () => {
+    const cluster = await running(['cp-1', 'cp-2', 'cp-3']);
+    const host = cluster.hosts['cp-2'];
+    const when = (config, node) => node === 'cp-2' && !config.includes('event-ttl');
+    site.faults.push({ process: 'kube-apiserver', when, effect: 'exits', words: 'unlucky' });
+    host.reboot();
+    site.advance(120);
+    await cluster.edit(flag('event-ttl'));
+    await cluster.reaches('Ready');
+    expect(host.serves('kube-apiserver')).toBe(true);
+  });
+
   test('moves the virtual IP off a master before its API server restarts', async () => {
     const cluster = await running(['cp-1', 'cp-2', 'cp-3']);
     await cluster.edit(flag('event-ttl'));

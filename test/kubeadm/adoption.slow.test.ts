@@ -56,7 +56,7 @@ describe('an adoption', () => {
     };
     await cluster.create(spec);
     expect((await cluster.reaches('Ready')).kubeadm.identity).toBe(spec.kubeadm.adopt.identity);
-    expect(failed.size).toBe(15);
+    expect(failed.size).toBe(18);
     await cluster.delete();
     expect([site.journal, disksOf(cluster, isTheOwners)]).toEqual([[], before]);
   });

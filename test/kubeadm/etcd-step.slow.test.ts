@@ -6,8 +6,17 @@ const { site, running } = useSimulatedSite();
 const onVersion = (version) => (spec) => (spec.kubeadm.version = version);
 const pin = (imageTag) => (spec) =>
   (spec.kubeadm.config.ClusterConfiguration.etcd = imageTag && { local: { imageTag } });
-const etcdStarts = () =>
-  site.journal.filter(({ event }) => event === 'start etcd').map(({ config }) => /etcd:(\S+)/.exec(config)[1]);
+
+/** Each start with another tag than the host's last. A new kubelet restarts etcd too. */
+function etcdStarts() {
+  const lastTags = new Map();
+  return site.journal.flatMap(({ event, address, config }) => {
+    const tag = event === 'start etcd' && /etcd:(\S+)/.exec(config)[1];
+    if (!tag || tag === lastTags.get(address)) return [];
+    lastTags.set(address, tag);
+    return [tag];
+  });
+}
 
 test('every master takes etcd 3.5.26 before any takes 3.6', async () => {
   const cluster = await running(['cp-1', 'cp-2', 'cp-3'], onVersion('1.33.4'));

@@ -72,7 +72,7 @@ describe('a site that is offline', () => {
     cluster.hosts['w-1'].isOn = true;
     expect((await cluster.reaches('Ready')).kubeadm).not.toHaveProperty('untouched');
     expect((await m.cli(['status', cluster.name.name])).stdout).toContain('Ready (Provisioned), Kubernetes 1.34.3');
-    expect((await m.cli(['reprovision', cluster.name.name])).stdout).toContain('nothing is reinstalled');
+    expect((await m.cli(['reprovision', cluster.name.name])).stdout).toContain('nothing reinstalled');
   });
 
   test('is not dialled by a new leader, and writes nothing when it is looked at again', async () => {

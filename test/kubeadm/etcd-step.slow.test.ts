@@ -6,23 +6,15 @@ const { site, running } = useSimulatedSite();
 const onVersion = (version) => (spec) => (spec.kubeadm.version = version);
 const pin = (imageTag) => (spec) =>
   (spec.kubeadm.config.ClusterConfiguration.etcd = imageTag && { local: { imageTag } });
-
-/** Each start with another tag than the host's last. A new kubelet restarts etcd too. */
-function etcdStarts() {
-  const lastTags = new Map();
-  return site.journal.flatMap(({ event, address, config }) => {
-    const tag = event === 'start etcd' && /etcd:(\S+)/.exec(config)[1];
-    if (!tag || tag === lastTags.get(address)) return [];
-    lastTags.set(address, tag);
-    return [tag];
-  });
-}
+const etcdStarts = () =>
+  site.journal.filter(({ event }) => event === 'start etcd').map(({ config }) => /etcd:(\S+)/.exec(config)[1]);
 
 test('every master takes etcd 3.5.26 before any takes 3.6', async () => {
   const cluster = await running(['cp-1', 'cp-2', 'cp-3'], onVersion('1.33.4'));
   await cluster.edit(onVersion('1.34.3'));
   await cluster.reaches('Ready');
-  expect(etcdStarts()).toEqual([...Array(3).fill('3.5.26-0'), ...Array(3).fill('3.6.5-0')]);
+  // 3.6 starts with each master's new control plane, and again with its new kubelet.
+  expect(etcdStarts()).toEqual([...Array(3).fill('3.5.26-0'), ...Array(6).fill('3.6.5-0')]);
   expect(await cluster.diff()).toEqual([]);
 });
 
@@ -30,7 +22,7 @@ test('the step comes after settings of the same edit, which put the older etcd b
   const cluster = await running(['cp-1'], (spec) => [onVersion('1.33.4'), pin('3.5.26-0')].map((edit) => edit(spec)));
   await cluster.edit((spec) => [onVersion('1.34.3'), pin(undefined)].map((edit) => edit(spec)));
   await cluster.reaches('Ready');
-  expect(etcdStarts().slice(-2)).toEqual(['3.5.26-0', '3.6.5-0']);
+  expect(etcdStarts().slice(-3)).toEqual(['3.5.26-0', '3.6.5-0', '3.6.5-0']);
 });
 
 test('a pin that is removed takes the step too, and one that would skip a minor version is refused', async () => {

@@ -40,7 +40,7 @@ export function nodeComesBack(scope: StepScope, member: InspectedMember, restart
       mustBeReady: expectsNetwork(scope.settings) && !scope.knownFaults.includes(nodeFault(node.name)),
     };
     return awaitVerdict(scope, member, async () => {
-      // The cluster first: the host's health must be no older than what the cluster says of it.
+      // The cluster first: a node passes only on health that is no older than what the cluster says of it.
       const view = await readIfReady(master, () => viewOf(scope, member, master));
       if (++looks % LOOKS_PER_ASKING === 0 || !whyClusterLacksNode(expected, health, view))
         health = await host.node.health();

@@ -1,7 +1,7 @@
 import type { KubeApi } from '../../adapters/kubernetes/api.js';
 import { changePower } from '../../adapters/redfish/power.js';
 import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
-import { POWER_CYCLED_ANNOTATION } from '../../domain/metal/annotations.js';
+import { POWER_CYCLED_ANNOTATION, POWER_ON_DUE_ANNOTATION } from '../../domain/metal/annotations.js';
 import { SERVERS } from '../../domain/metal/server.js';
 import type { ClusterNode } from '../../domain/provisioning/cluster.js';
 import { Problem } from '../../domain/resource/problem.js';
@@ -18,22 +18,25 @@ export async function powerCycleOnce(
 ): Promise<number | undefined> {
   const server = host?.kind === 'BareMetalHost' ? await api.get(SERVERS, host) : undefined;
   if (!server?.spec?.bmc?.address) return undefined;
-  const earlier = Date.parse(server.metadata.annotations?.[POWER_CYCLED_ANNOTATION] ?? '');
-  if (earlier > askedAt) return earlier;
-  if (!(await isSilent())) return undefined;
+  const { annotations: noted = {} } = server.metadata;
+  const earlier = Date.parse(noted[POWER_CYCLED_ANNOTATION] ?? '');
+  const hasBegun = earlier > askedAt;
+  if (hasBegun && !noted[POWER_ON_DUE_ANNOTATION]) return earlier;
+  if (!hasBegun && !(await isSilent())) return undefined;
 
   const now = new Date();
-  // Noted first, so that a crash costs the cycle and never repeats it.
-  const beforeChange = async (): Promise<void> => {
-    const annotations = { [POWER_CYCLED_ANNOTATION]: now.toISOString() };
-    await api.patch(SERVERS, server.metadata, { metadata: { annotations } });
-  };
+  const annotate = async (annotations: Record<string, string | null>): Promise<void> =>
+    void (await api.patch(SERVERS, server.metadata, { metadata: { annotations } }));
+  // Noted first, so that after a crash the power is never cut again, and only turned on.
+  const beforeChange = (): Promise<void> =>
+    annotate({ [POWER_CYCLED_ANNOTATION]: now.toISOString(), [POWER_ON_DUE_ANNOTATION]: 'true' });
   const os = (await api.get(HOST_RECORDS, { name: record }))?.spec.os;
   try {
-    await changePower(api, server, 'cycle', { os, mac, needsProof: true, beforeChange });
-    return now.getTime();
+    await changePower(api, server, hasBegun ? 'on' : 'cycle', { os, mac, needsProof: true, beforeChange });
   } catch (error) {
     if (error instanceof Problem) return undefined;
     throw error;
   }
+  await annotate({ [POWER_ON_DUE_ANNOTATION]: null });
+  return now.getTime();
 }

@@ -9,6 +9,8 @@ export const REIMAGE_ANNOTATION = `${BPA_GROUP}/reimage`;
 export const LOGIN_REFUSED_ANNOTATION = `${BPA_GROUP}/bmc-login-refused`;
 /** On a BareMetalHost: when it was last power-cycled for not returning from a reboot. */
 export const POWER_CYCLED_ANNOTATION = `${BPA_GROUP}/power-cycled`;
+/** On a BareMetalHost: that cycle may have left it off. */
+export const POWER_ON_DUE_ANNOTATION = `${BPA_GROUP}/power-on-due`;
 
 /** A serial number as one word of the annotation. */
 export function serialWord(serial: string): string {

@@ -18,6 +18,7 @@ import { takeOverRuns } from './controller/take-over.js';
 import { watchTemporal } from './controller/temporal-watchdog.js';
 import { serveHealth } from './health.js';
 import type { WorkerContext } from './kinds/context.js';
+import { withdrawGatewayLogins } from './kinds/gateway-logins.js';
 import { prepareAddressGuard } from './kinds/guard-addresses.js';
 import { registerKinds } from './kinds/index.js';
 import { ownNamespace, vinoNamespace } from './kinds/namespaces.js';
@@ -96,6 +97,7 @@ export async function runWorker(
   const guardAddresses = prepareAddressGuard(context, options.allowAddresses);
   measureController(controller, metrics.registry);
   markHostsOfDeadGateways(context);
+  withdrawGatewayLogins(context);
   watchTemporal(controller, { workflows, status, registry: metrics.registry });
 
   const release = readRelease(signingKey);

@@ -7,6 +7,7 @@ import { SshHosts } from '../../adapters/ssh/hosts.js';
 import { parsePrivateKey, publicKeyOf } from '../../adapters/ssh/private-key.js';
 import { ENROLLED_HOSTS, enrolledHostName, newEnrolledHost } from '../../domain/gateway/enrolled-host.js';
 import { HOST_GATEWAYS } from '../../domain/gateway/host-gateway.js';
+import { userNameOf } from '../../domain/gateway/protocol.js';
 import { ENROLLMENT_TOKENS, newToken } from '../../domain/gateway/token.js';
 import { SECRETS } from '../../domain/resource/builtin.js';
 import { secretData } from '../../domain/resource/secret-data.js';
@@ -145,4 +146,25 @@ test.each([
   expect([code > 0, stdout]).toEqual([true, '']);
   expect(stderr).toContain(advice);
   expect(stderr).not.toContain('hunter2');
+});
+
+test('the key of a deleted SSH Secret is shut out, also if no worker ran at the time', async () => {
+  const team = await m.newNamespace();
+  const keys = { early: await newKey(), late: await newKey(), kept: await newKey() };
+  const sessions = {};
+  for (const [name, key] of Object.entries(keys)) {
+    await m.api.create(SECRETS, { metadata: { namespace: team, name } });
+    await publishLogin(m.api, { namespace: team, name }, key);
+    sessions[name] = await eventually(() => logIn(userNameOf({ role: 'visitor', namespace: team }), key));
+  }
+  const open = new Set(Object.keys(sessions));
+  for (const name of open) sessions[name].once('close', () => open.delete(name));
+
+  await m.api.delete(SECRETS, { namespace: team, name: 'early' });
+  await m.startWorker();
+  await eventually(() => expect([...open]).toEqual(['late', 'kept']));
+  await m.api.delete(SECRETS, { namespace: team, name: 'late' });
+  await eventually(() => expect([...open]).toEqual(['kept']));
+  await expect(logIn(userNameOf({ role: 'visitor', namespace: team }), keys.late)).rejects.toThrow('methods failed');
+  sessions.kept.end();
 });

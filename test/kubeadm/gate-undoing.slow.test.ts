@@ -52,6 +52,17 @@ describe('undoing', () => {
     expect(cluster.hosts['cp-1'].serves('kube-apiserver')).toBe(true);
   });
 
+  test('does not say that the cluster runs if its master stays down', async () => {
+    const cluster = await running(['cp-1']);
+    site.faults.push({ process: 'kube-apiserver', when: () => true, effect: 'exits', words: 'the disk is full' });
+    await cluster.edit(flag('event-ttl'));
+    await eventually(async () => {
+      const { message } = (await cluster.reaches('ClusterUnavailable')).state;
+      expect(message).toMatch(/the disk is full[^]*its earlier settings were put back/);
+      expect(message).not.toContain('keeps running');
+    }, cluster.pace);
+  });
+
   test('is done on a worker that cannot be judged, since the API is down', async () => {
     const cluster = await running(['cp-1', 'w-1']);
     before('restart', cluster.hosts['w-1'], () => void (cluster.hosts['cp-1'].isOn = false));

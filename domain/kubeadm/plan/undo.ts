@@ -116,7 +116,7 @@ export function rolledBack({ component, node, words: cause }: FailedChange, clus
   const change = settings.length ? listSome(settings, 10) : `the present settings of ${COMPONENT_NAMES[component]}`;
   return refusal(
     'ChangeRolledBack',
-    `${node} did not come back with ${change}, so its earlier settings were put back, and the cluster keeps running ` +
-      `on them. Correct or undo that edit. If it was not the cause, run \`metalflow retry\`.\n${cause}`,
+    `${node} did not come back with ${change}, so its earlier settings were put back. ` +
+      `Correct or undo that edit. If it was not the cause, run \`metalflow retry\`.\n${cause}`,
   );
 }

@@ -4,7 +4,10 @@ exec 2>/dev/null
 set +e
 
 # Usage: kubelet_setting NAME DEFAULT
-kubelet_setting() { sed -n "s/^$1: //p" /var/lib/kubelet/config.yaml | tr -d '"' | grep . || echo "$2"; }
+kubelet_setting() {
+  value=$(sed -n "s/\"//g; s/^$1: //p" /var/lib/kubelet/config.yaml)
+  echo "${value:-$2}"
+}
 
 date +%s | lines now
 df --output=pcent,ipcent /var/lib/kubelet /var/lib/containerd /var/lib/etcd | lines disks
@@ -20,7 +23,7 @@ if [ "$port" = 0 ]; then echo ok; else
 fi | lines answer
 
 [ -e /etc/kubernetes/admin.conf ] && line master yes && service_is_running containerd || exit 0
-tasks=$(ctr tasks list) log_folder=$(kubelet_setting podLogsDir /var/log/pods)
+running_ids=$(ctr tasks list | sed -n 's/ .* RUNNING.*//p') log_folder=$(kubelet_setting podLogsDir /var/log/pods)
 # shellcheck disable=SC2086 # Several names.
 for id in $(containers_of $STATIC_PODS); do ctr containers info "$id"; done | awk -F '"' '
   $2 == "ID" { id = $4 }
@@ -32,7 +35,7 @@ for id in $(containers_of $STATIC_PODS); do ctr containers info "$id"; done | aw
   # The kubelet numbers a container's logs by its restarts.
   logs=$(printf '%s\n' "$log_folder"/*"_$pod/$name"/*.log | sort -rV)
   newest=$(echo "$logs" | { read -r file && echo "${file##*/}"; })
-  if echo "$tasks" | grep -q "^$id .* RUNNING"; then running=yes; else running=no; fi
+  case $running_ids in *"$id"*) running=yes ;; *) running=no ;; esac
   line "state:$name" "$running $(date -d "$created" +%s) ${newest%.log} $id"
   # A container that is only just starting has yet to log, and the one before it says why it ended.
   echo "$logs" | while read -r file; do tail -n 200 "$file" | grep -a . && break; done | cut -d ' ' -f 4- | end_of_log | lines "log:$name"

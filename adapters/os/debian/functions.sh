@@ -88,8 +88,8 @@ reboot_once() {
 # A kernel of another flavour, such as -rt-amd64 beside -amd64, is not a newer one.
 boot_is_outdated() {
   [ ! -e /run/reboot-required ] || return 0
-  flavour=$(uname -r | sed -E 's/^[0-9.]+([-+](deb|bpo)?[0-9.]*[0-9])*(\+bpo)?//')
   running=$(uname -r)
+  flavour=$(echo "$running" | sed -E 's/^[0-9.]+([-+](deb|bpo)?[0-9.]*[0-9])*(\+bpo)?//')
   for file in /boot/vmlinuz-*"$flavour"; do
     number=${file#/boot/vmlinuz-} && number=${number%"$flavour"}
     echo "$number" | grep -qE '^[0-9.]+([-+](deb|bpo)?[0-9.]*)*$' || continue

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { EVENTS } from '../../domain/resource/builtin.js';
 import { eventually } from '../support/eventually.js';
+import { runEnrollScript, startGateway, untilConnected } from '../support/gateway.js';
 import { useInstallation } from '../support/installation.js';
 import { describeWithKubernetesLab, useKubernetesLab } from '../support/lab-kubernetes.js';
 import { backUpNow, putSecret, S3Server } from '../support/private-servers.js';
@@ -17,8 +18,8 @@ describeWithKubernetesLab('a site whose servers die', () => {
   const site = useKubernetesLab();
   const m = useInstallation();
   const { chapter } = shareCluster(() => cluster);
-  let cluster, s3, cp, w1, spare;
-  afterAll(() => s3?.stop());
+  let cluster, s3, gateway, cp, w1, spare;
+  afterAll(() => Promise.all([s3?.stop(), gateway?.kill()]));
 
   async function expectShutOut(host) {
     await host.start();
@@ -36,7 +37,7 @@ describeWithKubernetesLab('a site whose servers die', () => {
   }
 
   chapter('is built, and backed up to a bucket', async () => {
-    [cp, w1, spare] = await site().startNodes(3);
+    [cp, w1] = await site().startNodes(2);
     s3 = await new S3Server().start();
     const key = s3.newAgeKey();
     await putSecret(m.api, 's3', s3.login);
@@ -53,11 +54,16 @@ describeWithKubernetesLab('a site whose servers die', () => {
     expect((await backUpNow(cluster)).backupError).toBeUndefined();
   });
 
-  chapter('restores nothing while its worker reaches the old master', async () => {
+  chapter('restores nothing onto a spare that calls home while its worker reaches the old master', async () => {
+    gateway = await startGateway(m, site().lab.segment.gateway);
+    spare = await site().startNode({ serial: 'SPARE' });
+    await runEnrollScript(spare, (await m.cli(['enroll'])).stdout);
+    await untilConnected(m.api, spare);
+    const hostKey = await spare.hostKey();
     await cp.run('systemctl stop ssh');
     // Its open sessions would outlast sshd.
     await killWorker(m);
-    await cluster.edit((spec) => (spec.masters = [{ cp: entry(spare) }]));
+    await cluster.edit((spec) => (spec.masters = [{ cp: { serial: 'SPARE', hostKey } }]));
     expect((await cluster.reaches('NodeStillRunning')).state.message).toContain('the old master serves the new cp, w1');
   });
 

@@ -1,10 +1,13 @@
 import { parse, stringify } from 'yaml';
 import { draftProvisioning } from '../../client/adopt/adopt.js';
-import { PKI, STATE } from '../../domain/node/paths.js';
+import { KUBELET_CONFIG, PKI, STATE } from '../../domain/node/paths.js';
 import { sshSettings } from '../../domain/provisioning/ssh-settings.js';
 import { CONFIG_MAPS, NODES, SECRETS } from '../../domain/resource/builtin.js';
 import { simulatedHosts } from '../../lab/simulated/hosts.js';
 import { useSimulatedSite } from '../support/simulated.js';
+
+const DAY = 86_400_000;
+const MANIFESTS = '/etc/kubernetes/manifests';
 
 const { m, site, running } = useSimulatedSite();
 
@@ -78,6 +81,22 @@ describe('an adoption', () => {
 
     await cluster.edit(({ kubeadm }) => (kubeadm.config.KubeletConfiguration.cgroupDriver = 'cgroupfs'));
     expect((await cluster.reaches('ChangeRefused')).state.message).toContain('cgroupDriver');
+  });
+
+  test("renews the certificates of the cluster in time, and leaves its owner's settings", async () => {
+    const cluster = await foreign();
+    const spec = await draftOf(cluster);
+    const settings = () => disksOf(cluster, (path) => path.startsWith(MANIFESTS) || path === KUBELET_CONFIG);
+    const before = settings();
+    cluster.hosts['cp-1'].certificatesEndAt = Date.now() + 20 * DAY;
+    await cluster.create(spec);
+    const { kubeadm } = await cluster.reaches('Ready');
+    expect(Date.parse(kubeadm.certificatesExpireAt) - Date.now()).toBeGreaterThan(360 * DAY);
+    expect([cluster.whereDid('kubeadm certs'), kubeadm.identity, settings()]).toEqual([
+      ['cp-1'],
+      spec.kubeadm.adopt.identity,
+      before,
+    ]);
   });
 
   test('takes a setting that the cluster does not run through the node gate', async () => {

@@ -4,7 +4,7 @@ import { LONG_SUITES, quickFiles } from './scripts/run/test-needs.js';
 const suite = process.env.METALFLOW_TEST_SUITE;
 const isLong = LONG_SUITES.includes(suite);
 // A test with servers often waits for a timer, so four keep two cores busy.
-const FILES_AT_ONCE = { quick: '100%', faults: 2, release: 1, vm: 1 };
+const FILES_AT_ONCE = { quick: '100%', cluster: 5, faults: 2, release: 1, vm: 1 };
 const FILES = { quick: quickFiles, slow: () => ['test/**/*.slow.test.ts'] };
 const files = FILES[suite]?.() ?? [isLong ? `test/${suite}/**/*.test.ts` : 'test/**/*.test.ts'];
 const otherSuites = [`<rootDir>/test/(${LONG_SUITES.join('|')})/`, ...(suite ? [] : ['\\.slow\\.test\\.ts$'])];

@@ -7,7 +7,7 @@ import { ask } from './simulated/ask.js';
 /** Every other call counts as a write, so that a new one cannot be overlooked. */
 const READS = new Set([
   ...['read', 'list', 'download', 'sourceOf', 'versionsAt', 'isRunning', 'preview', 'findRelease', 'tryOut'],
-  ...['report', 'health', 'kubeProxyHealth', 'containerdVersion', 'containerdConfig', 'criError'],
+  ...['report', 'identify', 'health', 'kubeProxyHealth', 'containerdVersion', 'containerdConfig', 'criError'],
   ...['dialFromPod', 'tryLogin', 'validate', 'listImages', 'render', 'renderKubeProxy', 'issueLogin', 'members'],
   ...[
     'findRegistry',

@@ -4,6 +4,7 @@ import type { PoolPatches } from '../../domain/kubeadm/config.js';
 import type { KubeProxyHealth } from '../../domain/kubeadm/gate/kube-proxy.js';
 import type { NodeHealth } from '../../domain/kubeadm/gate/node-health.js';
 import type { EtcdPeer, PeerRedirect, PeerView } from '../../domain/kubeadm/hosts/etcd-peers.js';
+import type { Identification } from '../../domain/kubeadm/hosts/hardware.js';
 import type { MemberFile, NodeReport } from '../../domain/kubeadm/hosts/node-report.js';
 import type { Credentials } from '../../domain/kubeadm/kubeconfig.js';
 import type { ProbeResult } from '../../domain/kubeadm/network/pod-traffic.js';
@@ -63,11 +64,13 @@ export interface ApiOptions {
 export interface NodeTools {
   /** With `awaitsCommand`, a long command that an earlier attempt has left running first comes to its end. */
   report(address: string, mac?: string, awaitsCommand?: boolean): Promise<NodeReport>;
+  /** Much cheaper than a report. */
+  identify(): Promise<Identification>;
   health(): Promise<NodeHealth>;
   /** `address` is that of its health port. */
   kubeProxyHealth(address: string): Promise<KubeProxyHealth>;
   observe(query: NodeQuery): Promise<ObservedNode>;
-  /** Changes with anything that the query names. It is cheap, and gives no content away. */
+  /** Changes with anything that the query names, and with the hardware. It is cheap, and gives no content away. */
   fingerprint(query: NodeQuery): Promise<string>;
   /** Loads or unloads these modules, and sets these sysctls. */
   setKernel(items: Pick<KernelItem, 'kind' | 'name' | 'value'>[]): Promise<void>;

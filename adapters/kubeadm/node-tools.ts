@@ -10,7 +10,7 @@ import { KUBEADM, parseFields, type Commands } from './commands.js';
 import type { NodeTools } from './kubeadm-host.js';
 import { parseHealth } from './parse-health.js';
 import { argumentsFor, parseObserved } from './parse-observed.js';
-import { parseReport } from './parse-report.js';
+import { parseIdentification, parseReport } from './parse-report.js';
 import { findRegistry, tryLogin } from './try-login.js';
 import { tryProxy } from './try-proxy.js';
 
@@ -34,6 +34,8 @@ export function nodeToolsOn(commands: Commands): NodeTools {
       report.system.sudoLacksHostName = host.sudoLacksHostName;
       return report;
     },
+    identify: async () =>
+      parseIdentification(parseFields(await host.check(commands.line('set +e; identify 2>/dev/null'), LOOKING))),
     async health() {
       const from = Math.floor(Date.now() / 1000);
       const health = parseHealth(

@@ -1,6 +1,6 @@
 import { caFactsOf } from '../../domain/kubeadm/ca/facts.js';
 import { afterTimer, type KeptChange } from '../../domain/kubeadm/gate/node-health.js';
-import { parseHardware } from '../../domain/kubeadm/hosts/hardware.js';
+import { parseHardware, type Identification } from '../../domain/kubeadm/hosts/hardware.js';
 import { memberFile, ownerFile, type NodeReport } from '../../domain/kubeadm/hosts/node-report.js';
 import { endOf, identityOf } from '../../domain/kubeadm/kubeconfig.js';
 import { parsePatchRecord } from '../../domain/kubeadm/patching/patches.js';
@@ -37,8 +37,11 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
     ([, device = '', address = '', prefix = '32']): HostAddress => ({ device, address, prefix: Number(prefix) }),
   );
   const ends = [...fields].flatMap(([name, pem]) => (name.startsWith('certificate:') ? (endOf(pem) ?? []) : []));
+  const identification = parseIdentification(fields);
   return {
+    ...identification,
     system: {
+      ...identification.system,
       os: wordsOf(text('os')),
       architecture: text('architecture'),
       systemd: text('systemd') !== '',
@@ -47,7 +50,6 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
       swapOn: text('swap') !== '',
       clockSkewSeconds: Math.round((time - Math.min(Math.max(time, from), to)) / 1000),
       machineId: text('machineId'),
-      hardware: parseHardware(text('uuid'), wordsOf(text('macs'))),
       cgroupVersion: text('cgroup2') ? 2 : 1,
       containerd: version('containerd'),
       runtimePackage: ['containerd', 'containerd.io'].find((name) => packages.has(name)),
@@ -58,7 +60,9 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
         isEnding: text('rebootAsked') !== '',
         otherRebooters: wordsOf(text('otherRebooters')),
       },
-      listeningPorts: [...text('listeners').matchAll(/^ *\d+: \w+:(\w+) /gm)].map(([, hex = '']) => parseInt(hex, 16)),
+      listeningPorts: [...text('listeners').matchAll(/^LISTEN +\d+ +\d+ +\S+:(\d+) /gm)].map(([, port]) =>
+        Number(port),
+      ),
       addresses,
       cniConfigs: text('cniConfigs').split('\n').filter(Boolean),
       loopbackResolver: text('loopbackResolver').split(':')[0] || undefined,
@@ -77,8 +81,6 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
       record: text('caRotation'),
     }),
     owner: parseJson(ownerFile, text('owner.json')),
-    member: parseJson(memberFile, text('member.json')),
-    hardwareNote: parseJson(hardwareNote, text('hardware.json')),
     move: parseJson(moveRecord, text('move.json')),
     apiAddress: wordsOf(text('stableName'))[0],
     begun: text('begun') !== '',
@@ -112,6 +114,16 @@ export function parseReport(output: string, { from, to, mac }: Occasion): NodeRe
     prefetch: parsePrefetch(text('prefetch.json'), text('prefetching') !== ''),
     kubeletLoginEndsAt: fields.has('kubeletLogin') ? (endOf(text('kubeletLogin')) ?? 0) : undefined,
     certificatesEndAt: ends.length ? Math.min(...ends) : undefined,
+  };
+}
+
+/** What `identify` has printed. */
+export function parseIdentification(fields: Map<string, string>): Identification {
+  const text = (name: string): string => fields.get(name)?.trim() ?? '';
+  return {
+    member: parseJson(memberFile, text('member.json')),
+    hardwareNote: parseJson(hardwareNote, text('hardware.json')),
+    system: { hardware: parseHardware(text('uuid'), wordsOf(text('macs'))) },
   };
 }
 

@@ -1,6 +1,9 @@
 import { createHash } from 'node:crypto';
+import { whyCloned } from '../../domain/kubeadm/hosts/hardware.js';
 import { blobOf, keyFilePaths } from '../../domain/ssh-keys/authorized-keys.js';
 import type { Hop } from '../../domain/ssh/target.js';
+import { runsBootImage } from '../boot-image/booted-machine.js';
+import { kubeadmHostOn } from '../kubeadm/ssh-hosts.js';
 import { callScript } from '../shell-scripts.js';
 import type { FreshLogin } from '../ssh/dialer.js';
 import type { Host } from '../ssh/host.js';
@@ -30,9 +33,20 @@ export type KeyLogins = <T>(hop: Hop, order: FreshLogin, work: (session: KeySess
 
 export function loginsOver(ssh: SshHosts): KeyLogins {
   return (hop, order, work) => {
-    const inSession = (host: Host): ReturnType<typeof work> => work(sessionOn(host, hop.user));
-    return hop.isBastion ? ssh.withBastion(hop, inSession, order) : ssh.withHost(hop.target, inSession, order);
+    if (hop.isBastion) return ssh.withBastion(hop, (host) => work(sessionOn(host, hop.user)), order);
+    return ssh.withHost(hop.target, async (host) => work(await sessionOnOwnHost(host, hop)), order);
   };
+}
+
+/** A key that is changed on a copy of the disk, or in a boot image's memory, leaves the host with its old one. */
+async function sessionOnOwnHost(host: Host, { target, user }: Hop): Promise<KeySession> {
+  const [identification, isBootImage] = await Promise.all([kubeadmHostOn(host).node.identify(), runsBootImage(host)]);
+  const cloned = whyCloned(identification, { name: target.node, address: target.address });
+  if (cloned) throw host.problem('wait', 'HostCloned', cloned);
+  const session = sessionOn(host, user);
+  if (!isBootImage) return session;
+  const message = 'it runs the boot image, which has the old key again at each start. Install its OS, or release it.';
+  return { ...session, replace: () => Promise.reject(host.problem('wait', 'WaitingForHosts', message)) };
 }
 
 const script = (name: string, ...args: string[]): string =>

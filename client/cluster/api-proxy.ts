@@ -4,6 +4,7 @@ import { pipeline } from 'node:stream/promises';
 import { overSsh } from '../../adapters/kubeadm/ssh-hosts.js';
 import { serveOnLoopback } from '../../adapters/loopback.js';
 import { SshHosts } from '../../adapters/ssh/hosts.js';
+import { refuseClone } from '../../domain/kubeadm/hosts/hardware.js';
 import { readCredentials, writeKubeconfig } from '../../domain/kubeadm/kubeconfig.js';
 import { clusterNameOf } from '../../domain/provisioning/cluster.js';
 import { messageOf, Problem } from '../../domain/resource/problem.js';
@@ -45,7 +46,8 @@ export async function openApiProxy(session: Session, name: string, options: Prox
     for (const node of cluster.masters.toSorted((a, b) => Number(b.name === lastGood) - Number(a.name === lastGood))) {
       try {
         return await overSsh(ssh).withHost(sshTargetOf(cluster, node), async (host) => {
-          const tunnel = await host.connectToApi();
+          const [tunnel, identification] = await Promise.all([host.connectToApi(), host.node.identify()]);
+          refuseClone(identification, node);
           lastGood = node.name;
           // Either end may hang up at any time.
           await work(tunnel).catch(() => undefined);

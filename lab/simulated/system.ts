@@ -67,6 +67,7 @@ export function systemOf(machine: SimulatedMachine): Pick<HostCalls, 'files' | '
     },
     node: {
       report: () => reportOf(machine),
+      identify: () => reportOf(machine),
       health: () => machine.health(),
       kubeProxyHealth() {
         const { objects, proxies } = clusterOf(machine) ?? {};
@@ -75,7 +76,7 @@ export function systemOf(machine: SimulatedMachine): Pick<HostCalls, 'files' | '
         return { now: site.now, complaint: answers ? undefined : `Failed to connect to ${KUBE_PROXY.name}` };
       },
       observe: (query) => observe(machine, query),
-      fingerprint: (query) => digestOf(observe(machine, query)),
+      fingerprint: (query) => digestOf([observe(machine, query), machine.hardware]),
       setKernel(items) {
         const refused = items.find((item) => !machine.kernel.set(item));
         if (refused) throw machine.problem('retry', 'CommandFailed', `the kernel refuses ${refused.name}.`);

@@ -51,6 +51,27 @@ export function testRealHost(chapter, m, clusterOf) {
     }),
   );
 
+  chapter('a report has the ports that are taken on one address, on all, and over IPv6', () =>
+    onMaster(async ({ node }) => {
+      const { system } = await node.report(clusterOf().master.address);
+      expect(system.listeningPorts).toEqual(expect.arrayContaining([2379, 22, 6443]));
+      expect(system.listeningPorts).not.toContain(8081);
+    }),
+  );
+
+  chapter("a fingerprint changes with a network card, but not with a pod's link", () =>
+    onMaster(async ({ node }) => {
+      const { master } = clusterOf();
+      const fingerprint = () => node.fingerprint({ texts: [], hashes: [], kernel: [], packages: [], services: [] });
+      const withLink = async (name) => {
+        await master.run(`ip link add ${name} address 52:54:00:ff:ff:ff type veth peer name other-end`);
+        return fingerprint().finally(() => master.run(`ip link delete ${name}`));
+      };
+      const before = await fingerprint();
+      expect([await withLink('veth9'), await withLink('eth9')]).toEqual([before, expect.not.stringMatching(before)]);
+    }),
+  );
+
   chapter('a container that has yet to log is quoted with the words of the one before', async () => {
     await clusterOf().master.run('cd /var/log/pods/*_etcd-cp_*/etcd && touch 99.log');
     const { pods } = await onMaster(({ node }) => node.health());

@@ -92,6 +92,23 @@ test('each fault is named, and forbidden, refused and silent are three verdicts'
   expect(cluster.whereDid('start')).toEqual([]);
 });
 
+test("a copy of a master's disk at its address is not taken for a healthy cluster", async () => {
+  const cluster = await running(['cp-1'], checkedEachSecond);
+  const master = cluster.hosts['cp-1'];
+  const { hardware } = master;
+  await reads(cluster, 'True');
+  master.hardware = { uuid: 'another', macs: [] };
+  await reads(cluster, 'Unknown', /has a copy of the disk of cp-1/);
+  master.hardware = hardware;
+  await reads(cluster, 'True');
+});
+
+test("a copy of a worker's disk at its address is named with no edit and no command", async () => {
+  const cluster = await running(['cp-1', 'w-1'], checkedEachSecond);
+  cluster.hosts['w-1'].hardware = { uuid: 'another', macs: [] };
+  expect((await cluster.reaches('HostCloned')).state.message).toContain('has a copy of the disk of w-1');
+});
+
 test('with network: none, a network is expected once it has worked, by the check and by the gate', async () => {
   const cluster = await running(['cp-1', 'w-1'], (spec) => (checkedEachSecond(spec), (spec.kubeadm.network = 'none')));
   await reads(cluster, 'True', /no pod network yet/);

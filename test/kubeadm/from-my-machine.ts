@@ -6,6 +6,7 @@ import { extract } from 'tar';
 import { KubeApi } from '../../adapters/kubernetes/api.js';
 import { parseKubeconfig } from '../../adapters/kubernetes/kubeconfig.js';
 import { HOST_RECORDS } from '../../domain/hosts/host-record.js';
+import { PATHS } from '../../domain/node/paths.js';
 import { PROVISIONINGS } from '../../domain/provisioning/schema.js';
 import { NODES } from '../../domain/resource/builtin.js';
 import { CLI, isolatedEnv } from '../support/cli.js';
@@ -111,6 +112,16 @@ export function testCommandsThatDial(chapter, m, open) {
       [0, expect.stringMatching(/warning: .*Not checked: next\/cp: cannot reach/)],
     ]);
     expect([await diskState(host), await m.api.list(HOST_RECORDS)]).toEqual(before);
+  });
+
+  chapter("proxy refuses a copy of the master's disk", async () => {
+    const { cp } = open();
+    const note = await cp.readFile(PATHS.hardware);
+    expect(JSON.parse(note).macs).toEqual([cp.mac]);
+    await cp.writeFile(PATHS.hardware, JSON.stringify({ macs: ['52:54:00:ff:ff:ff'], otherDevices: [] }), 0o600);
+    const outcome = await m.cli(['proxy', 'edge']);
+    await cp.writeFile(PATHS.hardware, note, 0o600);
+    expect(outcome).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('copy of the disk of cp-1') });
   });
 
   chapter('exec and logs refuse a host whose key has changed', async () => {

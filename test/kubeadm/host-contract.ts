@@ -94,6 +94,8 @@ export function testHostContract(chapter, open) {
       hasRedirects: false,
     });
     expect(lacksHardwareNote(found)).toBe(false);
+    const { member, hardwareNote, system } = found;
+    expect(await host.node.identify()).toMatchObject({ member, hardwareNote, system: { hardware: system.hardware } });
     expect((await host.node.kubeProxyHealth('127.0.0.1:10256')).complaint).toBeUndefined();
   });
 

@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { LOGINS_SECRET } from '../../domain/gateway/protocol.js';
 import { ENROLLMENT_TOKENS } from '../../domain/gateway/token.js';
+import { PATHS } from '../../domain/node/paths.js';
 import { SECRETS } from '../../domain/resource/builtin.js';
 import { secretData, secretText } from '../../domain/resource/secret-data.js';
 import { keyringOf } from '../../domain/resource/ssh-keyring.js';
@@ -207,6 +208,31 @@ describeWithLab('rotate-ssh-key on real sshd', () => {
     expect(stdout).toMatch(
       /rotate-ssh-key by \S+\n +ssh-key-secret to SHA256:\S+\n +Stalled[^]*rotate-ssh-key by [^]*Done/,
     );
+  }, 300_000);
+
+  test("neither a copy of a node's disk nor a boot image takes the new key in its host's place", async () => {
+    const [first, copy, booted] = await lab().startHosts(3);
+    const site = await clusterOn([first, copy, booted]);
+    const foundation = { podSubnet: '', serviceSubnet: '', network: '' };
+    await copy.writeFile(
+      PATHS.member,
+      JSON.stringify({ name: 'w1', ip: copy.address, controlPlane: false, foundation }),
+    );
+    await copy.writeFile(PATHS.hardware, JSON.stringify({ macs: ['52:54:00:ff:ff:ff'], otherDevices: [] }));
+    await booted.run('touch /run/metalflow-boot-image');
+    const keyFiles = () => Promise.all([copy, booted].map((host) => host.readFile(ROOT_KEYS)));
+    const before = await keyFiles();
+
+    await site.rotate();
+    expect((await site.reaches('WaitingForHosts')).status.hosts).toMatchObject([
+      { state: 'Waiting', message: expect.stringContaining('has a copy of the disk of w1') },
+      { state: 'Waiting', message: expect.stringContaining('boot image') },
+    ]);
+    expect(await keyFiles()).toEqual(before);
+
+    await copy.run(`rm ${PATHS.hardware}`);
+    await booted.run('rm /run/metalflow-boot-image');
+    expect((await site.reaches('Rotated')).status.doneHostCount).toBe(3);
   }, 300_000);
 
   test('a bastion keeps the old key while another Secret needs it, and one with no shell is left to a person', async () => {

@@ -5,6 +5,7 @@ import type { Settings } from '../../../domain/features/pools.js';
 import { isDenial } from '../../../domain/kubeadm/gate/api-access.js';
 import type { Fault } from '../../../domain/kubeadm/gate/faults.js';
 import { KEPT_KUBE_PROXY, KUBE_PROXY, parseKeptCopy } from '../../../domain/kubeadm/gate/kube-proxy.js';
+import { refuseClone } from '../../../domain/kubeadm/hosts/hardware.js';
 import { identityOf } from '../../../domain/kubeadm/kubeconfig.js';
 import type { Observed, Registration } from '../../../domain/kubeadm/state/observed.js';
 import type { ClusterNode } from '../../../domain/provisioning/cluster.js';
@@ -63,10 +64,11 @@ export async function lookAtCluster(
   let denial: Obstacle | undefined;
   const look = (): Promise<LiveCluster | undefined> => {
     denial = undefined;
-    return firstAnswer(async (host, { record }) => {
-      const master = await openCluster(host, options);
+    return firstAnswer(async (host, node) => {
+      const [master, identification] = await Promise.all([openCluster(host, options), host.node.identify()]);
+      refuseClone(identification, node);
       if (identityOf(master.credentials.ca) !== access.identity) return undefined;
-      const answer = await readOrObstacle(master, () => readCluster(access, master, record, options));
+      const answer = await readOrObstacle(master, () => readCluster(access, master, node.record, options));
       if ('obstacle' in answer && isDenial(answer.obstacle)) denial ??= answer.obstacle;
       return 'value' in answer ? answer.value : undefined;
     });

@@ -26,6 +26,27 @@ lines() {
 }
 line() { printf '%s >%s\n' "$1" "$2"; }
 
+# The part of a report that tells a node from a copy of its disk.
+identify() {
+  for name in member.json hardware.json; do lines "$name" <"$STATE/$name"; done
+  print_hardware
+}
+
+print_hardware() {
+  lines uuid </sys/class/dmi/id/product_uuid
+  # A bridge's MAC is made from the machine ID, a BMC's USB NIC has the same one everywhere, and a random one changes.
+  for nic in /sys/class/net/*; do
+    cd -P "$nic" || continue
+    case $PWD in
+      */usb*) continue ;;
+      */virtual/net/eth*) ;;
+      */virtual/*) continue ;;
+    esac
+    read -r assigned <addr_assign_type && [ "$assigned" = 1 ] && continue
+    { read -r mac <bonding_slave/perm_hwaddr || read -r mac <address; } && echo "$mac"
+  done | lines macs
+}
+
 # Usage: is_running NAME. Whether a long command of that name lasts.
 is_running() { [ -e "$COMMANDS/$1/lock" ] && ! flock -n -s "$COMMANDS/$1/lock" true; }
 

@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # Usage: observe.sh contents|fingerprint [KIND KEY ARGUMENT]... Only reads. The contents may hold secrets.
-# A fingerprint has each file's size and time of change in place of its content, so it gives none away.
+# A fingerprint has each file's size and time of change in place of its content, so it gives none away. It also
+# differs on a copy of the disk.
 exec 2>/dev/null
 set +e
 mode=$1
@@ -28,23 +29,23 @@ observe() {
       *:value)
         if [ -w "$3" ]; then field "kernel:$2" <"$3"
         # A module brings a folder of sysctls along, or adds to netfilter's.
-        elif [ ! -d "${3%/*}" ] || [ "${3%/*}" = /proc/sys/net/netfilter ]; then echo yes | field "later:$2"; fi
+        elif [ ! -d "${3%/*}" ] || [ "${3%/*}" = /proc/sys/net/netfilter ]; then line "later:$2" yes; fi
         ;;
-      *:module) state=$(module_state "$3") && echo "$state" | field "kernel:$2" ;;
+      *:module) state=$(module_state "$3") && line "kernel:$2" "$state" ;;
       *:kernelArg)
-        has_boot_loader && { tr ' ' '\n' </proc/cmdline | grep -qxF -- "$3" && echo set || echo not set; } | field "kernel:$2"
+        has_boot_loader && { tr ' ' '\n' </proc/cmdline | grep -qxF -- "$3" && echo set || echo not set; } | lines "kernel:$2"
         ;;
       *:package) packages="$packages $3" ;;
-      *:service) service_is_enabled "$3" && echo yes | field "enabled:$2" ;;
+      *:service) service_is_enabled "$3" && line "enabled:$2" yes ;;
     esac
     shift 3
   done
   # shellcheck disable=SC2086 # Neither names nor these paths have spaces.
-  [ -z "$packages" ] || package_states $packages | field packages
+  [ -z "$packages" ] || package_states $packages | lines packages
   # shellcheck disable=SC2086
   [ -z "$paths" ] || find -H $paths -type f -printf '%p %s %C@\n' | sort
-  tail -n +2 /proc/swaps | cut -d ' ' -f 1 | field swap
+  sed '1d; s/ .*//' /proc/swaps | lines swap
 }
 
-if [ "$mode" = contents ]; then observe "$@"; else observe "$@" | sha256sum | cut -c 1-12; fi
+if [ "$mode" = contents ]; then observe "$@"; else { observe "$@" && print_hardware; } | sha256sum | cut -c 1-12; fi
 exit 0

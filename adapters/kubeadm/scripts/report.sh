@@ -18,16 +18,7 @@ nproc | lines cpus
 grep MemTotal /proc/meminfo | lines memory
 tail -n +2 /proc/swaps | lines swap
 lines machineId </etc/machine-id
-lines uuid </sys/class/dmi/id/product_uuid
-# A bridge's MAC is made from the machine ID, a BMC's USB NIC has the same one everywhere, and a random one changes.
-for nic in /sys/class/net/*; do
-  case $(cd -P "$nic" && pwd) in
-    */usb*) continue ;;
-    */virtual/net/eth*) ;;
-    */virtual/*) continue ;;
-  esac
-  [ "$(cat "$nic/addr_assign_type")" = 1 ] || cat "$nic/bonding_slave/perm_hwaddr" || cat "$nic/address"
-done | lines macs
+identify
 grep -E "^[0-9].*[[:space:]]$STABLE_NAME" /etc/hosts | lines stableName
 [ -e /sys/fs/cgroup/cgroup.controllers ] && line cgroup2 yes
 runtime=$(containerd --version)
@@ -37,7 +28,7 @@ uname -r | lines kernel
 boot_is_outdated && line bootOutdated yes
 reboot_was_asked && line rebootAsked yes
 other_rebooters | lines otherRebooters
-cat /proc/net/tcp /proc/net/tcp6 | grep -E '^ *[0-9]+: [^ ]+ [^ ]+ 0A ' | lines listeners
+ss --tcp --listening --numeric | lines listeners
 ip -o -4 address show scope global | lines addresses
 ip -o link show | lines links
 ip -4 route show default | lines defaultRoute
@@ -69,7 +60,7 @@ sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' "$STATE/login.pem" | lines ownLo
 lines caRotation <"$ROTATION/record.json"
 sed -n 's/^ *image: .*://p' /etc/kubernetes/manifests/kube-apiserver.yaml | lines apiserver
 sed -n 's/^ *image: .*://p' /etc/kubernetes/manifests/etcd.yaml | lines etcd
-for name in owner.json member.json accepted.json prepared configured upgraded upgrading restored routes.sh snapshot-for upgrade.json prefetch.json patches.json hardware.json move.json; do
+for name in owner.json accepted.json prepared configured upgraded upgrading restored routes.sh snapshot-for upgrade.json prefetch.json patches.json move.json; do
   lines "$name" <"$STATE/$name"
 done
 for name in begun unproven as-adopted restoring; do [ -e "$STATE/$name" ] && line "$name" yes; done
@@ -79,12 +70,11 @@ is_running prefetch && line prefetching yes
 stat -c '%Z %n' "$STATE"/restore/*.tar.gz | lines staged
 lines unpacked <"$STATE/restore-in-progress/request"
 
-for name in apiserver apiserver-kubelet-client apiserver-etcd-client front-proxy-client etcd/server etcd/peer etcd/healthcheck-client; do
-  lines "certificate:$name" <"$PKI/$name.crt"
-done
-for name in admin super-admin controller-manager scheduler; do
-  sed -n 's/^ *client-certificate-data: //p' "/etc/kubernetes/$name.conf" | base64 -d | lines "certificate:$name"
-done
+# In the forms of `lines` and of `field`, with two programs for all files. The shell would read them a byte at a time.
+(cd "$PKI" && grep -aH '' apiserver.crt apiserver-kubelet-client.crt apiserver-etcd-client.crt front-proxy-client.crt \
+  etcd/server.crt etcd/peer.crt etcd/healthcheck-client.crt) | sed 's/^/certificate:/; s/\.crt:/ >/'
+(cd /etc/kubernetes && grep -aH '^ *client-certificate-data: ' admin.conf super-admin.conf controller-manager.conf scheduler.conf) |
+  sed 's/^/certificate:/; s/\.conf: *client-certificate-data://'
 
 # The kubelet's file also holds its key.
 login=$(sed -n 's/^ *client-certificate: //p' /etc/kubernetes/kubelet.conf)

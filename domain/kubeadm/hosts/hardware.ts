@@ -9,13 +9,18 @@ import type { NodeReport } from './node-report.js';
 // Firmware that was never given a UUID reports one of these on every board.
 const PLACEHOLDER_UUID = /^([0-]+|[f-]+|03000200-0400-0500-0006-000700080009)$/;
 
+/** The part of a report that tells a node from a copy of its disk. */
+export interface Identification extends Pick<NodeReport, 'member' | 'hardwareNote'> {
+  system: { hardware?: Hardware };
+}
+
 export function parseHardware(uuid: string, macs: string[]): Hardware {
   const own = uuid.toLowerCase();
   return { uuid: own && !PLACEHOLDER_UUID.test(own) ? own : undefined, macs: [...new Set(macs)].sort() };
 }
 
 /** The disk was noted on other hardware: it shares neither the UUID nor a MAC with that. */
-function isClone({ hardwareNote: noted, system: { hardware } }: NodeReport): boolean {
+function isClone({ hardwareNote: noted, system: { hardware } }: Identification): boolean {
   if (!noted || !hardware) return false;
   if (noted.uuid && noted.uuid === hardware.uuid) return false;
   if (noted.macs.some((mac) => hardware.macs.includes(mac))) return false;
@@ -24,7 +29,7 @@ function isClone({ hardwareNote: noted, system: { hardware } }: NodeReport): boo
 
 /** A copy of a node's disk has its host key and the cluster's marks, and would pass for the node. */
 export function whyCloned(
-  report: NodeReport,
+  report: Identification,
   { name, address }: Pick<ClusterNode, 'name' | 'address'>,
 ): string | undefined {
   if (!report.member || !isClone(report)) return undefined;
@@ -35,7 +40,7 @@ export function whyCloned(
   );
 }
 
-export function refuseClone(report: NodeReport, node: ClusterNode): void {
+export function refuseClone(report: Identification, node: ClusterNode): void {
   const why = whyCloned(report, node);
   if (why) throw stalled('HostCloned', why);
 }

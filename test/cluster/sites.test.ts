@@ -21,6 +21,13 @@ import { shareCluster } from './shared-cluster.js';
 const workerEnv = { METALFLOW_CACHE_DIR: cacheFolder() };
 const SOON = { timeoutMs: 180_000, intervalMs: 200 };
 
+// It keeps a backup under way until the gateway has been killed.
+const HELD_TAR = `#!/bin/sh
+touch /run/tar-is-held
+while [ -e /run/tar-is-held ]; do sleep 0.2; done
+exec /usr/bin/tar "$@"
+`;
+
 // Helm waits for the hook, so the gateway can be killed inside Helm.
 const CHART = {
   'templates/note.yaml': '{ apiVersion: v1, kind: ConfigMap, metadata: { name: from-chart } }',
@@ -156,9 +163,12 @@ describeWithKubernetesLab('two sites with the same private addresses, two gatewa
   });
 
   chapter('a backup outlasts the death of its gateway', async () => {
+    await south.master.writeFile('/usr/local/bin/tar', HELD_TAR, 0o755);
     await south.edit((spec) => (spec.kubeadm.backup = { schedule: '* * * * *' }));
-    await untilTrue(south.master, 'ls -A /var/lib/metalflow/kubeadm/backups | grep scheduled');
+    await untilTrue(south.master, 'test -e /run/tar-is-held');
     await killGatewayOf(south);
+    expect((await south.status()).lastBackup).toBeUndefined();
+    await south.master.run('rm /usr/local/bin/tar /run/tar-is-held');
     await eventually(async () => {
       const { identity, lastBackup } = await south.status();
       expect(lastBackup?.name).toMatch(/^scheduled/);
@@ -169,6 +179,8 @@ describeWithKubernetesLab('two sites with the same private addresses, two gatewa
 
   chapter('metalflow proxy serves kubectl for each', async () => {
     for (const name of ['north', 'south']) {
+      // Its gateway may be the one that was killed, and a host pauses for up to 45 s before it calls again.
+      await eventually(async () => expect(await m.cli(['exec', name, '--', 'true'])).toMatchObject({ code: 0 }), SOON);
       const stock = await withProxy([process.execPath, CLI, 'proxy', name], isolatedEnv(m.env), (kubeconfig) =>
         m.kubectl(['--kubeconfig', kubeconfig, 'get', 'configmap', 'stock', '-o', 'jsonpath={.data.site}']),
       );

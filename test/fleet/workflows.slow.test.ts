@@ -317,7 +317,7 @@ test('Healthy names a worker that is off and a workload that is down, and writes
   site.beforeCall = ({ part, method }) => void calls.push(`${part}.${method}`);
   await eventually(() => expect(calls.length).toBeGreaterThanOrEqual(12));
   expect([new Set(calls), (await cluster.read()).metadata.resourceVersion]).toEqual([
-    new Set(['files.read', 'etcd.members', 'node.health', 'node.fingerprint']),
+    new Set(['files.read', 'node.identify', 'etcd.members', 'node.health', 'node.fingerprint']),
     resourceVersion,
   ]);
 

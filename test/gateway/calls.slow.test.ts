@@ -146,7 +146,9 @@ describeWithLab('hosts that call a gateway with stock OpenSSH', () => {
     expect((await asVisitor('visitor+other', '/run/team-key')).stderr).toContain('Permission denied');
 
     const other = await m.newNamespace('other');
-    await publishLogin(m.api, { namespace: other, name: 'theirs' }, await parsePrivateKey(lab().privateKey));
+    const theirs = { namespace: other, name: 'theirs' };
+    await m.api.create(SECRETS, { metadata: theirs, data: secretData({ id_rsa: lab().privateKey }) });
+    await publishLogin(m.api, theirs, await parsePrivateKey(lab().privateKey));
     await eventually(async () =>
       expect((await asVisitor('visitor+other', '/run/team-key')).stderr).toContain('open failed'),
     );

@@ -3,6 +3,7 @@ import { randomBytes, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import { ADMINISTRATORS, KUBELET_CLIENT } from '../../domain/kubeadm/ca/own-login.js';
 import { KUBELET_SERVING, SIGNING_REQUESTS } from '../../domain/kubeadm/gate/serving-certificates.js';
+import { internalIpOf, NODES } from '../../domain/resource/builtin.js';
 import type { SimulatedCluster } from './cluster.js';
 import { isBound } from './logins.js';
 import type { SimulatedMachine } from './machine.js';
@@ -56,7 +57,10 @@ export function followServingRequest(cluster: SimulatedCluster, machine: Simulat
 
 /** What keeps an API server from this node's kubelet, in the real one's words. */
 export function whyKubeletIsSilent(cluster: SimulatedCluster, name: string): string | undefined {
-  const machine = cluster.machines.find(({ member }) => member?.name === name);
+  // After a swap, the dead host has the node's name too.
+  const namesakes = cluster.machines.filter(({ member }) => member?.name === name);
+  const node = cluster.objects.get(NODES, { name });
+  const machine = namesakes.find(({ address }) => node && address === internalIpOf(node)) ?? namesakes[0];
   const listens =
     machine?.isOn &&
     machine.kubelet.answers(cluster.site.now) &&

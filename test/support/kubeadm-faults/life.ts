@@ -133,7 +133,10 @@ export class Life {
     const { facts, ...rest } = await this.lane.outcome();
     const values = [];
     const numberOf = (value) => `<${values.includes(value) ? values.indexOf(value) + 1 : values.push(value)}>`;
-    const general = (part, ...marks) => JSON.parse(JSON.stringify(part, (_key, value) => plain(value, ...marks)));
+    // Conditions stand in the order in which they were first written, which means nothing.
+    const byType = (conditions) => conditions?.toSorted((a, b) => a.type.localeCompare(b.type));
+    const general = (part, ...marks) =>
+      JSON.parse(JSON.stringify(part, (key, value) => (key === 'conditions' ? byType(value) : plain(value, ...marks))));
     const plain = (value, time, random) => {
       if (typeof value === 'string') return ` ${value}`.replace(TIME, time).replace(RANDOM, random).slice(1);
       return value > 1e9 ? time : value;

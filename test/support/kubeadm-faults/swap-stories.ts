@@ -15,6 +15,7 @@ function swapsOf(ground) {
   async function expectWhole() {
     const { status } = await ground.expectRest(cluster);
     expect(objects().get(CONFIG_MAPS, SALES.metadata).data).toEqual(SALES.data);
+    expect(status.conditions).toContainEqual(expect.objectContaining({ type: 'Healthy', status: 'True' }));
     return status;
   }
 
